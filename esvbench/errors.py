@@ -1,0 +1,55 @@
+"""Errors that a user can cause, and the checks that raise them."""
+
+import importlib
+import numbers
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class EsvbenchError(Exception):
+    """Base of every error that a user can cause."""
+
+
+class InputError(EsvbenchError, ValueError):
+    """An argument, table or file cannot be used."""
+
+
+class ModelError(EsvbenchError):
+    """The model failed, or gave an answer that cannot be explained."""
+
+
+class TooLargeError(EsvbenchError):
+    """The work cannot fit in memory."""
+
+
+class WorkerError(EsvbenchError):
+    """A worker died or could not be reached."""
+
+
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Quote items for a message, cutting a long list short."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def describe(error: BaseException) -> str:
+    """Another library's error on one line."""
+    text = " ".join(str(error).split())[:300].rstrip(".")
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise EsvbenchError(
+            f'This needs {module}: run `pip install ".[{extra}]"` in the esvbench source folder, '
+            f"or `pip install {module.partition('.')[0]}`."
+        ) from error

@@ -1,0 +1,1 @@
+"""The papers' experiments and the comparison with other libraries."""

@@ -1,0 +1,1 @@
+"""The public entry points for models and games, and their results."""

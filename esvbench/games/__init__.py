@@ -1,0 +1,1 @@
+"""Games: functions from a batch of coalitions to numbers."""

@@ -1,0 +1,1 @@
+"""Linear-LIME and MP-LIME on games."""

@@ -1,0 +1,1 @@
+"""Users' models and data, and the game that they make together."""

@@ -1,0 +1,1 @@
+"""Shapley values, group values and interactions of games."""

@@ -1,0 +1,120 @@
+"""All group values in one descending pass, by the recurrence (derived in docs/methods.md)
+
+    G(D) = (v(D) - v(P - D) + sum of G(D + i) over i not in D) / (n - |D| + 1).
+
+Three sizes of piece keep the processor busy:
+
+- A *vector* is 4 groups that differ in the lowest two players. Their recurrence is a fixed linear map
+  that depends only on how many other players are absent, so it is applied as four multiplications.
+- A *row* is 4 vectors, held in registers. It adds one finished row per absent higher player, then
+  solves its own vectors. Rows go in descending order, so the nearest neighbours are still in cache.
+- A *block* is a run of rows given to one thread. Blocks whose high bits have equal popcount do not
+  read each other, so each such level runs in parallel.
+
+Every sum has a fixed order, so the result is the same to the last bit for any number of threads.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from esvbench.games.tables import player_count, with_null_players
+from esvbench.system.jit import inline, kernel
+from esvbench.system.memory import empty_table
+from esvbench.system.simd import LANES, flip, load, popcount, store
+from esvbench.system.threads import BLOCK, over_blocks, run_stages
+
+_ROW = 4 * LANES
+_SMALLEST_BLOCK = 1 << 16
+_BLOCKS_PER_THREAD = 16  # The first and last levels are narrow; many blocks make that negligible.
+
+
+def _vector_maps() -> np.ndarray:
+    """[absent, bits, lane]: the weight of input lane `lane ^ bits` in output lane `lane`."""
+    lanes = np.arange(LANES)
+    lacking = 2 - np.bitwise_count(lanes)
+    one_larger = (lanes[:, None] & ~lanes == 0) & (lacking[:, None] == lacking + 1)
+    maps = [np.linalg.inv(np.diag(absent + lacking + 1.0) - one_larger) for absent in range(64)]
+    return np.ascontiguousarray(np.array(maps)[:, lanes, lanes ^ lanes[:, None]])
+
+
+_VECTOR_MAPS = _vector_maps()
+
+
+def sweep(table: np.ndarray, threads: int = 1, in_place: bool = False) -> np.ndarray:
+    """Group values of a table. A value that is not finite spreads to entry 0."""
+    if table.size < _ROW:
+        values = sweep(with_null_players(table, _ROW))[: table.size]
+        if in_place:
+            table[:] = values
+        return table if in_place else values
+    values = table if in_place else empty_table(table.size)
+    if in_place:  # v(P - D) would be overwritten before it is read.
+        over_blocks(_subtract_complements, table.size // 2, threads, table)
+    if table.size <= 4 * _SMALLEST_BLOCK:
+        _solve_block(table, values, in_place, _VECTOR_MAPS, 0, table.size)
+        return values
+
+    wanted_blocks = 1 << (_BLOCKS_PER_THREAD * threads - 1).bit_length()
+    block = max(_SMALLEST_BLOCK, min(2 * BLOCK, table.size // wanted_blocks))
+    starts = np.arange(0, table.size, block)[::-1]
+    levels = [starts[np.bitwise_count(starts) == level].tolist() for level in range(player_count(starts) + 1)]
+    run_stages(
+        lambda start: _solve_block(table, values, in_place, _VECTOR_MAPS, start, start + block),
+        reversed(levels),
+        threads,
+    )
+    return values
+
+
+@inline
+def _minus_complement(table: np.ndarray, at: int) -> Any:
+    return load(table, at) - flip(load(table, table.size - LANES - at), 3)
+
+
+@inline
+def _solve_vector(sums: Any, maps: np.ndarray, absent: int) -> Any:
+    at = absent * LANES * LANES
+    crossed = flip(sums, 2)
+    near = sums * load(maps, at) + flip(sums, 1) * load(maps, at + LANES)
+    return near + (crossed * load(maps, at + 2 * LANES) + flip(crossed, 1) * load(maps, at + 3 * LANES))
+
+
+@kernel
+def _subtract_complements(table: np.ndarray, start: int, stop: int) -> None:
+    for at in range(start, stop, LANES):
+        opposite = table.size - LANES - at
+        lower, upper = _minus_complement(table, at), _minus_complement(table, opposite)
+        store(table, at, lower)
+        store(table, opposite, upper)
+
+
+@kernel
+def _solve_block(
+    table: np.ndarray, values: np.ndarray, subtracted: bool, maps: np.ndarray, start: int, stop: int
+) -> None:
+    for at in range(stop - _ROW, start - 1, -_ROW):
+        if subtracted:
+            a, b = load(table, at), load(table, at + 4)
+            c, d = load(table, at + 8), load(table, at + 12)
+        else:
+            a, b = _minus_complement(table, at), _minus_complement(table, at + 4)
+            c, d = _minus_complement(table, at + 8), _minus_complement(table, at + 12)
+
+        remaining = table.size - _ROW - at  # One bit for each absent higher player.
+        absent = popcount(remaining)
+        while remaining:
+            player_bit = remaining & -remaining
+            remaining ^= player_bit
+            larger = at + player_bit
+            a, b = a + load(values, larger), b + load(values, larger + 4)
+            c, d = c + load(values, larger + 8), d + load(values, larger + 12)
+
+        d = _solve_vector(d, maps, absent)
+        c = _solve_vector(c + d, maps, absent + 1)
+        b = _solve_vector(b + d, maps, absent + 1)
+        a = _solve_vector(a + b + c, maps, absent + 2)
+        store(values, at, a)
+        store(values, at + 4, b)
+        store(values, at + 8, c)
+        store(values, at + 12, d)

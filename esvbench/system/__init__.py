@@ -1,0 +1,1 @@
+"""The machine: compilation, memory, threads and worker processes."""

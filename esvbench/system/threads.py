@@ -1,0 +1,41 @@
+"""Running a kernel over the blocks of a table on several threads."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from esvbench.errors import whole_number
+
+T = TypeVar("T")
+
+# Calls this short keep Ctrl-C prompt, and are long enough to hide the cost of a hand-over.
+BLOCK = 1 << 19
+
+
+@cache
+def available_cores() -> int:
+    """Cores that this process may use, within its affinity mask and container quota."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+def thread_count(threads: int | None) -> int:
+    return available_cores() if threads is None else whole_number("threads", threads)
+
+
+def run_stages(work: Callable[[int], T], stages: Iterable[Sequence[int]], threads: int) -> list[T]:
+    """Call `work` on every item. Each stage ends before the next begins."""
+    if threads == 1:
+        return [work(item) for stage in stages for item in stage]
+    with ThreadPoolExecutor(threads) as executor:
+        return [result for stage in stages for result in executor.map(work, stage)]
+
+
+def over_blocks(kernel: Callable[..., T], size: int, threads: int, *arguments: Any) -> list[T]:
+    """Call `kernel(*arguments, start, stop)` on independent blocks that cover `range(size)`."""
+    if size <= BLOCK:
+        return [kernel(*arguments, 0, size)]
+    bound = partial(kernel, *arguments)
+    return run_stages(lambda start: bound(start, min(start + BLOCK, size)), [range(0, size, BLOCK)], threads)

@@ -1,0 +1,67 @@
+"""Slow, literal versions of the definitions. They share no code with the package."""
+
+from fractions import Fraction
+from itertools import combinations
+from math import comb, factorial
+
+import numpy as np
+
+
+def players_of(table):
+    return len(table).bit_length() - 1
+
+
+def table_of(value, n):
+    return np.array([value({i for i in range(n) if mask >> i & 1}) for mask in range(2**n)], dtype=float)
+
+
+def extended_value(table, group):
+    n, d = players_of(table), group.bit_count()
+    return sum(
+        Fraction(factorial(s.bit_count()) * factorial(d) * factorial(n - s.bit_count() - d), factorial(n))
+        * (Fraction(table[s | group]) - Fraction(table[s]))
+        for s in range(2**n)
+        if not s & group
+    )
+
+
+def group_value(table, group):
+    n, d = players_of(table), group.bit_count()
+    return float(extended_value(table, group) * comb(n, d) / (n - d + 1))
+
+
+def interaction(table, i, j):
+    n, a, b = players_of(table), 1 << i, 1 << j
+    return sum(
+        (table[s | a | b] - table[s | a] - table[s | b] + table[s]) / ((n - 1) * comb(n - 2, s.bit_count()))
+        for s in range(2**n)
+        if not s & (a | b)
+    )
+
+
+def masked_table(predict, row, background):
+    """Every coalition against every background row, with nothing skipped."""
+    n = len(row)
+    return np.array(
+        [
+            np.mean(predict(np.where([mask >> i & 1 for i in range(n)], row, background)), axis=0)
+            for mask in range(2**n)
+        ]
+    )
+
+
+def minimal_patterns(keeps):
+    """Each pattern's mask, with whether none of its subsets keeps the class."""
+    found = {}
+    for mask in range(len(keeps)):
+        bits = [1 << i for i in range(players_of(keeps)) if mask >> i & 1]
+        if keeps[mask] and not any(keeps[mask - bit] for bit in bits):
+            subsets = (sum(chosen) for size in range(len(bits)) for chosen in combinations(bits, size))
+            found[mask] = not any(keeps[subset] for subset in subsets)
+    return found
+
+
+def weighted_fit(design, values, weights):
+    """Intercept and slopes by weighted least squares."""
+    root = np.sqrt(weights)
+    return np.linalg.lstsq(np.c_[np.ones(len(design)), design] * root[:, None], values * root)[0]
