@@ -1,7 +1,9 @@
 """Running a kernel over the blocks of a table on several threads."""
 
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -39,3 +41,21 @@ def over_blocks(kernel: Callable[..., T], size: int, threads: int, *arguments: A
         return [kernel(*arguments, 0, size)]
     bound = partial(kernel, *arguments)
     return run_stages(lambda start: bound(start, min(start + BLOCK, size)), [range(0, size, BLOCK)], threads)
+
+
+_blas_lock = threading.RLock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently with different thread counts; this gives the same bits here as in a worker."""
+    with _blas_lock, _blas_controller().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _blas_controller() -> Any:
+    import scipy.linalg  # noqa: F401  # SciPy has its own BLAS, which must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

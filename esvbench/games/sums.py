@@ -1,0 +1,106 @@
+"""A game held as a sum of small tables, each over some of the players."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from esvbench.games.tables import coalitions_to_masks
+from esvbench.system.jit import kernel
+from esvbench.system.memory import empty_table
+
+_ALWAYS_MERGED = 1 << 12
+_RUN_BITS = 8
+
+
+class Part(NamedTuple):
+    players: np.ndarray  # Ascending; bit i of the table stands for players[i].
+    table: np.ndarray
+
+    def without_null_players(self) -> "Part":
+        null = np.array([_is_null(self.table, 1 << bit) for bit in range(self.players.size)], dtype=bool)
+        if not null.any():
+            return self
+        kept = tuple(0 if is_null else slice(None) for is_null in null[::-1])
+        return Part(self.players[~null], np.array(self.table.reshape((2,) * null.size)[kept]).ravel())
+
+
+@dataclass(frozen=True)
+class TableSum:
+    players: int
+    parts: list[Part]
+
+    @property
+    def active(self) -> np.ndarray:
+        """The players that appear in some part."""
+        return np.unique(np.concatenate([np.empty(0, np.intp), *(part.players for part in self.parts)]))
+
+    def __call__(self, coalitions: np.ndarray) -> np.ndarray:
+        values = np.zeros(len(coalitions))
+        for players, table in self.parts:
+            values += table[coalitions_to_masks(coalitions[:, players])]
+        return values
+
+    def compact(self) -> "TableSum":
+        """The same game without null players, as one table if that takes no more memory."""
+        if len(self.parts) > 1 and self.merges_for_free:
+            return TableSum(self.players, [self.merged().without_null_players()])
+        return TableSum(self.players, [part.without_null_players() for part in self.parts])
+
+    @property
+    def merges_for_free(self) -> bool:
+        return 1 << self.active.size <= max(_ALWAYS_MERGED, sum(part.table.size for part in self.parts))
+
+    def merged(self) -> Part:
+        """One table over the active players."""
+        if not self.parts:
+            return Part(self.active, np.zeros(1))
+        return _merge(sorted(self.parts, key=lambda part: part.players[::-1].tolist()))
+
+
+def _merge(parts: list[Part]) -> Part:
+    """Add halves. Sorted neighbours share players, so few of the sums are as large as the result."""
+    if len(parts) == 1:
+        return parts[0]
+    halves = _merge(parts[: len(parts) // 2]), _merge(parts[len(parts) // 2 :])
+    players = np.array(sorted({*halves[0].players.tolist(), *halves[1].players.tolist()}), dtype=np.intp)
+    return Part(players, _sum_over(players, halves))
+
+
+def spread(part: Part, players: np.ndarray) -> np.ndarray:
+    """The part's table over a superset of its players."""
+    return part.table if part.players.size == players.size else _sum_over(players, [part])
+
+
+def _sum_over(players: np.ndarray, parts: Sequence[Part]) -> np.ndarray:
+    table = empty_table(1 << players.size)
+    table[:] = 0
+    for part in parts:
+        _add_spread(table, part.table, players.searchsorted(part.players))
+    return table
+
+
+@kernel
+def _add_spread(table: np.ndarray, smaller: np.ndarray, places: np.ndarray) -> None:
+    """table[S] += smaller[the bits of S at `places`]"""
+    run = min(table.size, 1 << _RUN_BITS)
+    offsets = np.zeros(run, np.uint64)
+    for bit, place in enumerate(places):
+        for low in range(run):
+            offsets[low] += np.uint64((low >> place & 1) << bit)
+    for start in range(0, table.size, run):
+        source = 0
+        for bit, place in enumerate(places):
+            source += (start >> place & 1) << bit
+        for low in range(run):
+            table[np.uint64(start + low)] += smaller[np.uint64(source) + offsets[low]]
+
+
+@kernel
+def _is_null(table: np.ndarray, bit: int) -> bool:
+    for others in range(table.size // 2):
+        without = others + (others & -bit)
+        if table[without] != table[without + bit]:
+            return False
+    return True

@@ -1,0 +1,148 @@
+"""Linear-LIME: a sparse, weighted linear fit to a game around the full coalition."""
+
+import warnings
+from functools import lru_cache
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from esvbench.games.sums import Part
+from esvbench.games.tables import masks_to_coalitions
+from esvbench.system.memory import require_memory
+from esvbench.system.threads import one_blas_thread
+
+_COLUMN_BITS = 10
+_ROWS_AT_ONCE = 256
+_MASKS_AT_ONCE = 1 << 14
+
+
+class Sample(NamedTuple):
+    coalitions: np.ndarray  # Distinct.
+    counts: np.ndarray
+
+
+class Moments(NamedTuple):
+    """Weighted means and covariances of presence x and value y: all that a linear fit needs."""
+
+    mean_x: np.ndarray
+    mean_y: float
+    xx: np.ndarray
+    xy: np.ndarray
+    yy: float
+
+
+class Fit(NamedTuple):
+    weights: np.ndarray
+    intercept: float
+    r_squared: float
+
+
+def closeness(dropped: np.ndarray, players: int) -> np.ndarray:
+    return np.exp(-dropped / (0.75**2 * players))
+
+
+@lru_cache(maxsize=1)
+def draw_sample(players: int, samples: int, seed: int) -> Sample:
+    """The full coalition, then masks that each drop a uniformly drawn number of players."""
+    require_memory(12.0 * samples * players, f"LIME with {samples:,} samples")
+    random = np.random.default_rng(seed)
+    dropped = np.r_[0, random.integers(1, players + 1, samples - 1)]
+    coalitions = random.permuted(np.arange(players) >= dropped[:, None], axis=1)
+    packed = np.packbits(coalitions, axis=1)
+    _, firsts, counts = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_counts=True)
+    return Sample(coalitions[firsts], counts)
+
+
+@one_blas_thread()
+def sample_moments(sample: Sample, values: np.ndarray) -> Moments:
+    coalitions, players = sample.coalitions, sample.coalitions.shape[1]
+    weights = sample.counts * closeness(players - np.count_nonzero(coalitions, axis=1), players)
+    weights /= weights.sum()
+    shifted = values - values[0]  # A constant game gives exact zeros.
+    residuals = shifted - weights @ shifted
+    xx, xy = np.zeros((players, players)), np.zeros(players)
+    for start in range(0, len(values), _MASKS_AT_ONCE):
+        chunk = slice(start, start + _MASKS_AT_ONCE)
+        design = coalitions[chunk].astype(np.float64)
+        weighted = design.T * weights[chunk]
+        xx += weighted @ design
+        xy += weighted @ residuals[chunk]
+    mean_x = xx.diagonal().copy()
+    return Moments(
+        mean_x, values[0] + weights @ shifted, xx - np.outer(mean_x, mean_x), xy, weights @ residuals**2
+    )
+
+
+@one_blas_thread()
+def exact_moments(game: Part, players: int) -> Moments:
+    """The limit of `sample_moments` for infinitely many samples. Players outside `game` are null."""
+    dropped = np.arange(players + 1)
+    # The one full mask counts for nothing in the limit, but a single player has only one other.
+    chances = closeness(dropped, players) * ((dropped > 0) | (players == 1))
+    chances /= chances.sum()
+
+    def chance_of_pattern(width: int, absent: int) -> float:
+        """That `absent` given players of `width` are dropped, and the others of them kept."""
+        return sum(
+            chances[absent + more] * (comb(players - width, more) / comb(players, absent + more))
+            for more in range(players - width + 1)
+        )
+
+    single, pair = chance_of_pattern(1, 0), chance_of_pattern(min(2, players), 0)
+    xx = np.full((players, players), pair - single**2) + np.eye(players) * (single - pair)
+
+    width = game.players.size
+    by_size = np.array([chance_of_pattern(width, width - size) for size in range(width + 1)])
+    matrix = game.table.reshape(-1, 1 << min(width, _COLUMN_BITS))
+    row_sizes, column_sizes = (np.bitwise_count(np.arange(length)) for length in matrix.shape)
+    weight_rows = by_size[np.arange(row_sizes[-1] + 1)[:, None] + column_sizes]
+    row_sums, column_sums, squares = np.empty(len(matrix)), np.zeros(matrix.shape[1]), 0.0
+    for start in range(0, len(matrix), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        shifted = matrix[rows] - game.table[0]
+        weighted = weight_rows[row_sizes[rows]] * shifted
+        row_sums[rows] = weighted.sum(axis=1)
+        column_sums += weighted.sum(axis=0)
+        squares += np.vdot(weighted, shifted)
+    mean = row_sums.sum()
+    with_player = [
+        sums @ masks_to_coalitions(np.arange(sums.size), sums.size.bit_length() - 1)
+        for sums in (column_sums, row_sums)
+    ]
+    xy = np.zeros(players)
+    xy[game.players] = np.concatenate(with_player) - single * mean
+    return Moments(np.full(players, single), game.table[0] + mean, xx, xy, squares - mean**2)
+
+
+@one_blas_thread()
+def fit(moments: Moments, candidates: np.ndarray, max_features: int | None) -> Fit:
+    """Let the Lasso path pick among the candidate players, then refit them by least squares."""
+    weights = np.zeros(moments.xy.size)
+    if moments.yy <= 0:
+        return Fit(weights, float(moments.mean_y), 1.0)
+    chosen = candidates
+    if max_features is not None and candidates.size > max_features:
+        xx = moments.xx[np.ix_(candidates, candidates)]
+        chosen = candidates[_lasso_choice(xx, moments.xy[candidates] / np.sqrt(moments.yy), max_features)]
+    weights[chosen] = np.linalg.lstsq(moments.xx[np.ix_(chosen, chosen)], moments.xy[chosen])[0]
+    explained = min(1.0, float(weights @ moments.xy / moments.yy))
+    return Fit(weights, float(moments.mean_y - weights @ moments.mean_x), explained)
+
+
+def _lasso_choice(xx: np.ndarray, xy: np.ndarray, most: int) -> np.ndarray:
+    """The last set of at most `most` players before the path first grows beyond that."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import lars_path_gram
+
+    # LARS cannot step through exact ties, which symmetric games have. Let the earlier player lead.
+    nudged = xy * (1 + 1e-7 * np.linspace(1, 0, xy.size))
+    for steps in (most + 1, 4 * xy.size):  # The short path suffices unless a player leaves it.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            # The scale keeps the path clear of scikit-learn's absolute stopping tolerance.
+            path = lars_path_gram(1e3 * nudged, xx, n_samples=1, method="lasso", max_iter=steps)[2] != 0
+        too_many = path.sum(axis=0) > most
+        if too_many.any():
+            return path[:, too_many.argmax() - 1]
+    return path[:, -1]

@@ -1,0 +1,177 @@
+"""One way to spread calls over this process, local worker processes, any executor or a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from functools import partial
+from types import TracebackType
+from typing import Any, Self
+
+import cloudpickle
+import psutil
+
+from esvbench.errors import EsvbenchError, InputError, WorkerError, describe, whole_number
+
+MOST_WORKERS = 256
+_IDLE_SECONDS = 300
+_KEPT_CONTEXTS = 4
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+_contexts: dict[str, Any] = {}  # In a worker: what it has loaded, oldest first.
+_contexts_lock = threading.Lock()
+
+
+class _ContextMissing(Exception):
+    """The worker has not been sent the context yet."""
+
+
+class Pool:
+    """Calls `function(context, item)` on workers, each of which loads the context once.
+
+    Args:
+        workers: A number of local processes (1 means none), a `concurrent.futures` executor, or a
+            Dask client.
+        context: What every call needs, such as the model and the background.
+        addresses: For Dask, the workers to prefer.
+    """
+
+    def __init__(self, workers: Any, context: Any, addresses: list[str] | None = None) -> None:
+        self._context = context
+        self._token = uuid.uuid4().hex
+        self._payload: Any = None
+        self._addresses = addresses
+        self._executor: Any = None
+        self._owns_executor = False
+        client = getattr(workers, "_client", workers)  # `client.get_executor()` wraps its client.
+        self._client = client if hasattr(client, "scheduler_info") else None
+        if self._client is not None:
+            self.size = len(addresses or self._client.nthreads()) or 1
+        elif isinstance(workers, Executor):
+            self._executor, self.size = workers, getattr(workers, "_max_workers", 8)
+        else:
+            self.size = whole_number("workers", workers)
+            if self.size > MOST_WORKERS:
+                raise InputError(f"workers must be at most {MOST_WORKERS}, not {self.size}.")
+            self._owns_executor = self.size > 1
+
+    @property
+    def is_serial(self) -> bool:
+        return self._client is None and self._executor is None and not self._owns_executor
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, _: TracebackType | None) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self.stop_workers()
+
+    def stop_workers(self) -> None:
+        """Kill local workers. Otherwise they stay warm for the next call, for a few minutes."""
+        if self._owns_executor and self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+    def map(self, function: Callable[[Any, Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Results in order. Only a few items are in flight, so memory stays flat."""
+        if self.is_serial:
+            yield from map(partial(function, self._context), items)
+            return
+        pending: deque[tuple[Future, Any]] = deque()
+        try:
+            for item in items:
+                pending.append((self._submit(function, item), item))
+                if len(pending) > 4 * self.size:
+                    yield self._oldest_result(function, pending)
+            while pending:
+                yield self._oldest_result(function, pending)
+        except EsvbenchError:
+            raise
+        except Exception as error:
+            if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+                raise WorkerError("A worker process died; it may have run out of memory.") from error
+            raise WorkerError(f"The workers could not finish ({describe(error)}).") from error
+        finally:
+            if not self._owns_executor:  # loky cannot be killed cleanly while it holds cancelled work.
+                for future, _ in pending:
+                    future.cancel()
+
+    def _oldest_result(self, function: Callable[..., Any], pending: deque[tuple[Future, Any]]) -> Any:
+        future, item = pending.popleft()
+        try:
+            return future.result()
+        except _ContextMissing:
+            return self._submit(function, item, with_context=True).result()
+
+    def _submit(self, function: Callable[..., Any], item: Any, with_context: bool = False) -> Future:
+        if isinstance(self._executor, ThreadPoolExecutor):
+            return self._executor.submit(function, self._context, item)
+        if self._payload is None:
+            self._pack_context()
+        if self._client is not None:
+            placement = {"workers": self._addresses, "allow_other_workers": bool(self._addresses)}
+            call = partial(_run, self._token, function, item)
+            return self._client.submit(call, self._payload, pure=False, **placement)
+        if self._executor is None:
+            self._executor = _local_workers(self.size)
+        # An executor cannot address a worker. The first tasks carry the context, and later ones ask for it.
+        with_context, self._unsent = with_context or self._unsent > 0, self._unsent - 1
+        return self._executor.submit(
+            _run, self._token, function, item, self._payload if with_context else None
+        )
+
+    def _pack_context(self) -> None:
+        try:
+            self._payload = cloudpickle.dumps(self._context)
+        except Exception as error:
+            raise WorkerError(f"The model cannot be sent to workers ({describe(error)}).") from error
+        self._unsent: int = self.size
+        if self._client is not None:
+            # Dask copies a task's result to each worker once and, unlike scattered data, can remake it.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._payload = self._client.submit(bytes, self._payload, key=f"context-{self._token}")
+
+
+def _run(token: str, function: Callable[[Any, Any], Any], item: Any, payload: bytes | None) -> Any:
+    with _contexts_lock:
+        if token not in _contexts:
+            if payload is None:
+                raise _ContextMissing
+            _contexts[token] = cloudpickle.loads(payload)
+            if len(_contexts) > _KEPT_CONTEXTS:
+                del _contexts[next(iter(_contexts))]
+        context = _contexts[token]
+    return function(context, item)
+
+
+def _local_workers(count: int) -> Executor:
+    import loky
+
+    return loky.get_reusable_executor(
+        max_workers=count,
+        timeout=_IDLE_SECONDS,
+        initializer=serve_parent,
+        initargs=(os.getpid(),),
+        env=dict.fromkeys(_THREAD_VARIABLES, "1"),
+    )
+
+
+def serve_parent(parent_id: int) -> None:
+    """In a child process: leave Ctrl-C to the parent, and exit as soon as the parent is gone."""
+
+    def watch() -> None:
+        try:
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        finally:
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

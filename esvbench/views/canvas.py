@@ -1,0 +1,59 @@
+"""What all figures share: colours, safe labels, and saving."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+
+from esvbench.files.writing import printable, replacing
+
+RAISES, LOWERS, NEUTRAL = "#d1495b", "#2a77b8", "#57606a"
+_LONGEST_LABEL = 46
+_WIDE_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans JP", "IPAexGothic", "IPAGothic", "Hiragino Sans", "Yu Gothic"),
+    *("MS Gothic", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "Droid Sans Fallback"),
+)
+
+
+def blank_axes() -> Any:
+    """Axes outside pyplot, for figures that are only saved. The drawing function sizes them."""
+    axes = Figure(layout="constrained").add_subplot()
+    axes.set_label("blank")
+    return axes
+
+
+def sized(axes: Any, width: float, height: float) -> Any:
+    """The caller's own axes as they are, or new ones of this size in inches."""
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
+    elif axes.get_label() == "blank":
+        axes.figure.set_size_inches(width, height)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+@cache
+def as_text() -> dict[str, Any]:
+    """Text properties that show `$x^$` as typed, and Japanese in any installed font that has it."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    families = ["sans-serif", *(name for name in _WIDE_FONTS if name in installed)]
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def short(labels: Iterable[Any], longest: int = _LONGEST_LABEL) -> list[str]:
+    texts = map(printable, labels)
+    return [text if len(text) <= longest else text[: longest - 1] + "…" for text in texts]
+
+
+def set_title(axes: Any, title: str) -> None:
+    axes.set_title("\n".join(short(title.split("\n"), 70)), fontsize=11, **as_text())
+
+
+def save_png(figure: Any, path: Path) -> None:
+    with replacing(path) as stream:
+        figure.savefig(stream, format="png", dpi=130)
