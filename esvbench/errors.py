@@ -1,6 +1,7 @@
 """Errors that a user can cause, and the checks that raise them."""
 
 import importlib
+import math
 import numbers
 from collections.abc import Iterable
 from types import ModuleType
@@ -26,9 +27,10 @@ class WorkerError(EsvbenchError):
     """A worker died or could not be reached."""
 
 
-def whole_number(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+def whole_number(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
     return int(value)
 
 

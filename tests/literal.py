@@ -43,10 +43,7 @@ def masked_table(predict, row, background):
     """Every coalition against every background row, with nothing skipped."""
     n = len(row)
     return np.array(
-        [
-            np.mean(predict(np.where([mask >> i & 1 for i in range(n)], row, background)), axis=0)
-            for mask in range(2**n)
-        ]
+        [np.mean(predict(np.where([mask >> i & 1 for i in range(n)], row, background)), axis=0) for mask in range(2**n)]
     )
 
 

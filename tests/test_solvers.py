@@ -90,9 +90,7 @@ def test_no_player_and_one_player():
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_huge_constant_changes_nothing(algorithm):
     table = np.round(random_table(9) * 100)
-    assert_array_equal(
-        group_values(table + 2**50, algorithm=algorithm), group_values(table, algorithm=algorithm)
-    )
+    assert_array_equal(group_values(table + 2**50, algorithm=algorithm), group_values(table, algorithm=algorithm))
     assert_array_equal(shapley_values(table + 2**50), shapley_values(table))
 
 
@@ -184,9 +182,7 @@ def test_a_refused_table_is_not_overwritten():
     assert_array_equal(table, before)
 
 
-@pytest.mark.parametrize(
-    "option", [{"algorithm": "fast"}, {"threads": 0}, {"threads": 1.5}, {"device": "cuda"}]
-)
+@pytest.mark.parametrize("option", [{"algorithm": "fast"}, {"threads": 0}, {"threads": 1.5}, {"device": "cuda"}])
 def test_bad_options_are_named(option):
     with pytest.raises(EsvbenchError, match=next(iter(option))):
         group_values([0, 1], **option)

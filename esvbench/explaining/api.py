@@ -104,9 +104,7 @@ def linear_lime_many(
     **options: Unpack[Options],
 ) -> Results[LimeExplanation]:
     """`linear_lime` for each row of a DataFrame or 2-D array."""
-    return _run(
-        "lime", model, rows, background, samples=samples, max_features=max_features, target=target, **options
-    )
+    return _run("lime", model, rows, background, samples=samples, max_features=max_features, target=target, **options)
 
 
 def minimal_patterns(

@@ -17,9 +17,7 @@ from esvbench.views.sections import Section
 
 R = TypeVar("R", bound=Result)
 
-_RESULT_TYPES: dict[str, Any] = {
-    kind.method: kind for kind in (Explanation, LimeExplanation, PatternExplanation)
-}
+_RESULT_TYPES: dict[str, Any] = {kind.method: kind for kind in (Explanation, LimeExplanation, PatternExplanation)}
 _UNITS = {"shapley": "Shapley value", "lime": "LIME weight", "patterns": "share of minimal patterns"}
 
 
@@ -53,9 +51,7 @@ class Results(Displayed, Sequence[R]):
         """Every row's own frame, stacked, with what each explains."""
         frames = [result.to_frame() for result in self]
         shared = ["row", "output", "prediction", "exact"] + ["base_value"] * isinstance(self[0], Explanation)
-        headers = pd.DataFrame(
-            [[getattr(result, name) for name in shared] for result in self], columns=shared
-        )
+        headers = pd.DataFrame([[getattr(result, name) for name in shared] for result in self], columns=shared)
         repeated = headers.loc[headers.index.repeat([len(frame) for frame in frames])].reset_index(drop=True)
         return pd.concat([repeated, pd.concat(frames, ignore_index=True)], axis=1)
 
@@ -72,9 +68,7 @@ class Results(Displayed, Sequence[R]):
         shown = order[: whole_number("max_features", max_features)]
         values = self._by_row([result.feature_values for result in self]).iloc[:, shown]
         ranks = values.apply(pd.to_numeric, errors="coerce").rank()
-        scaled = ((ranks - ranks.min()) / (ranks.max() - ranks.min())).where(
-            ranks.isna() | (ranks.nunique() > 1), 0.5
-        )
+        scaled = ((ranks - ranks.min()) / (ranks.max() - ranks.min())).where(ranks.isna() | (ranks.nunique() > 1), 0.5)
         labels, dots = [str(name) for name in values.columns], effects.iloc[:, shown].to_numpy()
         return charts.summary(ax, labels, dots, scaled.to_numpy(float), self._heading, _UNITS[self[0].method])
 

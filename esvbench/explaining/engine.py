@@ -36,17 +36,13 @@ def analyse(
 ) -> list[list[Result]]:
     """For each row, one result per requested method."""
     predictor, background = Predictor.wrap(model), as_rows(background, "background")
-    if background_sample is not None and whole_number("background_sample", background_sample) < len(
-        background
-    ):
+    if background_sample is not None and whole_number("background_sample", background_sample) < len(background):
         chosen = np.random.default_rng(request.seed).choice(len(background), background_sample, replace=False)
         background = background.take(np.sort(chosen), axis=0)
     subject = Subject(predictor, Inputs(align(predictor, rows, background, feature_names), groups))
     count = len(subject.inputs.row_labels)
     if single and count > 1:
-        raise InputError(
-            f"Expected one row and got {count:,}; for several, use the function ending in _many."
-        )
+        raise InputError(f"Expected one row and got {count:,}; for several, use the function ending in _many.")
     linear_form = LinearForm(subject) if "shapley" in request.methods and is_linear(predictor) else None
 
     with Pool(workers, subject) as pool, progress_bar("Explaining", progress) as show:
@@ -75,8 +71,6 @@ def _analyse_rows(
         show((len(results) + fraction) / len(numbers))
 
     for number in numbers:
-        results.append(
-            RowAnalysis(subject, request, linear_form, number, pool or Pool(1, subject), show_row).results()
-        )
+        results.append(RowAnalysis(subject, request, linear_form, number, pool or Pool(1, subject), show_row).results())
         show_row(0)
     return results

@@ -109,9 +109,7 @@ class Explanation(Result):
         if self.base_std_error:
             base += f" (standard error {number(self.base_std_error)})"
         cost = f" from {self.model_rows:,} model rows" if self.model_rows > 1 else ""
-        status = (
-            f"Exact Shapley values{cost}." if self.exact else f"Estimate, not exact: Shapley values{cost}."
-        )
+        status = f"Exact Shapley values{cost}." if self.exact else f"Estimate, not exact: Shapley values{cost}."
         groups = self.top_groups(_SHOWN_GROUP_SIZE).drop(columns=hidden)
         way = "raise" if self._sign("prediction") > 0 else "lower"
         note = f"The features that {way} the output most together{'' if self.exact else ' (estimate)'}."
@@ -178,9 +176,7 @@ class Explanation(Result):
         parts = [Part(part["players"], as_table(part["table"])) for part in saved["parts"]]
         # The kernels check no bounds.
         for members, table in parts:
-            if table.size != 1 << members.size or not np.array_equal(
-                members, np.intersect1d(members, range(players))
-            ):
+            if table.size != 1 << members.size or not np.array_equal(members, np.intersect1d(members, range(players))):
                 raise ValueError("a table does not fit its players")
         sampled = saved["sampled"] and Estimate(**saved["sampled"])
         if sampled and sampled.pairs.shape != (2, comb(players, 2)):

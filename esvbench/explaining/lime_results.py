@@ -125,8 +125,7 @@ class PatternExplanation(Result):
         count = f"the first {most} of {len(self.masks):,} " if len(self.masks) > most else ""
         title = f"{self._heading}\n{count}minimal patterns{'' if self.exact else ' (estimate)'}"
         headings = [
-            f"{score:.3g}" + ("" if row.any() else "\n(empty)")
-            for score, row in zip(self.scores, grid, strict=False)
+            f"{score:.3g}" + ("" if row.any() else "\n(empty)") for score, row in zip(self.scores, grid, strict=False)
         ]
         axes = charts.membership(axes, self._labels(players), grid, headings, title)
         axes.set_xlabel("score of the class with only the pattern present")

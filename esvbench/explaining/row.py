@@ -86,9 +86,7 @@ class RowAnalysis:
     def _lime(self) -> LimeExplanation:
         samples, rows_per_sample = self._request.samples, None
         if isinstance(samples, str):
-            moments = linear.exact_moments(
-                self._whole_table("samples='all'", self._target_place), self._players
-            )
+            moments = linear.exact_moments(self._whole_table("samples='all'", self._target_place), self._players)
         else:
             samples = samples if self._table_cost <= self._budget else min(samples, self._share + 1)
             sample = linear.draw_sample(self._players, samples, self._request.seed)
@@ -97,9 +95,7 @@ class RowAnalysis:
             if not self._prefer_table(masks) and masks * len(self._game.counts) > self._share:
                 rows_per_sample = self._share // masks
                 random = np.random.default_rng(self._request.seed)
-                components = draw_components(self._game, (masks + 1) * rows_per_sample, random).reshape(
-                    masks + 1, -1
-                )
+                components = draw_components(self._game, (masks + 1) * rows_per_sample, random).reshape(masks + 1, -1)
             self._expect_rows(masks * (rows_per_sample or len(self._game.counts)))
             values = self._values(sample.coalitions, components)[:, self._target_place]
             moments = linear.sample_moments(sample, values)
@@ -131,10 +127,7 @@ class RowAnalysis:
         known = {sum(1 << player for player in varying): float(self._scores[column])}
 
         def score(_: list[int], masks: list[int]) -> np.ndarray | None:
-            if (
-                self._tables is None
-                and self._game.model_rows + len(masks) * width + self._game.spare_rows > last_row
-            ):
+            if self._tables is None and self._game.model_rows + len(masks) * width + self._game.spare_rows > last_row:
                 return None
             rows = None if components is None else np.tile(components, (len(masks), 1))
             values = self._values(masks_to_coalitions(masks, self._players), rows)
@@ -154,9 +147,7 @@ class RowAnalysis:
         keeps = np.empty(tables[0].size, bool)
         for start in range(0, keeps.size, _DECISIONS_AT_ONCE):
             block = slice(start, start + _DECISIONS_AT_ONCE)
-            keeps[block] = (
-                self._subject.predictor.decide(np.array([table[block] for table in tables]).T) == target[0]
-            )
+            keeps[block] = self._subject.predictor.decide(np.array([table[block] for table in tables]).T) == target[0]
         keeps[-1] = True
         local, strict = patterns.all_patterns(keeps)
         masks = np.zeros(local.size, np.int64 if self._players < 63 else object)
@@ -167,9 +158,7 @@ class RowAnalysis:
 
     @cached_property
     def _game(self) -> MaskedModel:
-        return MaskedModel(
-            self._subject, self._row, self._scores, self._columns, self._pool, self._on_progress
-        )
+        return MaskedModel(self._subject, self._row, self._scores, self._columns, self._pool, self._on_progress)
 
     @cached_property
     def _varies(self) -> np.ndarray:
@@ -211,9 +200,7 @@ class RowAnalysis:
             return mean_values(self._game, coalitions, components)
         return np.column_stack([table(coalitions) for table in self._tables])
 
-    def _header(
-        self, target: tuple[int, Any, str], exact: bool, varies: np.ndarray | None = None
-    ) -> dict[str, Any]:
+    def _header(self, target: tuple[int, Any, str], exact: bool, varies: np.ndarray | None = None) -> dict[str, Any]:
         column, label, output = target
         return {
             "row": self._label,

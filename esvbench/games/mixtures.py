@@ -56,11 +56,7 @@ def mean_values(game: Mixture, coalitions: np.ndarray, components: np.ndarray | 
     means = []
     for start in range(0, len(coalitions), step):
         batch = np.ascontiguousarray(coalitions[start : start + step])
-        rows = (
-            np.tile(np.arange(width), (len(batch), 1))
-            if components is None
-            else components[start : start + step]
-        )
+        rows = np.tile(np.arange(width), (len(batch), 1)) if components is None else components[start : start + step]
         values = game.evaluate(_keys(game.tokens, rows, batch), partial(_describe_pairs, rows, batch))
         means.append(np.einsum("cro,r->co", values.reshape(len(batch), width, -1), weights))
     return np.concatenate(means)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.system.jit import kernel, summing_kernel
-from esvbench.system.memory import empty_table
-from esvbench.system.simd import LANES, load, maximum, splat, store
+from esvbench.system.jit import kernel
+from esvbench.system.memory import aligned_empty, empty_table
+from esvbench.system.simd import LANES, load, maximum, popcount, splat, store
 from esvbench.system.threads import over_blocks
 
 _LOW_BITS = 4
@@ -28,6 +28,14 @@ class Network(NamedTuple):
     def __call__(self, coalitions: np.ndarray) -> np.ndarray:
         return np.maximum(coalitions @ self.weights + self.biases, 0) @ self.readout
 
+    def packed(self) -> np.ndarray:
+        """[strip of 16 units, (biases, readout, then each player's weights), unit], for `coalition_value`."""
+        rows = np.pad(np.vstack([self.biases, self.readout, self.weights]), ((0, 0), (0, -self.biases.size % _ROW)))
+        strips = rows.reshape(len(rows), -1, _ROW).swapaxes(0, 1)
+        packed = aligned_empty(strips.size).reshape(strips.shape)
+        packed[:] = strips
+        return packed
+
     def tabulate(self, threads: int = 1) -> np.ndarray:
         """The value of every coalition, at two vector operations per unit.
 
@@ -40,7 +48,7 @@ class Network(NamedTuple):
         scale = np.abs(self.readout[order])
         weights = np.zeros((max(players, _LOW_BITS), hidden))
         weights[:players] = self.weights[:, order] * scale
-        low = empty_table(hidden * _ROW)
+        low = aligned_empty(hidden * _ROW)
         low[:] = (weights[:_LOW_BITS].T @ (np.arange(_ROW) >> np.arange(_LOW_BITS)[:, None] & 1)).ravel()
         table = empty_table(1 << len(weights))
         layer = (low, weights[_LOW_BITS:], self.biases[order] * scale, int((self.readout >= 0).sum()))
@@ -48,20 +56,26 @@ class Network(NamedTuple):
         return table[: 1 << players]
 
 
-@summing_kernel
-def coalition_value(network: Network, coalition: int, hidden: np.ndarray) -> float:
-    """One forward pass. `hidden` is scratch space."""
-    weights, biases, readout = network
-    for unit in range(hidden.size):
-        hidden[unit] = biases[unit]
-    for player in range(len(weights)):
-        if coalition >> player & 1:
-            for unit in range(hidden.size):
-                hidden[unit] += weights[player, unit]
-    value = 0.0
-    for unit in range(hidden.size):
-        value += readout[unit] * max(hidden[unit], 0.0)
-    return value
+@kernel
+def coalition_value(layers: np.ndarray, coalition: int, lanes: np.ndarray) -> float:
+    """One forward pass through `Network.packed()`. `lanes` is scratch space for one vector."""
+    rows, zero = layers.shape[1], splat(0.0)
+    value = zero
+    for strip in range(0, layers.size, rows * _ROW):
+        a, b = load(layers, strip), load(layers, strip + 4)
+        c, d = load(layers, strip + 8), load(layers, strip + 12)
+        remaining = coalition
+        while remaining:
+            at = strip + (2 + popcount(~remaining & (remaining - 1))) * _ROW
+            remaining &= remaining - 1
+            a, b = a + load(layers, at), b + load(layers, at + 4)
+            c, d = c + load(layers, at + 8), d + load(layers, at + 12)
+        at = strip + _ROW
+        first = maximum(a, zero) * load(layers, at) + maximum(b, zero) * load(layers, at + 4)
+        second = maximum(c, zero) * load(layers, at + 8) + maximum(d, zero) * load(layers, at + 12)
+        value = value + (first + second)
+    store(lanes, 0, value)
+    return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
 
 
 @kernel

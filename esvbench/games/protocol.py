@@ -21,8 +21,6 @@ class Mixture(Protocol):
     counts: np.ndarray  # How many background rows each component stands for.
     outputs: int
 
-    def evaluate(
-        self, keys: np.ndarray, describe: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-    ) -> np.ndarray:
+    def evaluate(self, keys: np.ndarray, describe: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """A row of outputs for each key. `describe` maps places in `keys` to components and coalitions."""
         ...

@@ -69,9 +69,7 @@ def sample_moments(sample: Sample, values: np.ndarray) -> Moments:
         xx += weighted @ design
         xy += weighted @ residuals[chunk]
     mean_x = xx.diagonal().copy()
-    return Moments(
-        mean_x, values[0] + weights @ shifted, xx - np.outer(mean_x, mean_x), xy, weights @ residuals**2
-    )
+    return Moments(mean_x, values[0] + weights @ shifted, xx - np.outer(mean_x, mean_x), xy, weights @ residuals**2)
 
 
 @one_blas_thread()
@@ -107,8 +105,7 @@ def exact_moments(game: Part, players: int) -> Moments:
         squares += np.vdot(weighted, shifted)
     mean = row_sums.sum()
     with_player = [
-        sums @ masks_to_coalitions(np.arange(sums.size), sums.size.bit_length() - 1)
-        for sums in (column_sums, row_sums)
+        sums @ masks_to_coalitions(np.arange(sums.size), sums.size.bit_length() - 1) for sums in (column_sums, row_sums)
     ]
     xy = np.zeros(players)
     xy[game.players] = np.concatenate(with_player) - single * mean

@@ -45,9 +45,7 @@ def search(everyone: int, limit: int, found: list[int]) -> Search:
         candidates = [candidate for candidate in candidates if candidate[1] & current != current]
 
 
-def run_searches(
-    searches: Sequence[Search], score: Callable[[list[int], list[int]], np.ndarray | None]
-) -> bool:
+def run_searches(searches: Sequence[Search], score: Callable[[list[int], list[int]], np.ndarray | None]) -> bool:
     """Advance searches together, with one call of `score(search numbers, masks)` per step.
 
     `score` may return None to give up. Returns whether every search finished.

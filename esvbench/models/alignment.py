@@ -32,9 +32,7 @@ def align(predictor: Predictor, rows: Any, background: Any, feature_names: Seque
         names = [f"x{column}" for column in range(background.shape[1])]
     background, rows = _select(background, names, "background"), _select(rows, names, "row")
     if not trained_names and predictor.feature_count not in (None, len(names)):
-        raise InputError(
-            f"The model takes {predictor.feature_count} features, and the data has {len(names)}."
-        )
+        raise InputError(f"The model takes {predictor.feature_count} features, and the data has {len(names)}.")
 
     data: pd.DataFrame | np.ndarray
     if frames or trained_names:
@@ -124,14 +122,10 @@ def _widened(values: pd.Series, dtype: Any, place: str) -> pd.Series:
     wider: Any = object
     if dtype.kind in "iuf":
         if text := [value for value in known if isinstance(value, str)]:
-            raise InputError(
-                f"The row has the text {text[0]!r} in {place}, which is numeric in the background."
-            )
+            raise InputError(f"The row has the text {text[0]!r} in {place}, which is numeric in the background.")
         wider = np.float64 if isinstance(dtype, np.dtype) else "Float64"
     elif dtype.kind == "M" and known and isinstance(known[0], str):
-        raise InputError(
-            f"The row has the text {known[0]!r} in {place}, which holds dates in the background."
-        )
+        raise InputError(f"The row has the text {known[0]!r} in {place}, which holds dates in the background.")
     elif dtype.kind == "M" and values.infer_objects().dtype.kind == "M":
         wider = values.infer_objects().dtype
     elif dtype.kind == "b" and values.dtype.kind in "iuf":

@@ -57,9 +57,7 @@ class Inputs:
             try:  # Every kind of missing value gets the code -1.
                 codes[place] = (pd.factorize(column)[0] + 2) * len(self._columns) + place
             except TypeError as error:
-                raise InputError(
-                    f"{self.column_names[place]!r} holds values that cannot be compared."
-                ) from error
+                raise InputError(f"{self.column_names[place]!r} holds values that cannot be compared.") from error
         scrambled = pd.util.hash_array(codes.ravel()).reshape(codes.shape)
         tokens = np.zeros((len(self.players), codes.shape[1]), np.uint64)
         for owner, column in zip(self.owners, scrambled, strict=True):
@@ -96,11 +94,7 @@ def _assign_players(names: list[Any], groups: Any) -> tuple[list[Any], np.ndarra
     """The players' names, and each column's player. A group stands where its first column does."""
     if groups is None:
         groups = {}
-    lists = (
-        list(groups.values() if isinstance(groups, Mapping) else groups)
-        if isinstance(groups, Iterable)
-        else [0]
-    )
+    lists = list(groups.values() if isinstance(groups, Mapping) else groups) if isinstance(groups, Iterable) else [0]
     if any(isinstance(columns, str) or not isinstance(columns, Iterable) for columns in lists):
         raise InputError("groups must map each name to a list of columns, as in {'place': ['lat', 'lon']}.")
     if not isinstance(groups, Mapping):
@@ -116,9 +110,7 @@ def _assign_players(names: list[Any], groups: Any) -> tuple[list[Any], np.ndarra
     if clashes := [name for place, name in enumerate(names) if place not in player_of and name in groups]:
         raise InputError(f"The group {clashes[0]!r} has the name of a column outside it.")
     numbers: dict[Any, int] = {}
-    owners = [
-        numbers.setdefault(player_of.get(place, name), len(numbers)) for place, name in enumerate(names)
-    ]
+    owners = [numbers.setdefault(player_of.get(place, name), len(numbers)) for place, name in enumerate(names)]
     return list(numbers), np.array(owners)
 
 

@@ -92,9 +92,7 @@ class LinearForm:
         return owners
 
     def _terms(self, rows: np.ndarray, from_origin: np.ndarray | bool = False) -> np.ndarray:
-        batch = self._inputs.mix(
-            0, rows, np.broadcast_to(from_origin, (rows.size, len(self._inputs.players)))
-        )
+        batch = self._inputs.mix(0, rows, np.broadcast_to(from_origin, (rows.size, len(self._inputs.players))))
         try:
             for transformer in self._transformers:
                 batch = transformer.transform(batch)

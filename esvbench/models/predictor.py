@@ -31,9 +31,7 @@ class Predictor:
         if type(model).__name__ == "Booster":
             return _wrap_booster(model)
         if hasattr(model, "predict") or hasattr(model, "predict_proba"):
-            methods = (
-                ("predict_proba", "decision_function") if hasattr(model, "classes_") else ("predict_proba",)
-            )
+            methods = ("predict_proba", "decision_function") if hasattr(model, "classes_") else ("predict_proba",)
             method = next((name for name in methods if hasattr(model, name)), "predict")
             return _wrap_method(model, method)
         owner, method = getattr(model, "__self__", None), getattr(model, "__name__", "")
@@ -91,9 +89,7 @@ class Predictor:
     def labels(self, outputs: int) -> tuple[Any, ...] | None:
         """Class labels, or None for a regressor. A function's columns are its classes."""
         if self.classes is not None and len(self.classes) != outputs:
-            raise ModelError(
-                f"The model has {len(self.classes)} classes but returned {outputs} scores per row."
-            )
+            raise ModelError(f"The model has {len(self.classes)} classes but returned {outputs} scores per row.")
         if self.classes is None and self.quantity != "prediction" and outputs > 1:
             return tuple(range(outputs))
         return self.classes
@@ -111,9 +107,7 @@ class Predictor:
             if scores.size == 1 and target is None:
                 return 0, None, self.quantity
             if scores.size == 1:
-                raise InputError(
-                    f"The model has one output and no classes, so target {target!r} means nothing."
-                )
+                raise InputError(f"The model has one output and no classes, so target {target!r} means nothing.")
             if target is None:
                 raise InputError(f"The model has {scores.size} outputs; choose one by number with target.")
             column = _find_label(tuple(range(scores.size)), target)
@@ -138,13 +132,9 @@ def _wrap_method(model: Any, method: str) -> Predictor:
     function = getattr(model, method)
     known = getattr(model, "classes_", None)
     if known is None:
-        return Predictor(
-            function, model, quantity="probability" if method == "predict_proba" else "prediction"
-        )
+        return Predictor(function, model, quantity="probability" if method == "predict_proba" else "prediction")
     if any(np.ndim(label) for label in known):
-        raise InputError(
-            "The model predicts several labels at once; pass a function that returns one of them."
-        )
+        raise InputError("The model predicts several labels at once; pass a function that returns one of them.")
     classes = tuple(np.asarray(known).tolist())
     final = model.steps[-1][1] if hasattr(model, "steps") else model
     if method == "predict_proba":

@@ -107,9 +107,7 @@ class _Design:
 
 
 @one_blas_thread()
-def _summarise(
-    walks: Walks, design: _Design, moving: np.ndarray, start: float | None, max_group_size: int
-) -> Estimate:
+def _summarise(walks: Walks, design: _Design, moving: np.ndarray, start: float | None, max_group_size: int) -> Estimate:
     players = moving.size
     gains = walks.mean_gains.copy()
     if design.stratified:

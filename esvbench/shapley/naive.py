@@ -11,7 +11,7 @@ from esvbench.games.network import Network, coalition_value
 from esvbench.games.tables import player_count
 from esvbench.system.jit import kernel
 from esvbench.system.memory import empty_table
-from esvbench.system.simd import popcount
+from esvbench.system.simd import LANES, popcount
 
 _GROUPS_PER_CALL = 128  # Short calls let Ctrl-C through.
 
@@ -23,7 +23,7 @@ def naive_on_table(table: np.ndarray) -> np.ndarray:
 
 def naive_on_network(network: Network) -> np.ndarray:
     """Extended Shapley values, calling v afresh on both sides of every term, as the paper costs it."""
-    return _all_groups(_sum_from_network, network, len(network.weights))
+    return _all_groups(_sum_from_network, network.packed(), len(network.weights))
 
 
 def _all_groups(summation: Callable[..., None], game: Any, players: int) -> np.ndarray:
@@ -44,9 +44,7 @@ def _weights(n: int) -> np.ndarray:
 
 
 @kernel
-def _sum_from_table(
-    table: np.ndarray, weights: np.ndarray, values: np.ndarray, start: int, stop: int
-) -> None:
+def _sum_from_table(table: np.ndarray, weights: np.ndarray, values: np.ndarray, start: int, stop: int) -> None:
     for group in range(start, stop):
         by_size = weights[popcount(group)]
         others = subset = values.size - 1 - group
@@ -59,15 +57,13 @@ def _sum_from_table(
 
 
 @kernel
-def _sum_from_network(
-    network: Network, weights: np.ndarray, values: np.ndarray, start: int, stop: int
-) -> None:
-    hidden = np.empty(network.biases.size)
+def _sum_from_network(layers: np.ndarray, weights: np.ndarray, values: np.ndarray, start: int, stop: int) -> None:
+    lanes = np.empty(LANES)
     for group in range(start, stop):
         others = subset = values.size - 1 - group
         total = 0.0
         for _ in range(1 << popcount(others)):
-            gain = coalition_value(network, subset | group, hidden) - coalition_value(network, subset, hidden)
+            gain = coalition_value(layers, subset | group, lanes) - coalition_value(layers, subset, lanes)
             total += weights[popcount(group), popcount(subset)] * gain
             subset = (subset - 1) & others
         values[group] = total

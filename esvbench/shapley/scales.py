@@ -17,19 +17,19 @@ def extended_scale(players: int, size: int) -> float:
 
 
 @cache
-def _scales(players: int) -> np.ndarray:
+def extended_scales(players: int) -> np.ndarray:
     return np.array([extended_scale(players, size) for size in range(players + 1)])
 
 
 def to_extended_scale(values: np.ndarray, threads: int = 1) -> np.ndarray:
     """Turn group values into extended Shapley values, in place."""
-    over_blocks(_multiply_by_size, values.size, threads, values, _scales(player_count(values)))
+    over_blocks(_multiply_by_size, values.size, threads, values, extended_scales(player_count(values)))
     return values
 
 
 def to_group_scale(values: np.ndarray, threads: int = 1) -> np.ndarray:
     """Turn extended Shapley values into group values, in place."""
-    over_blocks(_multiply_by_size, values.size, threads, values, 1 / _scales(player_count(values)))
+    over_blocks(_multiply_by_size, values.size, threads, values, 1 / extended_scales(player_count(values)))
     return values
 
 

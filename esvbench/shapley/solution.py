@@ -129,9 +129,7 @@ class Solution:
                 yield RankedGroup(sorted(order[:size].tolist()), value, 0.0)
         elif not self.sampled and (self.tables.active.size <= _MERGED_PLAYERS or self.tables.merges_for_free):
             players, table = self.tables.merged()
-            values = (
-                self._part_values[0] if len(self.tables.parts) == 1 else sweep(table, available_cores(), True)
-            )
+            values = self._part_values[0] if len(self.tables.parts) == 1 else sweep(table, available_cores(), True)
             winners = np.array(over_blocks(_best_by_size, values.size, available_cores(), values, sign))
             for masks in winners.T[1 : largest + 1]:
                 mask = int(max(masks[masks >= 0], key=lambda mask: sign * values[mask]))

@@ -85,8 +85,6 @@ def _solve(given: Any, algorithm: str, threads: int, device: str, overwrite: boo
         check_finite(table)
         values = _PAPER_ALGORITHMS[algorithm](table)
     else:
-        raise InputError(
-            f"Unknown algorithm {algorithm!r}; choose from {listing(['sweep', *_PAPER_ALGORITHMS])}."
-        )
+        raise InputError(f"Unknown algorithm {algorithm!r}; choose from {listing(['sweep', *_PAPER_ALGORITHMS])}.")
     values[0] = 0.0  # It is zero but for rounding.
     return values

@@ -49,7 +49,7 @@ def reduce_variance(gains: np.ndarray, positions: np.ndarray, firsts: np.ndarray
 
 
 def _predict_noise(gains: np.ndarray, positions: np.ndarray, held_positions: np.ndarray) -> np.ndarray:
-    walks, players = gains.shape
+    walks = len(gains)
     slopes = gains.mean(axis=0)
     noise = residuals = gains - slopes
     if not (noise.any() and slopes.any()):
@@ -96,10 +96,7 @@ def _wave_noise(slopes: np.ndarray, positions: np.ndarray) -> np.ndarray:
     nodes, weights = _quadrature(slopes.size // 2 + 1)
     factors = np.cos(angles) + 1j * nodes[:, None, None] * np.sin(angles)
     shapley = np.tensordot(weights, (factors.prod(axis=1, keepdims=True) / factors).real, 1) * np.sin(angles)
-    return (
-        _wave_gains(np.exp(2j * angles), np.exp(-1j * angles.sum(axis=0)), positions.argsort(axis=1))
-        - shapley
-    )
+    return _wave_gains(np.exp(2j * angles), np.exp(-1j * angles.sum(axis=0)), positions.argsort(axis=1)) - shapley
 
 
 def _find_triples(
@@ -143,9 +140,7 @@ def _wave_gains(turns: np.ndarray, start: np.ndarray, orders: np.ndarray) -> np.
 
 
 @kernel
-def _score_triples(
-    matches: np.ndarray, information: np.ndarray, least: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _score_triples(matches: np.ndarray, information: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
     triples, evidence, count = np.empty((matches.size // 6, 3), np.intp), np.empty(matches.size // 6), 0
     for a in range(len(matches)):
         for b in range(a):

@@ -29,9 +29,7 @@ class Walks(NamedTuple):
     complete: bool = True  # False if the budget did not cover one whole walk.
 
 
-def take_walks(
-    game: Mixture, output: int, components: np.ndarray, budget: int, random: np.random.Generator
-) -> Walks:
+def take_walks(game: Mixture, output: int, components: np.ndarray, budget: int, random: np.random.Generator) -> Walks:
     """As many walks through the given components as `budget` distinct evaluations allow."""
     players = game.tokens.shape[1]
     drawn = draw_components(game, int(game.counts.sum()), random)
@@ -70,9 +68,7 @@ def take_walks(
         values = np.array([[line, -line]])
     gains = np.take_along_axis(np.diff(values, axis=2), positions[:, None], axis=2)
     forward, backward = gains[:, 0], -gains[:, 1]
-    return Walks(
-        walked, positions, (forward + backward) / 2, (forward - backward) / 2, values[:, 0, 0], affordable > 0
-    )
+    return Walks(walked, positions, (forward + backward) / 2, (forward - backward) / 2, values[:, 0, 0], affordable > 0)
 
 
 def _walk_keys(ordered_tokens: np.ndarray) -> np.ndarray:

@@ -6,22 +6,17 @@ from typing import Any
 import numba
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and cache on disk.
 
     Kernels release the GIL and run on plain Python threads. Numba's own thread pools are avoided,
     because they can abort on concurrent calls and break after a fork.
     """
-    options |= {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the installation nor the home folder is writable.
         return numba.njit(**options)(function)
-
-
-def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
-    return kernel(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

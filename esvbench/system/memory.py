@@ -49,16 +49,20 @@ def _container_headrooms() -> list[int]:
 def require_memory(needed_bytes: float, purpose: str) -> None:
     if needed_bytes > _UNCHECKED_BYTES and needed_bytes > (free := available_bytes()):
         raise TooLargeError(
-            f"{purpose} needs {min(needed_bytes, 1e300) / 2**30:.4g} GiB of memory, "
-            f"and {free / 2**30:.3g} GiB is free."
+            f"{purpose} needs {min(needed_bytes, 1e300) / 2**30:.4g} GiB of memory, and {free / 2**30:.3g} GiB is free."
         )
 
 
 def empty_table(size: int) -> np.ndarray:
-    """Uninitialised float64s. Large tables start on a cache line, so no vector load straddles two."""
-    if size < 1 << 13:
+    """Uninitialised float64s, if they fit in memory."""
+    if size < 1 << 13:  # Aligning a small table costs more than it saves.
         return np.empty(size)
     require_memory(8 * size, f"A table of {size:,} values")
+    return aligned_empty(size)
+
+
+def aligned_empty(size: int) -> np.ndarray:
+    """Uninitialised float64s that start on a cache line, so that no vector load straddles two."""
     spare = np.empty(size + _CACHE_LINE // 8)
     start = -spare.ctypes.data % _CACHE_LINE // 8
     return spare[start : start + size]

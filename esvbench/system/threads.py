@@ -24,7 +24,7 @@ def available_cores() -> int:
 
 
 def thread_count(threads: int | None) -> int:
-    return available_cores() if threads is None else whole_number("threads", threads)
+    return available_cores() if threads is None else whole_number("threads", threads, most=1024)
 
 
 def run_stages(work: Callable[[int], T], stages: Iterable[Sequence[int]], threads: int) -> list[T]:

@@ -16,7 +16,7 @@ from typing import Any, Self
 import cloudpickle
 import psutil
 
-from esvbench.errors import EsvbenchError, InputError, WorkerError, describe, whole_number
+from esvbench.errors import EsvbenchError, WorkerError, describe, whole_number
 
 MOST_WORKERS = 256
 _IDLE_SECONDS = 300
@@ -55,9 +55,7 @@ class Pool:
         elif isinstance(workers, Executor):
             self._executor, self.size = workers, getattr(workers, "_max_workers", 8)
         else:
-            self.size = whole_number("workers", workers)
-            if self.size > MOST_WORKERS:
-                raise InputError(f"workers must be at most {MOST_WORKERS}, not {self.size}.")
+            self.size = whole_number("workers", workers, most=MOST_WORKERS)
             self._owns_executor = self.size > 1
 
     @property
@@ -121,9 +119,7 @@ class Pool:
             self._executor = _local_workers(self.size)
         # An executor cannot address a worker. The first tasks carry the context, and later ones ask for it.
         with_context, self._unsent = with_context or self._unsent > 0, self._unsent - 1
-        return self._executor.submit(
-            _run, self._token, function, item, self._payload if with_context else None
-        )
+        return self._executor.submit(_run, self._token, function, item, self._payload if with_context else None)
 
     def _pack_context(self) -> None:
         try:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from esvbench.files.writing import printable, replacing
 
 RAISES, LOWERS, NEUTRAL = "#d1495b", "#2a77b8", "#57606a"
+_SELF_SIZING = "self-sizing"
 _LONGEST_LABEL = 46
 _WIDE_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans JP", "IPAexGothic", "IPAGothic", "Hiragino Sans", "Yu Gothic"),
@@ -18,21 +19,27 @@ _WIDE_FONTS = (
 )
 
 
-def blank_axes() -> Any:
-    """Axes outside pyplot, for figures that are only saved. The drawing function sizes them."""
-    axes = Figure(layout="constrained").add_subplot()
-    axes.set_label("blank")
-    return axes
+def stacked_axes(count: int) -> list[Any]:
+    """Axes outside pyplot, for a figure that is only saved. Each drawing function sizes its own."""
+    figure = Figure(figsize=(1, 1), layout="constrained")
+    panels = figure.subplots(count, squeeze=False)[:, 0].tolist()
+    for axes in panels:
+        axes.set_label(_SELF_SIZING)
+    return panels
 
 
 def sized(axes: Any, width: float, height: float) -> Any:
-    """The caller's own axes as they are, or new ones of this size in inches."""
+    """The caller's own axes as they are, or ours with this size in inches."""
     if axes is None:
         from matplotlib import pyplot
 
         axes = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
-    elif axes.get_label() == "blank":
-        axes.figure.set_size_inches(width, height)
+    elif axes.get_label() == _SELF_SIZING:
+        grid = axes.get_gridspec()
+        heights = grid.get_height_ratios()
+        heights[axes.get_subplotspec().rowspan.start] = height
+        grid.set_height_ratios(heights)
+        axes.figure.set_size_inches(max(width, axes.figure.get_figwidth()), sum(heights))
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 

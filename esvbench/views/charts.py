@@ -9,13 +9,14 @@ from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, as_text, set_title, s
 from esvbench.views.sections import number
 
 _ROW_INCHES = 0.32
+_BAR_ROWS = 5
 _MOST_DOTS = 2000
 
 
-def _rows_axes(axes: Any, labels: Sequence[str], title: str, width: float = 8.0) -> Any:
-    axes = sized(axes, width, 1.7 + _ROW_INCHES * len(labels))
+def _rows_axes(axes: Any, labels: Sequence[str], title: str, width: float = 8.0, spare_rows: float = 0) -> Any:
+    axes = sized(axes, width, 1.7 + _ROW_INCHES * (len(labels) + spare_rows))
     axes.set_yticks(range(len(labels)), short(labels), **as_text())
-    axes.set_ylim(max(1, len(labels)) - 0.4, -0.6)
+    axes.set_ylim(max(1, len(labels)) - 0.4, -0.6 - spare_rows)
     axes.tick_params(axis="y", length=0)
     set_title(axes, title)
     return axes
@@ -38,9 +39,7 @@ def _bars(axes: Any, values: np.ndarray, errors: np.ndarray | None, starts: Any 
     axes.locator_params(axis="x", nbins=6)
 
 
-def waterfall(
-    axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, base: float, title: str
-) -> Any:
+def waterfall(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, base: float, title: str) -> Any:
     """From the base value at the bottom to the prediction at the top, with the largest step last."""
     prediction = base + values.sum()
     axes = _rows_axes(axes, labels, title)
@@ -63,10 +62,15 @@ def weights(axes: Any, labels: Sequence[str], values: np.ndarray, title: str) ->
 
 
 def membership(
-    axes: Any, labels: Sequence[str], groups: np.ndarray, headings: Sequence[str], title: str
+    axes: Any,
+    labels: Sequence[str],
+    groups: np.ndarray,
+    headings: Sequence[str],
+    title: str,
+    spare_rows: float = 0,
 ) -> Any:
     """A dot for each member; `groups` is groups x labels of booleans."""
-    axes = _rows_axes(axes, labels, title, width=max(8.0, 4.2 + 0.75 * len(groups)))
+    axes = _rows_axes(axes, labels, title, max(8.0, 4.2 + 0.75 * len(groups)), spare_rows)
     columns, rows = np.indices(groups.shape)
     axes.scatter(columns, rows, 90, np.where(groups.ravel(), "#1c2128", "#e3e7eb"), zorder=2)
     for column, group in enumerate(groups):
@@ -81,20 +85,16 @@ def top_groups(
     axes: Any, labels: Sequence[str], groups: np.ndarray, values: np.ndarray, errors: np.ndarray, title: str
 ) -> Any:
     """A membership grid under one bar per group."""
-    axes = membership(axes, labels, groups, [str(size) for size in groups.sum(axis=1)], title)
+    axes = membership(axes, labels, groups, [str(size) for size in groups.sum(axis=1)], title, _BAR_ROWS)
     axes.set_xlabel("features in the group (bars: group value)")
     if not len(values):
         return remark(axes, "No group moves the prediction from the base value.")
     # The bars share the grid's axes, in the space above its first row.
-    room = max(3.0, 0.6 * len(labels))
-    if axes.get_label() == "blank" or len(axes.figure.axes) == 1:
-        axes.figure.set_figheight(max(axes.figure.get_figheight(), 1.9 + _ROW_INCHES * (len(labels) + room)))
-    heights = (room - 1.2) * np.abs(values) / np.abs(values).max()
+    heights = (_BAR_ROWS - 1.2) * np.abs(values) / np.abs(values).max()
     axes.bar(range(len(values)), -heights, 0.6, -0.7, color=np.where(values >= 0, RAISES, LOWERS))
     for column, (value, error, height) in enumerate(zip(values, errors, heights, strict=True)):
         text = f"{value:+.3g}" + (f" ± {1.96 * error:.1g}" if 0 < error < np.inf else "")
         axes.text(column, -0.8 - height, text, ha="center", va="bottom", fontsize=9)
-    axes.set_ylim(len(labels) - 0.4, -0.6 - room)
     return axes
 
 
@@ -118,9 +118,7 @@ def interactions(axes: Any, labels: Sequence[str], matrix: np.ndarray, floor: fl
     return axes
 
 
-def summary(
-    axes: Any, labels: Sequence[str], values: np.ndarray, ranks: np.ndarray, title: str, unit: str
-) -> Any:
+def summary(axes: Any, labels: Sequence[str], values: np.ndarray, ranks: np.ndarray, title: str, unit: str) -> Any:
     """One dot per row and feature. `ranks` in 0..1 colours it by the feature's value; NaN is grey."""
     axes = _rows_axes(axes, labels, title)
     axes.axvline(0, color=NEUTRAL, lw=0.8, zorder=0)
@@ -129,9 +127,7 @@ def summary(
     numeric = np.isfinite(ranks)
     axes.scatter(values[~numeric], rows[~numeric], c=NEUTRAL, **style)
     if numeric.any():
-        dots = axes.scatter(
-            values[numeric], rows[numeric], c=ranks[numeric], cmap="coolwarm", vmin=0, vmax=1, **style
-        )
+        dots = axes.scatter(values[numeric], rows[numeric], c=ranks[numeric], cmap="coolwarm", vmin=0, vmax=1, **style)
         scale = axes.figure.colorbar(dots, ax=axes, label="feature value (grey: not a number)", aspect=30)
         scale.set_ticks([0, 1], labels=["low", "high"])
     axes.set_xlabel(unit)

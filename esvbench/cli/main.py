@@ -1,0 +1,63 @@
+"""The entry point. Commands import their libraries only when they run, so that help is instant."""
+
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from esvbench.cli import explain, plot, reproduce, run_esv, run_lime, run_peers, solve
+from esvbench.errors import EsvbenchError
+from esvbench.files.writing import printable
+from esvbench.version import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="esvbench")
+def cli() -> None:
+    """Exact Shapley values for every feature group, and parallel LIME.
+
+    \b
+    Examples:
+      esvbench explain --demo
+      esvbench reproduce
+    """
+
+
+for module in (explain, solve, reproduce, run_esv, run_lime, run_peers, plot):
+    cli.add_command(module.command)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command, and turn what a user can cause into one sentence and an exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A narrow terminal encoding must not stop the output.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return cli.main(arguments, "esvbench", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.ClickException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        return _fail("Interrupted.", 130)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except MemoryError:
+        return _fail("The machine ran out of memory.", 1)
+    except (EsvbenchError, OSError) as error:
+        return _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"Error: {printable(message)}", err=True)
+    return status
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {printable(' '.join(str(message).split()))}", err=True)

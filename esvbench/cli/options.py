@@ -1,0 +1,80 @@
+"""Options and output that several commands share."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from esvbench.views.sections import Section
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+_PIPED_WIDTH = 160
+
+
+def _together(*options: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
+
+
+def comma_list(_: Any, __: Any, text: str | None) -> list[str] | None:
+    return None if text is None else [item.strip() for item in text.split(",") if item.strip()]
+
+
+def number_or_all(_: Any, __: Any, text: str) -> int | str:
+    if text.lower() == "all":
+        return "all"
+    if not text.isdecimal():
+        raise click.BadParameter(f"{text!r} is neither a whole number nor 'all'.")
+    return int(text)
+
+
+folder = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="results",
+    show_default=True,
+    help="Folder of the results.",
+)
+resume = click.option("--resume", is_flag=True, help="Continue the run in that folder, with its settings.")
+run = _together(folder, resume, click.option("--config", type=INPUT_FILE, help="TOML preset; options override it."))
+seed = click.option("--seed", type=int, help="Seed of everything random.  [default: 0]")
+n_max = click.option("--n-max", type=int, help="Most players.  [default: 23]")
+lime_size = _together(
+    click.option("--workers", metavar="N|LIST", help="8 means 1, 2, 4 and 8; a list means itself.  [default: 8]"),
+    click.option("--instances", type=int, help="Test rows to explain.  [default: 100]"),
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
+output_format = click.option(
+    "--format", "output_format", type=click.Choice(["table", "json"]), default="table", show_default=True
+)
+spelling = _together(
+    click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, where a file leaves it open."),
+    click.option("--encoding", help="Text encoding, where it is not UTF-8, UTF-16, cp1252 or cp932."),
+    click.option("--sheet", help="Worksheet, where several could hold the data."),
+    click.option("--drop", metavar="COLUMN", multiple=True, help="A column to ignore; repeatable."),
+)
+
+
+def show(sections: "Iterable[Section]") -> None:
+    from rich.console import Console
+
+    from esvbench.views.sections import print_sections
+
+    console = Console()
+    print_sections(console if console.is_terminal else Console(width=_PIPED_WIDTH), sections)
+
+
+def tell(message: str) -> None:
+    """A line beside the results, which stays out of a pipe."""
+    from esvbench.files.writing import printable
+
+    click.echo(printable(message), err=True)

@@ -1,0 +1,42 @@
+"""esvbench reproduce"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from esvbench.cli import options, plot
+
+_TIMEOUT = 100.0  # Twice what naive needs for the paper's n = 18, and too little for n = 19.
+
+
+@click.command("reproduce")
+@options.n_max
+@click.option("--timeout", type=float, help=f"Seconds after which a cell is stopped.  [default: {_TIMEOUT:g}]")
+@options.lime_size
+@options.seed
+@options.run
+@click.pass_context
+def command(context: click.Context, out: Path, resume: bool, config: Path | None, **given: Any) -> None:
+    """Reproduce both papers: run-esv, run-lime, then plot.
+
+    \b
+    Examples:
+      esvbench reproduce
+      esvbench reproduce --n-max 14 --instances 5 --out first-look
+    """
+    from esvbench.cli.running import follow, settle
+    from esvbench.experiments.esv import run_esv
+    from esvbench.experiments.lime import run_lime
+    from esvbench.experiments.records import holding, start_run
+
+    esv = settle("esv", out, resume, config, given, timeout=_TIMEOUT)
+    lime = settle("lime", out, resume, config, given)
+    with holding(out):
+        # Both start now, so that a later --resume finds both, and a refusal comes before the long wait.
+        esv_run = start_run(out, "esv", asdict(esv), resume)
+        lime_run = start_run(out, "lime", asdict(lime) | {"on_cluster": False}, resume)
+        follow(esv_run, run_esv(esv_run, esv))
+        follow(lime_run, run_lime(lime_run, lime))
+        context.invoke(plot.command, out=out)

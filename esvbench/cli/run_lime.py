@@ -1,0 +1,37 @@
+"""esvbench run-lime"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from esvbench.cli import options
+
+
+@click.command("run-lime")
+@options.lime_size
+@click.option("--methods", metavar="LIST", help="Of linear and mp.  [default: both]")
+@click.option("--modes", metavar="LIST", help="Of paper and fast.  [default: both]")
+@click.option("--samples", type=int, help="Linear-LIME's N.  [default: 4000]")
+@click.option("--limit", type=int, help="MP-LIME's L.  [default: 4]")
+@options.seed
+@options.scheduler
+@options.run
+def command(out: Path, resume: bool, config: Path | None, scheduler: str | None, **given: Any) -> None:
+    """Time Linear-LIME and MP-LIME on workers.
+
+    \b
+    Examples:
+      esvbench run-lime --workers 8
+      esvbench run-lime --workers 1,2 --modes fast --instances 2000
+    """
+    from esvbench.cli.running import follow, settle
+    from esvbench.experiments.lime import run_lime
+    from esvbench.experiments.records import holding, start_run
+    from esvbench.system.cluster import dask_client
+
+    settings = settle("lime", out, resume, config, given)
+    with holding(out), dask_client(scheduler) as client:
+        run = start_run(out, "lime", asdict(settings) | {"on_cluster": client is not None}, resume)
+        follow(run, run_lime(run, settings, client))

@@ -1,0 +1,173 @@
+"""The inputs of each speed comparison. A race is our call and theirs, on the same work."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from esvbench.experiments import rivals
+from esvbench.experiments.adult import NUMERIC, load_adult, train_paper_model
+from esvbench.experiments.lime import warm_up
+from esvbench.experiments.lime_modes import explain_instances
+from esvbench.experiments.settings import LimeSettings
+from esvbench.explaining.api import explain, explain_many, linear_lime
+from esvbench.games.network import Network
+from esvbench.shapley.solvers import group_values, interaction_values, shapley_values
+from esvbench.system.memory import require_memory
+from esvbench.system.threads import available_cores
+from esvbench.system.workers import Pool
+
+
+class Race(NamedTuple):
+    ours: Callable[[], Any]
+    theirs: Callable[[], Any]
+    difference: Callable[[Any, Any], float] | None = None  # None where the answers are not meant to agree.
+
+
+def _largest_gap(ours: Any, theirs: Any) -> float:
+    return float(np.abs(np.asarray(ours) - theirs).max())
+
+
+def _table(n: int) -> np.ndarray:
+    require_memory(16 << n, f"Comparing tables of {n} players")
+    return np.random.default_rng(n).random(1 << n)
+
+
+@contextmanager
+def solve_beside_copy(n: int) -> Iterator[Race]:
+    table = _table(n)
+    yield Race(lambda: group_values(table), table.copy)
+
+
+@contextmanager
+def network_beside_copy(n: int) -> Iterator[Race]:
+    network = Network.seeded(n)
+    yield Race(lambda: group_values(network.tabulate(available_cores()), overwrite=True), _table(n).copy)
+
+
+@contextmanager
+def groups_beside_shapiq(n: int) -> Iterator[Race]:
+    def difference(ours: np.ndarray, theirs: dict[tuple[int, ...], float]) -> float:
+        return max(abs(ours[sum(1 << player for player in group)] - value) for group, value in theirs.items())
+
+    table = _table(n)
+    yield Race(lambda: group_values(table), lambda: rivals.shapiq_exact(table, "SGV", n), difference)
+
+
+@contextmanager
+def interactions_beside_shapiq(n: int) -> Iterator[Race]:
+    def difference(ours: np.ndarray, theirs: dict[tuple[int, ...], float]) -> float:
+        return max(abs(ours[group] - value) for group, value in theirs.items() if len(group) == 2)
+
+    table = _table(n)
+    yield Race(lambda: interaction_values(table), lambda: rivals.shapiq_exact(table, "SII", 2), difference)
+
+
+@contextmanager
+def singles_beside_shapley_numba(n: int) -> Iterator[Race]:
+    table = _table(n)
+    yield Race(lambda: shapley_values(table), rivals.shapley_numba_solver(table), _largest_gap)
+
+
+@cache
+def _coded_adult() -> tuple[pd.DataFrame, pd.Series, np.ndarray, dict[str, Any]]:
+    """The frame, its labels, and the matrix of numbers with categories that the other libraries need."""
+    frame, labels = load_adult("data")
+    factors = {name: pd.factorize(frame[name]) for name in frame.columns.drop(NUMERIC)}
+    codes = frame.assign(**{name: own for name, (own, _) in factors.items()}).to_numpy(float)
+    return frame, labels, codes, {name: known.array for name, (_, known) in factors.items()}
+
+
+@contextmanager
+def pipeline_beside_shap(background_rows: int, rows: int = 5) -> Iterator[Race]:
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    frame, labels, codes, categories = _coded_adult()
+    encode = make_column_transformer((StandardScaler(), NUMERIC), remainder=OneHotEncoder(handle_unknown="ignore"))
+    model = make_pipeline(encode, LogisticRegression(max_iter=300)).fit(frame, labels)
+
+    def decoded(batch: np.ndarray) -> np.ndarray:
+        columns = dict(zip(frame.columns, batch.T, strict=True))
+        columns |= {name: known.take(columns[name].astype(int)) for name, known in categories.items()}
+        return model.predict_proba(pd.DataFrame(columns))[:, 1]
+
+    explainer, background = rivals.shap_explainer("Exact", decoded, codes[:background_rows]), frame[:background_rows]
+    yield Race(
+        lambda: [explain(model, frame.iloc[row], background).shapley for row in range(-rows, 0)],
+        lambda: explainer(codes[-rows:], silent=True).values,
+        _largest_gap,
+    )
+
+
+def _beside_shap(kind: str, model: Any, data: np.ndarray, rows: int, agrees: bool = True, **options: Any) -> Race:
+    """The first rows are explained, against the rest."""
+    function = getattr(model, "predict", model) if kind == "Exact" else model
+    return Race(
+        lambda: explain_many(model, data[:rows], data[rows:], progress=False).shapley,
+        lambda: rivals.shap_explainer(kind, function, data[rows:])(data[:rows], **options).values,
+        _largest_gap if agrees else None,
+    )
+
+
+@contextmanager
+def network_beside_shap(features: int) -> Iterator[Race]:
+    data = np.random.default_rng(0).normal(size=(2, features))
+    network = Network.seeded(features)
+    explainer = rivals.shap_explainer("Exact", network.__call__, data[1:])
+    yield Race(
+        lambda: explain(network, data[0], data[1:], progress=False).shapley,
+        lambda: explainer(data[:1], max_evals=1 << features, silent=True).values[0],
+        _largest_gap,
+    )
+
+
+@contextmanager
+def boosting_beside_shap(kind: str, rows: int) -> Iterator[Race]:
+    from sklearn.ensemble import GradientBoostingRegressor
+
+    _, labels, codes, _ = _coded_adult()
+    model = GradientBoostingRegressor(random_state=0).fit(codes[:5000], labels[:5000] == ">50K")
+    # The tree explainer works in float32, so it is not held to the same answer.
+    options = {"silent": True} if kind == "Exact" else {}
+    yield _beside_shap(kind, model, codes[-rows - 100 :], rows, agrees=kind == "Exact", **options)
+
+
+@contextmanager
+def linear_beside_shap(features: int) -> Iterator[Race]:
+    from sklearn.linear_model import Ridge
+
+    data = np.random.default_rng(0).normal(size=(5100, features))
+    yield _beside_shap("Linear", Ridge().fit(data, data.sum(axis=1)), data, 100)
+
+
+@contextmanager
+def lime_beside_lime(chosen: int) -> Iterator[Race]:
+    from sklearn.neural_network import MLPClassifier
+
+    _, labels, codes, _ = _coded_adult()
+    data = (codes[:5000] - codes.mean(axis=0)) / codes.std(axis=0)
+    model = MLPClassifier(max_iter=20, random_state=0).fit(data, labels[:5000] == ">50K")
+    explainer = rivals.library("lime.lime_tabular").LimeTabularExplainer(data, random_state=0)
+    seeds = iter(range(1 << 30))  # Both draw new samples for every call.
+    yield Race(
+        lambda: linear_lime(model, data[0], data.mean(axis=0), 4000, chosen, seed=next(seeds)).weights,
+        lambda: explainer.explain_instance(data[0], model.predict_proba, num_samples=4000, num_features=chosen),
+    )
+
+
+@contextmanager
+def two_workers_beside_one(method: str, instances: int) -> Iterator[Race]:
+    settings, model = LimeSettings(instances=instances), train_paper_model(0)
+    model = model._replace(test_rows=model.test_rows[:instances].copy())
+    work = partial(explain_instances, model=model, settings=settings, method=method, mode="fast")
+    with threadpool_limits(1), Pool(2, model) as pool:
+        warm_up(pool, settings, method)
+        yield Race(*(partial(work, one, instances=np.arange(instances)) for one in (pool, Pool(1, model))))
+        pool.stop_workers()

@@ -1,0 +1,172 @@
+"""A run's files: a long CSV of cells, and beside it a JSON file with the machine and the settings."""
+
+import platform
+import shutil
+import tempfile
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pandas as pd
+import psutil
+
+from esvbench.errors import InputError
+from esvbench.files.data import read_table
+from esvbench.files.documents import read_document, reading, write_document
+from esvbench.files.writing import prepare_folder, write_csv
+from esvbench.models.schema import NUMBER, TEXT
+from esvbench.system.threads import available_cores
+from esvbench.version import __version__
+
+FORMAT = "esvbench run"
+# The columns that name a cell, then those that it measures.
+COLUMNS = {
+    "esv": (
+        ["algorithm", "n", "threads"],
+        ["seconds", "spread", "repeats", "network_share", "peak_bytes", "max_difference"],
+    ),
+    "lime": (
+        ["method", "mode", "workers"],
+        ["seconds", "spread", "repeats", "model_rows", "oversubscribed", "max_difference"],
+    ),
+    "peers": (
+        ["work", "peer"],
+        ["seconds", "peer_seconds", "speedup", "target", "peak_bytes", "peer_peak_bytes", "max_difference"],
+    ),
+    "accuracy": (["game", "budget", "library"], ["seconds", "model_rows", "squared_error", "coverage"]),
+}
+_TEXT_COLUMNS = {"algorithm", "method", "mode", "work", "peer", "game", "library", "status", "note"}
+_WHOLE_COLUMNS = {"n", "threads", "workers", "budget", "repeats", "peak_bytes", "peer_peak_bytes"}
+_LIBRARIES = ("numpy", "numba", "pandas", "scikit-learn", "loky", "shap", "shapiq", "lime", "shapley-numba")
+_REDONE = ("failed", "mismatch", "not installed")
+
+# Before each cell, an experiment yields its name and the seconds that seem to be left in all.
+Steps = Generator[tuple[str, float | None], None, None]
+
+
+def describe_machine() -> dict[str, Any]:
+    from llvmlite.binding import get_host_cpu_name
+
+    return {
+        "processor": f"{platform.machine()} {get_host_cpu_name()}",
+        "cores": available_cores(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        "system": platform.system(),
+    }
+
+
+def library_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "esvbench": __version__}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
+
+
+@dataclass
+class Run:
+    folder: Path
+    name: str
+    about: dict[str, Any]  # started, machine, versions, settings and facts
+    cells: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        keys, measures = COLUMNS[self.name]
+        frame = pd.DataFrame(self.cells, columns=[*keys, "status", *measures, "note"])
+        numeric = [name for name in measures if name != "oversubscribed"]
+        return frame.astype(dict.fromkeys(numeric, float))
+
+    def find(self, *key: Any) -> dict[str, Any] | None:
+        names = COLUMNS[self.name][0]
+        return next((cell for cell in self.cells if tuple(cell[name] for name in names) == key), None)
+
+    def add(self, cell: dict[str, Any]) -> None:
+        """Save a finished cell. The file is replaced whole, so a kill never leaves half a line."""
+        self.cells.append(cell if cell["status"] == "ok" else cell | {"seconds": None})
+        frame = self.frame
+        write_csv(self.folder / f"{self.name}.csv", frame.astype(dict.fromkeys(_WHOLE_COLUMNS & {*frame}, "Int64")))
+
+    def record_facts(self, **facts: Any) -> None:
+        self.about["facts"] |= facts
+        write_document(self.folder / f"{self.name}.json", FORMAT, self.about)
+
+
+def load_run(folder: Path, name: str) -> Run | None:
+    """The saved run, which may have no cells yet; None if there is none."""
+    table, description = folder / f"{name}.csv", folder / f"{name}.json"
+    if not table.exists() and not description.exists():
+        return None
+    about = read_document(description, FORMAT)
+    with reading(description, "a run's description"):
+        run = Run(folder, name, {key: dict(about[key]) for key in ("machine", "versions", "settings", "facts")})
+        run.about["started"] = about["started"]
+    if table.exists():
+        keys, measures = COLUMNS[name]
+        columns = [*keys, "status", *measures, "note"]
+        kinds = {column: TEXT if column in _TEXT_COLUMNS else NUMBER for column in columns}
+        frame = read_table(table, columns, lambda _: kinds)
+        if name in ("esv", "lime"):
+            frame = frame.map(lambda cell: cell.lower() if isinstance(cell, str) else cell).assign(note=frame["note"])
+        unmeasured = (frame["status"] == "ok") & ~(frame["seconds"] > 0)
+        if (broken := frame[[*keys, "status"]].isna().any(axis=1) | unmeasured | frame.duplicated(keys)).any():
+            raise InputError(f"{table}: cell {broken.argmax() + 1} is incomplete or repeats an earlier one.")
+        run.cells = frame.to_dict("records")
+    return run
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. The system drops the lock when this process ends."""
+    prepare_folder(folder)
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another run is writing to {folder}; wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def saved_settings(folder: Path, name: str) -> dict[str, Any]:
+    run = load_run(folder, name)
+    return run.about["settings"] if run else {}
+
+
+def start_run(folder: Path, name: str, settings: dict[str, Any], resume: bool) -> Run:
+    """Continue the folder's run, or set it aside and begin another."""
+    about = {"machine": describe_machine(), "versions": library_versions(), "settings": settings}
+    if resume and (run := load_run(folder, name)):
+        for part, now in about.items():
+            for key, then in run.about[part].items():
+                if now.get(key, then) != then:
+                    raise InputError(
+                        f"Cannot resume with other {'hardware' if part == 'machine' else part}: {key} was {then} "
+                        f"and is now {now[key]}; drop --resume to start a new run."
+                    )
+        run.cells = [cell for cell in run.cells if cell["status"] not in _REDONE]
+        run.about["versions"] |= about["versions"]
+        return run
+    set_aside(folder, name)
+    run = Run(folder, name, {"started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **about, "facts": {}})
+    run.record_facts()
+    return run
+
+
+def set_aside(folder: Path, name: str) -> None:
+    if files := [path for suffix in ("csv", "json") if (path := folder / f"{name}.{suffix}").exists()]:
+        prepare_folder(folder / "earlier")
+        shelf = Path(tempfile.mkdtemp(prefix=time.strftime(f"%Y%m%d-%H%M%S-{name}-"), dir=folder / "earlier"))
+        shutil.copymode(folder, shelf)
+        # Copy both before removing either, so that a kill never parts a table from its description.
+        for path in files:
+            shutil.copy2(path, shelf)
+        for path in files:
+            path.unlink()

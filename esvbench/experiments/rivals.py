@@ -1,0 +1,98 @@
+"""The other libraries, each called the way its documentation shows, behind one plain signature."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from esvbench.games.tables import coalitions_to_masks, player_count
+
+Model = Callable[[np.ndarray], np.ndarray]
+
+
+class NotInstalled(Exception):
+    """A library for the comparison is missing."""
+
+
+def library(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise NotInstalled(name) from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence the libraries' advice, which is about neither speed nor accuracy here."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def shapiq_exact(table: np.ndarray, index: str, order: int) -> dict[tuple[int, ...], float]:
+    def game(coalitions: np.ndarray) -> np.ndarray:
+        return table[coalitions_to_masks(coalitions)]
+
+    values = library("shapiq").ExactComputer(n_players=player_count(table), game=game)(index, order)
+    return {group: values.values[place] for group, place in values.interaction_lookup.items() if group}
+
+
+def shapley_numba_solver(table: np.ndarray) -> Callable[[], np.ndarray]:
+    from numba import float64
+
+    package = library("shapley_numba")
+
+    class Lookup:
+        def __init__(self, table: np.ndarray) -> None:
+            self.table = table
+
+        def value(self, subset: np.ndarray) -> float:
+            mask = 0
+            for player in range(subset.size):
+                mask |= subset[player] << player
+            return self.table[mask]
+
+    game = package.numba_game([("table", float64[::1])])(Lookup)(table)
+    return lambda: package.shapley.shapley(game, player_count(table))
+
+
+def shap_explainer(kind: str, model: Any, background: np.ndarray, **options: Any) -> Any:
+    """With every background row; shap would otherwise keep 100 of them."""
+    shap = library("shap")
+    return getattr(shap, f"{kind}Explainer")(model, shap.maskers.Independent(background, len(background)), **options)
+
+
+def shap_permutation(model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int) -> np.ndarray:
+    explainer = shap_explainer("Permutation", model, background, seed=seed)
+    return explainer(row[None], max_evals=budget // len(background), silent=True).values[0]
+
+
+def shap_kernel(model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int) -> np.ndarray:
+    np.random.seed(seed)  # noqa: NPY002  # It has no other way to be seeded.
+    explainer = library("shap").KernelExplainer(model, background)
+    # Its default keeps only ten features, which would handicap it.
+    return explainer.shap_values(row, nsamples=budget // len(background), l1_reg=0, silent=True)
+
+
+def shapiq_estimate(
+    name: str, model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int
+) -> np.ndarray:
+    def game(coalitions: np.ndarray) -> np.ndarray:
+        coalitions = np.atleast_2d(coalitions)
+        mixed = np.where(coalitions[:, None], row, background).reshape(-1, row.size)
+        return model(mixed).reshape(len(coalitions), -1).mean(axis=1)
+
+    options = {"max_order": 2} if name == "kADDSHAP" else {}
+    approximator = getattr(library("shapiq.approximator"), name)(
+        n=row.size, random_state=seed, pairing_trick=True, **options
+    )
+    values = approximator.approximate(budget // len(background), game)
+    return np.array([values[(player,)] for player in range(row.size)])

@@ -1,0 +1,185 @@
+"""Finding the header and the rows in a CSV, TSV or xlsx file. Cells stay text."""
+
+import csv
+import io
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from charset_normalizer import from_bytes
+
+from esvbench.errors import InputError, listing
+from esvbench.system.memory import require_memory
+
+HEADER_ROWS = 100  # How far down the header may stand.
+_SEPARATORS = "\t;|,"  # In order of preference: a comma may also be a decimal mark.
+_MEMORY_PER_BYTE = 24
+_MOST_COMPRESSION = 1100  # Deflate cannot do better.
+_LAST_WORKBOOK_ROW = 1 << 20
+_MOST_WORKBOOK_CELLS = 50_000_000
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?|合計", re.IGNORECASE)
+
+Row = tuple[int, list[str]]  # With its line number.
+
+
+class Sheet(NamedTuple):
+    header: list[str]
+    cells: np.ndarray  # Rows x columns of str.
+    lines: np.ndarray
+    separator: str
+
+
+def loose(name: object) -> str:
+    """A name without its letter case, spacing and separators."""
+    return re.sub(r"[\s_.\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}")
+    if encoding:
+        return path.read_bytes().decode(encoding).removeprefix("\ufeff")
+    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
+    best = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    if best is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or a Windows encoding; save it as UTF-8.")
+    return str(best)
+
+
+def check_archive(archive: zipfile.ZipFile, path: Path, memory_per_byte: float) -> None:
+    """Refuse a zip file by what its directory claims, before unpacking any of it."""
+    unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > _MOST_COMPRESSION * path.stat().st_size:
+        raise InputError(f"{path} claims to unpack to {unpacked:,} bytes, which its size cannot hold.")
+    require_memory(memory_per_byte * unpacked, f"Unpacking {path}")
+
+
+def read_sheet(path: Path, names: Sequence[str] | None, encoding: str | None = None, sheet: str | None = None) -> Sheet:
+    """`names` are columns to expect: they tell the header, the separator and the worksheet."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return _arrange(path, _workbook_rows(path, names, sheet), names, ",")
+    text = read_text(path, encoding)
+    heads = {mark: list(islice(_text_rows(path, text[: 1 << 20], mark), 2 * HEADER_ROWS)) for mark in _SEPARATORS}
+    separator = max(heads, key=lambda mark: (_find_header(heads[mark], names)[1], _regularity(heads[mark])))
+    return _arrange(path, list(_text_rows(path, text, separator, strict=True)), names, separator)
+
+
+def _text_rows(path: Path, text: str, separator: str, strict: bool = False) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 0
+    try:
+        for cells in reader:
+            line = reader.line_num
+            if any(map(str.strip, cells)):
+                yield line, cells
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"{path}, line {line + 1}: the quotation marks do not pair up ({error}).") from error
+
+
+def _workbook_rows(path: Path, names: Sequence[str] | None, wanted: str | None) -> list[Row]:
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        check_archive(archive, path, 4)
+    with path.open("rb") as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About styles and extensions, which do not matter here.
+        sheets = {sheet.title: sheet for sheet in openpyxl.load_workbook(stream, True, data_only=True).worksheets}
+
+        def rows(title: str) -> Iterator[Row]:
+            sheets[title].reset_dimensions()
+            seen = 0
+            for line, values in enumerate(sheets[title].iter_rows(values_only=True), 1):
+                seen += len(values)
+                if seen > _MOST_WORKBOOK_CELLS or line > _LAST_WORKBOOK_ROW:
+                    raise InputError(f"{path} spans more rows or cells than esvbench reads from a workbook.")
+                if values.count(None) < len(values):
+                    cells = ["" if value is None else str(value) for value in values]
+                    if any(map(str.strip, cells)):
+                        yield line, cells
+
+        if wanted is not None:
+            if wanted not in sheets:
+                raise InputError(f"{path} has no sheet {wanted!r}; it has {listing(sheets)}.")
+            return list(rows(wanted))
+        heads = {title: list(islice(rows(title), HEADER_ROWS)) for title in sheets}
+        fits = {title: (_find_header(head, names)[1], len(head) > 1) for title, head in heads.items()}
+        best = [title for title, fit in fits.items() if fit == max(fits.values())]
+        if len(best) > 1:
+            raise InputError(f"{path} has several sheets that may hold the data, {listing(best)}; use --sheet.")
+        return list(rows(best[0]))
+
+
+def _regularity(rows: list[Row]) -> float:
+    """How well a separator splits the rows into the same number of columns."""
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    return max(widths.values(), default=0) / max(1, len(rows))
+
+
+def _find_header(rows: list[Row], names: Sequence[str] | None) -> tuple[int, int]:
+    """The header's place, and how many of the names it holds."""
+    if names:
+        wanted = set(map(loose, names))
+        matches = [len(wanted.intersection(map(loose, cells))) for _, cells in rows[:HEADER_ROWS]]
+        if any(matches):
+            return matches.index(max(matches)), max(matches)
+    # Titles fill fewer cells than the table does. An index column may leave one heading empty.
+    filled = [sum(map(bool, map(str.strip, cells))) for _, cells in rows[:HEADER_ROWS]]
+    widest = max(filled, default=0)
+    for place, count in enumerate(filled):
+        if count == widest or (count == widest - 1 > 0 and not (rows[place][1][0].strip() and count < 3)):
+            return place, 0
+    return 0, 0
+
+
+def _arrange(path: Path, rows: list[Row], names: Sequence[str] | None, separator: str) -> Sheet:
+    if not rows:
+        raise InputError(f"{path} is empty.")
+    place = _find_header(rows, names)[0]
+    header, body = rows[place][1], rows[place + 1 :]
+    if names is None and is_unlabelled(header):
+        header, body = [f"x{column}" for column in range(len(header))], rows[place:]
+    body = _without_footnotes([row for row in body if row[1] != header], len(header))
+    if not body:
+        raise InputError(f"{path} has a header and no rows.")
+    if _TOTAL.fullmatch(first := next(cell.strip() for cell in body[-1][1] if cell.strip())) and (
+        sum(first in cells for _, cells in body) == 1
+    ):
+        raise InputError(f"{path}, line {body[-1][0]}: {first!r} looks like a row of totals; delete it.")
+
+    from_workbook = path.suffix.lower().startswith(".xls")
+    width = max(column for column, name in enumerate(header) if name.strip()) + 1
+    require_memory(16.0 * width * len(body), f"Reading {path}")
+    for line, cells in body:
+        if len(cells) == len(header) == width:
+            continue
+        extra = any(map(str.strip, cells[len(header) :]))
+        if not from_workbook and (extra or len(cells) < width):  # The cells may have shifted.
+            raise InputError(f"{path}, line {line}: found {len(cells)} cells where the header has {width}.")
+        cells[:] = cells[:width] + [""] * (width - len(cells))
+    lines, cell_rows = zip(*body, strict=True)
+    return Sheet([name.strip() for name in header[:width]], np.array(cell_rows, object), np.array(lines), separator)
+
+
+def is_unlabelled(first_row: list[str]) -> bool:
+    """Whether the row is numbers, other than the 0, 1, 2 that pandas gives to an array's columns."""
+    filled = [cell.strip() for cell in first_row if cell.strip()]
+    numeric = all(re.fullmatch(r"[+-]?[\d.,]+(e[+-]?\d+)?|nan", cell, re.IGNORECASE) for cell in filled)
+    return numeric and filled != [str(column) for column in range(len(filled))]
+
+
+def _without_footnotes(body: list[Row], width: int) -> list[Row]:
+    """Drop one-cell remarks that a blank line parts from the end of the table."""
+    start = len(body)
+    while width > 1 and start > 1 and not any(map(str.strip, body[start - 1][1][1:])):
+        start -= 1
+    for place in range(start, len(body)):
+        if body[place][0] > body[place - 1][0] + 1 and re.search(r"\w\W*\s\w", body[place][1][0]):
+            return body[:place]
+    return body
