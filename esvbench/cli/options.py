@@ -58,7 +58,7 @@ output_format = click.option(
 )
 spelling = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, where a file leaves it open."),
-    click.option("--encoding", help="Text encoding, where it is not UTF-8, UTF-16, cp1252 or cp932."),
+    click.option("--encoding", help="Text encoding, where it is not UTF-8, UTF-16 or cp1252."),
     click.option("--sheet", help="Worksheet, where several could hold the data."),
     click.option("--drop", metavar="COLUMN", multiple=True, help="A column to ignore; repeatable."),
 )

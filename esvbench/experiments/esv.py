@@ -67,7 +67,7 @@ def run_esv(run: Run, settings: EsvSettings) -> Steps:
             run.add({"algorithm": cell.algorithm, "n": cell.n, "threads": cell.threads} | outcome)
             if outcome["status"] == "mismatch":
                 raise EsvbenchError(
-                    f"{cell.algorithm} disagrees with its cross-check by {outcome['max_difference']:.3g} at n = {cell.n}."
+                    f"{cell.algorithm} disagrees with its check by {outcome['max_difference']:.3g} at n = {cell.n}."
                 )
     except BrokenExecutor as error:
         raise EsvbenchError("The measuring process died while it was starting; try --resume.") from error

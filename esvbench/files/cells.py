@@ -16,7 +16,9 @@ import pyarrow.compute as pc
 from esvbench.errors import InputError
 from esvbench.models.schema import Column
 
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "–", "—", ".", "\\n"])
+_MISSING = pa.array(
+    ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "\u2013", "\u2014", ".", "\\n"]
+)
 _TRUE, _FALSE = ("true", "wahr", "vrai"), ("false", "falsch", "faux")
 _SPACING = "[ '\u2019\u00a0\u202f]"
 _NUMBER = {
@@ -40,6 +42,7 @@ class Spelling:
     decimal: str | None = None
     dates: str | None = None  # "dmy" or "mdy"
     dots_are_decimal: bool = True  # False for semicolon files, where 1.234 often means 1234.
+    certain_encoding: bool = True
 
 
 class TextColumn:
@@ -119,7 +122,7 @@ class TextColumn:
                 "errors": "coerce",
                 "utc": bool(self._matching(r":\d\d.*[z+-]").any()),
             }
-            dates = pd.to_datetime(texts.where(~numeric), **options)
+            dates = pd.to_datetime(texts.where(~numeric), **options).as_unit("us")
             dates = dates.where(~numeric, pd.to_datetime(texts.where(numeric), dayfirst=order == "dmy", **options))
         if (wrong := swapped | (dates.isna() | ~self._matching(_DATE)) & ~self._missing).any():
             self._refuse(wrong, "is not a date like the rest of this column")
@@ -140,6 +143,11 @@ class TextColumn:
                 spellings = pd.Series(known, [spell(str(category)) for category in known], dtype=object)
                 lookup = spellings[~spellings.index.duplicated(keep=False)].to_dict()
                 matched[:] = [lookup.get(spell(text), old) for text, old in zip(texts, matched, strict=True)]
+            if not spelling.certain_encoding:
+                trained = set(known)
+                garbled = [isinstance(text, str) and not text.isascii() and text not in trained for text in matched]
+                if any(garbled):
+                    self._refuse(np.array(garbled), "is no category of the model; name the file's --encoding")
             values = pd.Series(matched[self._codes], dtype=object)
         if column.as_categorical:
             unseen = [value for value in values.dropna().unique() if value not in known]

@@ -87,7 +87,7 @@ def convert_columns(
     marks = {mark for column in columns.values() for mark in column.decimal_marks()}
     decimal = hints.decimal or (next(iter(marks)) if len(marks) == 1 else None)
     doubtful = sheet.separator == ";" or hints.decimal == "," or (sheet.separator != "," and "," in marks)
-    spelling = Spelling(decimal, hints.dates, not doubtful)
+    spelling = Spelling(decimal, hints.dates, not doubtful, sheet.certain_encoding)
     return pd.DataFrame({name: column.convert(kinds.get(name), spelling) for name, column in columns.items()})
 
 

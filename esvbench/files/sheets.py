@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from esvbench.errors import InputError, listing
 from esvbench.system.memory import require_memory
@@ -34,6 +34,7 @@ class Sheet(NamedTuple):
     cells: np.ndarray  # Rows x columns of str.
     lines: np.ndarray
     separator: str
+    certain_encoding: bool = True
 
 
 def loose(name: object) -> str:
@@ -41,15 +42,15 @@ def loose(name: object) -> str:
     return re.sub(r"[\s_.\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
+def read_text(path: Path, encoding: str | None = None) -> tuple[str, bool]:
+    """The text, and whether its encoding is certain: the given one, or a form of Unicode."""
     require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}")
     if encoding:
-        return path.read_bytes().decode(encoding).removeprefix("\ufeff")
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
-    best = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
-    if best is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or a Windows encoding; save it as UTF-8.")
-    return str(best)
+        return path.read_bytes().decode(encoding).removeprefix("\ufeff"), True
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
+    if "\0" in (text := decoded.unicode_markup or ""):
+        raise InputError(f"{path} is not text, or is UTF-16 without a byte-order mark; save it as UTF-8.")
+    return text, (decoded.original_encoding or "utf").startswith("utf")
 
 
 def check_archive(archive: zipfile.ZipFile, path: Path, memory_per_byte: float) -> None:
@@ -64,18 +65,23 @@ def read_sheet(path: Path, names: Sequence[str] | None, encoding: str | None = N
     """`names` are columns to expect: they tell the header, the separator and the worksheet."""
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _arrange(path, _workbook_rows(path, names, sheet), names, ",")
-    text = read_text(path, encoding)
+    text, certain = read_text(path, encoding)
     heads = {mark: list(islice(_text_rows(path, text[: 1 << 20], mark), 2 * HEADER_ROWS)) for mark in _SEPARATORS}
     separator = max(heads, key=lambda mark: (_find_header(heads[mark], names)[1], _regularity(heads[mark])))
-    return _arrange(path, list(_text_rows(path, text, separator, strict=True)), names, separator)
+    titles = heads[separator][: _find_header(heads[separator], names)[0]]
+    rows = list(_text_rows(path, text, separator, after_line=titles[-1][0] if titles else 0))
+    return _arrange(path, rows, names, separator)._replace(certain_encoding=certain)
 
 
-def _text_rows(path: Path, text: str, separator: str, strict: bool = False) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 0
+def _text_rows(path: Path, text: str, separator: str, after_line: int | None = None) -> Iterator[Row]:
+    """Rows that are not blank. Quoting is checked only when reading the table itself, `after_line`."""
+    strict, skipped = after_line is not None, after_line or 0
+    lines = islice(io.StringIO(text, newline=""), skipped, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = skipped
     try:
         for cells in reader:
-            line = reader.line_num
+            line = skipped + reader.line_num
             if any(map(str.strip, cells)):
                 yield line, cells
     except csv.Error as error:
@@ -133,7 +139,7 @@ def _find_header(rows: list[Row], names: Sequence[str] | None) -> tuple[int, int
     filled = [sum(map(bool, map(str.strip, cells))) for _, cells in rows[:HEADER_ROWS]]
     widest = max(filled, default=0)
     for place, count in enumerate(filled):
-        if count == widest or (count == widest - 1 > 0 and not (rows[place][1][0].strip() and count < 3)):
+        if count == widest or (count == widest - 1 > 0 and not rows[place][1][0].strip()) or count > max(2, widest / 2):
             return place, 0
     return 0, 0
 

@@ -1,16 +1,17 @@
 """The Shapley paper's game: a two-layer ReLU network on the coalition's 0/1 vector."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from esvbench.system.jit import kernel
+from esvbench.system.jit import inline, kernel
 from esvbench.system.memory import aligned_empty, empty_table
-from esvbench.system.simd import LANES, load, maximum, popcount, splat, store
+from esvbench.system.simd import load, maximum, popcount, splat, store
 from esvbench.system.threads import over_blocks
 
-_LOW_BITS = 4
-_ROW = 1 << _LOW_BITS
+_ROW_BITS = 4
+_ROW = 1 << _ROW_BITS
+_ROW_PATTERNS = (np.arange(_ROW) >> np.arange(_ROW_BITS)[:, None] & 1).astype(float)
 
 
 class Network(NamedTuple):
@@ -37,22 +38,23 @@ class Network(NamedTuple):
         return packed
 
     def tabulate(self, threads: int = 1) -> np.ndarray:
-        """The value of every coalition, at two vector operations per unit.
+        """The value of every coalition, in tiles of 16 x 16 neighbouring coalitions.
 
-        A pre-activation is low + high: the sums over the coalition's low and high bits. Then
-        relu(low + high) = max(low, -high) + high, where `low` comes from a small table and `high` is
-        shared by a row of neighbouring coalitions. Scaling each unit by |readout| leaves only a sign.
+        In a tile, a unit's pre-activation is column + row: a term for the lowest four players, and one for
+        the rest. A unit that is off throughout costs nothing, and one that is on adds linear terms. For the
+        others relu(column + row) = max(column, -row) + row, which is two operations once each unit is
+        scaled by |readout|, leaving only a sign.
         """
         players, hidden = self.weights.shape
-        order = np.argsort(self.readout < 0, kind="stable")
+        order = np.argsort(self.readout >= 0, kind="stable")
         scale = np.abs(self.readout[order])
-        weights = np.zeros((max(players, _LOW_BITS), hidden))
+        weights = np.zeros((max(players, 2 * _ROW_BITS), hidden))
         weights[:players] = self.weights[:, order] * scale
-        low = aligned_empty(hidden * _ROW)
-        low[:] = (weights[:_LOW_BITS].T @ (np.arange(_ROW) >> np.arange(_LOW_BITS)[:, None] & 1)).ravel()
+        terms = aligned_empty(2 * hidden * _ROW).reshape(2, hidden, _ROW)
+        np.matmul(weights[: 2 * _ROW_BITS].reshape(2, _ROW_BITS, hidden).swapaxes(1, 2), _ROW_PATTERNS, out=terms)
         table = empty_table(1 << len(weights))
-        layer = (low, weights[_LOW_BITS:], self.biases[order] * scale, int((self.readout >= 0).sum()))
-        over_blocks(_tabulate, table.size, threads, table, *layer)
+        layer = (weights, self.biases[order] * scale, int((self.readout < 0).sum()))
+        over_blocks(_tabulate, table.size, threads, table, *terms, *layer)
         return table[: 1 << players]
 
 
@@ -78,56 +80,89 @@ def coalition_value(layers: np.ndarray, coalition: int, lanes: np.ndarray) -> fl
     return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
 
 
+@inline
+def _load_row(array: np.ndarray, at: int) -> Any:
+    return load(array, at), load(array, at + 4), load(array, at + 8), load(array, at + 12)
+
+
+@inline
+def _store_row(array: np.ndarray, at: int, row: Any) -> None:
+    store(array, at, row[0])
+    store(array, at + 4, row[1])
+    store(array, at + 8, row[2])
+    store(array, at + 12, row[3])
+
+
+@inline
+def _scaled_sum(row: Any, factor: float, other: Any) -> Any:
+    """row + factor * other"""
+    by = splat(factor)
+    return row[0] + by * other[0], row[1] + by * other[1], row[2] + by * other[2], row[3] + by * other[3]
+
+
+@inline
+def _add_floored(sums: Any, row: Any, least: float) -> Any:
+    floor = splat(least)
+    a, b = sums[0] + maximum(row[0], floor), sums[1] + maximum(row[1], floor)
+    return a, b, sums[2] + maximum(row[2], floor), sums[3] + maximum(row[3], floor)
+
+
+@inline
+def _constant_row(value: float) -> Any:
+    return splat(value), splat(value), splat(value), splat(value)
+
+
 @kernel
 def _tabulate(
     table: np.ndarray,
-    low: np.ndarray,
-    high_weights: np.ndarray,
+    column_terms: np.ndarray,
+    row_terms: np.ndarray,
+    weights: np.ndarray,
     biases: np.ndarray,
-    positive_units: int,
+    negative_units: int,
     start: int,
     stop: int,
 ) -> None:
-    bits, units = high_weights.shape
-    # floors[b] is -high counting only bits b and above, with its signed sum in floor_sums[b].
-    # The next row changes two of these on average, and rounding errors never pile up.
-    floors, floor_sums, weight_sums = np.empty((bits + 1, units)), np.zeros(bits + 1), np.zeros(bits)
-    for unit in range(units):
-        sign = 1.0 if unit < positive_units else -1.0
-        floors[bits, unit] = -biases[unit]
-        floor_sums[bits] -= sign * biases[unit]
-        for bit in range(bits):
-            weight_sums[bit] += sign * high_weights[bit, unit]
-    source = np.full(bits + 1, bits)  # The entry of `floors` that holds each level; a 0 bit adds nothing.
-    changed = bits
-    for at in range(start, stop, _ROW):
-        row = at >> _LOW_BITS
-        for bit in range(changed - 1, -1, -1):
-            above = source[bit] = source[bit + 1]
-            if row >> bit & 1:
-                source[bit] = bit
-                floor_sums[bit] = floor_sums[above] - weight_sums[bit]
-                for unit in range(units):
-                    floors[bit, unit] = floors[above, unit] - high_weights[bit, unit]
-        changed = 1
-        while row >> (changed - 1) & 1:
-            changed += 1
+    units, zeros = biases.size, _constant_row(0.0)
+    base, least, most = np.empty(units), np.zeros(units), np.zeros(units)
+    for player in range(2 * _ROW_BITS):
+        for unit in range(units):
+            least[unit] += min(weights[player, unit], 0.0)
+            most[unit] += max(weights[player, unit], 0.0)
+    bent, floors, linear = np.empty(units, np.intp), np.empty(units * _ROW), np.empty(2 * _ROW)
 
-        level = source[0]
-        a = b = c = d = splat(-floor_sums[level])
-        for unit in range(positive_units):
-            floor, entry = splat(floors[level, unit]), unit * _ROW
-            a = a + maximum(floor, load(low, entry))
-            b = b + maximum(floor, load(low, entry + LANES))
-            c = c + maximum(floor, load(low, entry + 2 * LANES))
-            d = d + maximum(floor, load(low, entry + 3 * LANES))
-        for unit in range(positive_units, units):
-            floor, entry = splat(floors[level, unit]), unit * _ROW
-            a = a - maximum(floor, load(low, entry))
-            b = b - maximum(floor, load(low, entry + LANES))
-            c = c - maximum(floor, load(low, entry + 2 * LANES))
-            d = d - maximum(floor, load(low, entry + 3 * LANES))
-        store(table, at, a)
-        store(table, at + LANES, b)
-        store(table, at + 2 * LANES, c)
-        store(table, at + 3 * LANES, d)
+    for tile in range(start, stop, _ROW * _ROW):
+        for unit in range(units):
+            base[unit] = biases[unit]
+        for player in range(2 * _ROW_BITS, len(weights)):
+            if tile >> player & 1:
+                for unit in range(units):
+                    base[unit] += weights[player, unit]
+
+        count = negative = 0
+        by_column = by_row = zeros
+        for unit in range(units):
+            on, bends = base[unit] + least[unit] >= 0, base[unit] + most[unit] > 0
+            sign = -1.0 if unit < negative_units else 1.0
+            floor = _scaled_sum(_constant_row(-base[unit]), -1.0, _load_row(row_terms, unit * _ROW))
+            by_row = _scaled_sum(by_row, -sign * (on | bends), floor)
+            by_column = _scaled_sum(by_column, sign * on, _load_row(column_terms, unit * _ROW))
+            # Always written and only sometimes kept, since a branch here would be mispredicted.
+            _store_row(floors, count * _ROW, floor)
+            bent[count] = unit * _ROW
+            count += bends > on
+            negative += (bends > on) & (unit < negative_units)
+        _store_row(linear, 0, by_row)
+        _store_row(linear, _ROW, by_column)
+
+        for row in range(0, _ROW, 2):  # Two rows share each load.
+            upper = lower = zeros
+            for first, last in ((0, negative), (negative, count)):
+                upper, lower = _scaled_sum(zeros, -1.0, upper), _scaled_sum(zeros, -1.0, lower)
+                for place in range(first, last):
+                    columns, at = _load_row(column_terms, bent[np.uint64(place)]), np.uint64(place * _ROW + row)
+                    upper = _add_floored(upper, columns, floors[at])
+                    lower = _add_floored(lower, columns, floors[at + np.uint64(1)])
+            for sums, own in ((upper, row), (lower, row + 1)):
+                straight = _scaled_sum(_constant_row(linear[own]), 1.0, _load_row(linear, _ROW))
+                _store_row(table, tile + own * _ROW, _scaled_sum(sums, 1.0, straight))

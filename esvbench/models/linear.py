@@ -28,7 +28,7 @@ _CELLS_AT_ONCE = 1 << 22
 
 def is_linear(predictor: Predictor) -> bool:
     *front, last = _steps(predictor.estimator)
-    return _class_name(last) in _LINEAR_REGRESSORS and all(map(_is_columnwise, front))
+    return _class_name(last) in _LINEAR_REGRESSORS and hasattr(last, "coef_") and all(map(_is_columnwise, front))
 
 
 def _class_name(step: Any) -> str:

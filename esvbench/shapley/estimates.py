@@ -12,10 +12,11 @@ from esvbench.games.protocol import Mixture
 from esvbench.games.sums import TableSum
 from esvbench.shapley.groups import check_group_count, groups_of_size
 from esvbench.shapley.solution import Estimate, Solution
-from esvbench.shapley.surrogate import reduce_variance
+from esvbench.shapley.surrogate import steadier_gains
 from esvbench.shapley.walks import Walks, take_walks
 from esvbench.system.threads import one_blas_thread
 
+_WIDENING = stdtrit(np.arange(1, 500), 0.975) / 1.96  # By degrees of freedom, from 1.
 _CELLS_AT_ONCE = 1 << 17
 _REPEATS_TO_TRUST = 30  # Components with two walks that it takes to speak for those with one.
 
@@ -71,31 +72,33 @@ class _Design:
         """For walks x quantities. The error is widened so that 1.96 of it is a 95% interval."""
         means = self.means(samples)
         overall = self.shares @ means
-        walk_weights = np.repeat(self.shares / self.sizes, self.sizes)
         if not self.complete or len(samples) == 1:
             return overall, np.full(overall.shape, np.inf)
         if self.stratified:
-            repeated = self.sizes > 1
-            deviations = samples - np.repeat(means, self.sizes, axis=0)
-            factors = np.where(repeated, self.shares**2 / self.sizes / np.maximum(self.sizes - 1, 1), 0)
+            repeated, freedom = self.sizes > 1, len(samples) - self.sizes.size
             # Components with one walk are assumed to vary as the others do on average.
-            lone = (self.shares[~repeated] ** 2).sum() / repeated.sum()
-            factors += np.where(repeated, lone / np.maximum(self.sizes - 1, 1), 0)
-            variance, freedom = np.repeat(factors, self.sizes) @ deviations**2, len(samples) - self.sizes.size
+            weights = self.shares**2 / self.sizes + (self.shares[~repeated] ** 2).sum() / repeated.sum()
+            factors, centres = weights / np.maximum(self.sizes - 1, 1), np.repeat(means, self.sizes, axis=0)
         else:
-            freedom = len(samples) - 1
-            variance = walk_weights**2 @ (samples - overall / self.shares.sum()) ** 2 * len(samples) / freedom
-        return overall, np.sqrt(variance) * stdtrit(freedom, 0.975) / 1.96
+            freedom, centres = len(samples) - 1, overall / self.shares.sum()
+            factors = (self.shares / self.sizes) ** 2 * len(samples) / freedom
+        terms = np.repeat(factors, self.sizes)[:, None] * (samples - centres) ** 2
+        variance = terms.sum(axis=0)
+        # Where a few walks dominate the variance, it is known only as well as those few tell it.
+        terms /= np.where(variance > 0, variance, 1)
+        dominant = 1 / np.maximum(np.einsum("wq,wq->q", terms, terms), 1 / len(samples))
+        widening = _WIDENING[np.minimum((2 * dominant).round().astype(int), min(freedom, _WIDENING.size)) - 1]
+        return overall, np.sqrt(variance) * widening
 
     def means(self, samples: np.ndarray) -> np.ndarray:
         return np.add.reduceat(samples, self.firsts, axis=0) / self.sizes[:, None]
 
     def centred(self, samples: np.ndarray) -> np.ndarray:
-        """Each walk less the mean of its component's other walks, or of all others if it has none."""
-        sizes = np.repeat(self.sizes, self.sizes)[:, None]
-        own = np.repeat(self.means(samples), self.sizes, axis=0) * sizes - samples
-        everyone = (samples.sum(axis=0) - samples) / max(1, len(samples) - 1)
-        return samples - np.where(sizes > 1, own / np.maximum(sizes - 1, 1), everyone)
+        """Each walk less the mean of its component's other walks or, if some have none, of all others."""
+        if self.sizes.min() == 1:
+            return (samples - samples.mean(axis=0)) * len(samples) / max(1, len(samples) - 1)
+        deviations = samples - np.repeat(self.means(samples), self.sizes, axis=0)
+        return deviations * np.repeat(self.sizes / (self.sizes - 1), self.sizes)[:, None]
 
     def in_chunks(self, samples: Callable[[np.ndarray], np.ndarray], groups: np.ndarray) -> np.ndarray:
         """[mean or error, group]"""
@@ -109,9 +112,7 @@ class _Design:
 @one_blas_thread()
 def _summarise(walks: Walks, design: _Design, moving: np.ndarray, start: float | None, max_group_size: int) -> Estimate:
     players = moving.size
-    gains = walks.mean_gains.copy()
-    if design.stratified:
-        reduce_variance(gains, walks.positions, design.firsts, design.sizes)
+    gains = steadier_gains(walks, design.firsts, design.sizes)
 
     sampled_start, start_error = (float(part[0]) for part in design.mean_and_error(walks.starts[:, None]))
     if start is not None:
@@ -139,7 +140,9 @@ def _summarise(walks: Walks, design: _Design, moving: np.ndarray, start: float |
             return total
 
         by_size.append(design.in_chunks(group_samples, groups_of_size(players, size)))
-    by_size[0][1, ~moving] = 0
+    # A player whose gain never varied may still have a rare one, as large as the others' and not yet met.
+    unvaried = moving & (np.ptp(walks.mean_gains, axis=0) == 0)
+    by_size[0][1, unvaried] += np.abs(design.centred(gains)).max() * design.shares.sum() / len(gains)
     return Estimate(
         start=sampled_start if start is None else start,
         start_error=0.0 if start is not None or design.everywhere else start_error,

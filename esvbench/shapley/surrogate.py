@@ -5,17 +5,16 @@ fits that noise with games whose Shapley values are known:
 
 - *Triples*: the product of three players' signs. On a walk, its mean gain is the Shapley value plus 2/3
   for each member, less 2 for the member that comes between the other two.
-- *Waves*: sines along the main linear direction, which is how a sigmoid or other link bends a model.
+- *Ridges*: curves along the main linear direction, which is how a link function or a vote bends a model.
 
 Each walk is corrected by a fit that never saw it, so a poor fit adds no bias and errors stay honest.
 """
 
-from functools import cache
-
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.special import roots_legendre
 
+from esvbench.shapley import ridges
+from esvbench.shapley.walks import Walks
 from esvbench.system.jit import inline, kernel
 from esvbench.system.simd import popcount
 
@@ -29,36 +28,43 @@ _MOST_TRIPLES = 750
 _GAINS_PER_TRIPLE = 8
 _LEAST_EVIDENCE = 2.6**2  # A triple's squared z-score.
 _FULL_EVIDENCE = 4.0**2  # Below this a triple may be chance, so it is shrunk harder.
-_FREQUENCIES = np.array([0.5, 1.0, 1.5, 2.2, 3.0])  # Per standard deviation of the linear direction.
+_MOST_STEEP_COMPONENTS = 8  # A threshold is slow to fit, and needs many walks.
 
 
-def reduce_variance(gains: np.ndarray, positions: np.ndarray, firsts: np.ndarray, sizes: np.ndarray) -> None:
-    """Subtract predicted noise from walks x players of gains, in place, for each component's run of walks."""
+def steadier_gains(walks: Walks, firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The mean gains less their predicted noise. Each component has a run of walks, and its own fit."""
+    gains = walks.mean_gains.copy()
     worthwhile = sizes >= max(_FEWEST_WALKS, len(gains) // _MOST_COMPONENTS)
     for first, size in zip(firsts[worthwhile], sizes[worthwhile], strict=True):
-        own = gains[first : first + size]
-        scale = np.abs(own).max()
-        noisy = np.flatnonzero(np.ptp(own, axis=0) > 1e-10 * scale)
+        run = slice(first, first + size)
+        scale = np.abs(gains[run]).max()
+        noisy = np.flatnonzero(np.ptp(gains[run], axis=0) > 1e-10 * scale)
         if noisy.size < 3:
             continue
-        ranks = np.ascontiguousarray(positions[first : first + size, noisy].argsort(axis=1).argsort(axis=1))
-        observed, folds = own[:, noisy] / scale, np.arange(size) % _FOLDS
+        ranks = np.ascontiguousarray(walks.positions[run, noisy].argsort(axis=1).argsort(axis=1))
+        means, gaps = gains[run, noisy] / scale, walks.gain_gaps[run, noisy] / scale
+        forward, backward, folds = means + gaps, means - gaps, np.arange(size) % _FOLDS
+        steep = size >= len(gains) // _MOST_STEEP_COMPONENTS and ridges.is_steep(forward)
         for fold in range(_FOLDS):
             train, held = np.flatnonzero(folds != fold)[:_MOST_TRAINING_WALKS], np.flatnonzero(folds == fold)
-            own[np.ix_(held, noisy)] -= scale * _predict_noise(observed[train], ranks[train], ranks[held])
+            slopes, positions = means[train].mean(axis=0), ranks[np.r_[train, held]]
+            if not slopes.any() or not np.ptp(means[train], axis=0).any():
+                continue
+            terms = ridges.wave_noise(slopes, positions)
+            if steep:
+                curve = ridges.fit_threshold(forward[train], backward[train], ranks[train])
+                terms = np.dstack([terms, ridges.threshold_noise(*curve, positions)])
+            gains[np.ix_(first + held, noisy)] -= scale * _predict_noise(means[train] - slopes, positions, terms)
+    return gains
 
 
-def _predict_noise(gains: np.ndarray, positions: np.ndarray, held_positions: np.ndarray) -> np.ndarray:
-    walks = len(gains)
-    slopes = gains.mean(axis=0)
-    noise = residuals = gains - slopes
-    if not (noise.any() and slopes.any()):
-        return np.zeros(held_positions.shape)
-    waves, held_waves = np.split(_wave_noise(slopes, np.vstack([positions, held_positions])), [walks])
-    columns = np.dstack([waves - waves.mean(axis=0), noise])
-    dense = _FREQUENCIES.size
+def _predict_noise(noise: np.ndarray, all_positions: np.ndarray, all_ridges: np.ndarray) -> np.ndarray:
+    """Fit the first walks, whose noise is given, and predict that of the others."""
+    positions, held_positions = np.split(all_positions, [len(noise)])
+    terms, held_terms = np.split(all_ridges, [len(noise)])
+    columns, dense, residuals = np.dstack([terms - terms.mean(axis=0), noise]), terms.shape[2], noise
     triples, priors = np.empty((0, 3), np.intp), np.empty(0)
-    most = min(_MOST_TRIPLES, gains.size // _GAINS_PER_TRIPLE)
+    most = min(_MOST_TRIPLES, noise.size // _GAINS_PER_TRIPLE)
 
     for round_number in range(_ROUNDS + 1):
         variances = (residuals**2).mean(axis=0)
@@ -75,28 +81,14 @@ def _predict_noise(gains: np.ndarray, positions: np.ndarray, held_positions: np.
         products = np.tensordot(weighted, columns, axes=([0, 1], [0, 1]))
         gram, crossed = _triple_products(triples, positions, precisions, weighted)
         gram[np.diag_indices_from(gram)] += 1 / priors
-        wave_gram = products[:dense, :dense] + np.eye(dense) * (1e-7 * products.trace())
-        system = np.block([[wave_gram, crossed[:, :dense].T], [crossed[:, :dense], gram]])
+        ridge_gram = products[:dense, :dense] + np.eye(dense) * (1e-7 * products.trace())
+        system = np.block([[ridge_gram, crossed[:, :dense].T], [crossed[:, :dense], gram]])
         right_side = np.r_[products[:dense, dense], crossed[:, dense]]
         fitted = cho_solve(cho_factor(system, check_finite=False), right_side, check_finite=False)
         priors = fitted[dense:] ** 2 + 0.1 / gram.diagonal()
-        predicted = waves @ fitted[:dense] + _triple_noise(triples, fitted[dense:], positions)
+        predicted = terms @ fitted[:dense] + _triple_noise(triples, fitted[dense:], positions)
         residuals = noise - (predicted - predicted.mean(axis=0))
-    return held_waves @ fitted[:dense] + _triple_noise(triples, fitted[dense:], held_positions)
-
-
-_quadrature = cache(roots_legendre)
-
-
-def _wave_noise(slopes: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """[walk, player, wave]: the gains of sin(frequency * slopes . signs), less its Shapley values."""
-    angles = slopes[:, None] * _FREQUENCIES / np.sqrt(slopes @ slopes + slopes.sum() ** 2 / 3)
-    # A Shapley value is the expected gain when others are present with chance t, integrated over t.
-    # That is a polynomial in t here, so Gauss-Legendre quadrature is exact.
-    nodes, weights = _quadrature(slopes.size // 2 + 1)
-    factors = np.cos(angles) + 1j * nodes[:, None, None] * np.sin(angles)
-    shapley = np.tensordot(weights, (factors.prod(axis=1, keepdims=True) / factors).real, 1) * np.sin(angles)
-    return _wave_gains(np.exp(2j * angles), np.exp(-1j * angles.sum(axis=0)), positions.argsort(axis=1)) - shapley
+    return held_terms @ fitted[:dense] + _triple_noise(triples, fitted[dense:], held_positions)
 
 
 def _find_triples(
@@ -125,18 +117,6 @@ def _middle(triple: np.ndarray, places: np.ndarray) -> int:
     """Which of the three members comes between the other two."""
     a, b, c = places[triple[0]], places[triple[1]], places[triple[2]]
     return ((b < a) != (b < c)) + 2 * ((c < a) != (c < b))
-
-
-@kernel
-def _wave_gains(turns: np.ndarray, start: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    gains = np.empty((len(orders), len(turns), start.size))
-    for walk in range(len(orders)):
-        for wave in range(start.size):
-            phase = start[wave]
-            for player in orders[walk]:
-                before, phase = phase.imag, phase * turns[player, wave]
-                gains[walk, player, wave] = phase.imag - before
-    return gains
 
 
 @kernel

@@ -8,6 +8,7 @@ Three sizes of piece keep the processor busy:
   that depends only on how many other players are absent, so it is applied as four multiplications.
 - A *row* is 4 vectors, held in registers. It adds one finished row per absent higher player, then
   solves its own vectors. Rows go in descending order, so the nearest neighbours are still in cache.
+  Far ones come from main memory, and are prefetched past the cache so that they do not evict the near.
 - A *block* is a run of rows given to one thread. Blocks whose high bits have equal popcount do not
   read each other, so each such level runs in parallel.
 
@@ -21,10 +22,12 @@ import numpy as np
 from esvbench.games.tables import player_count, with_null_players
 from esvbench.system.jit import inline, kernel
 from esvbench.system.memory import empty_table
-from esvbench.system.simd import LANES, flip, load, popcount, store
+from esvbench.system.simd import LANES, flip, load, popcount, prefetch_once, store
 from esvbench.system.threads import BLOCK, over_blocks, run_stages
 
 _ROW = 4 * LANES
+_FAR = 1 << 19
+_AHEAD = 3 * _ROW
 _SMALLEST_BLOCK = 1 << 16
 _BLOCKS_PER_THREAD = 16  # The first and last levels are narrow; many blocks make that negligible.
 
@@ -89,27 +92,45 @@ def _subtract_complements(table: np.ndarray, start: int, stop: int) -> None:
         store(table, opposite, upper)
 
 
+@inline
+def _prefetch_row(array: np.ndarray, at: int) -> None:
+    prefetch_once(array, at)
+    prefetch_once(array, at + _ROW // 2)
+
+
+@inline
+def _add_larger(row: Any, values: np.ndarray, at: int, player_bits: int, far: bool) -> Any:
+    """Add the finished row that has one more player, for each of the given players."""
+    a, b, c, d = row
+    while player_bits:
+        larger = at + (player_bits & -player_bits)
+        player_bits &= player_bits - 1
+        a, b = a + load(values, larger), b + load(values, larger + 4)
+        c, d = c + load(values, larger + 8), d + load(values, larger + 12)
+        if far:
+            _prefetch_row(values, larger - _AHEAD)
+    return a, b, c, d
+
+
 @kernel
 def _solve_block(
     table: np.ndarray, values: np.ndarray, subtracted: bool, maps: np.ndarray, start: int, stop: int
 ) -> None:
     for at in range(stop - _ROW, start - 1, -_ROW):
+        absent_bits = table.size - _ROW - at  # Also where the row's complements are.
         if subtracted:
             a, b = load(table, at), load(table, at + 4)
             c, d = load(table, at + 8), load(table, at + 12)
         else:
             a, b = _minus_complement(table, at), _minus_complement(table, at + 4)
             c, d = _minus_complement(table, at + 8), _minus_complement(table, at + 12)
+            if table.size > _FAR:
+                _prefetch_row(table, at - _AHEAD)
+                _prefetch_row(table, absent_bits + _AHEAD)
+        row = _add_larger((a, b, c, d), values, at, absent_bits & -_FAR, True)
+        a, b, c, d = _add_larger(row, values, at, absent_bits & (_FAR - 1), False)
 
-        remaining = table.size - _ROW - at  # One bit for each absent higher player.
-        absent = popcount(remaining)
-        while remaining:
-            player_bit = remaining & -remaining
-            remaining ^= player_bit
-            larger = at + player_bit
-            a, b = a + load(values, larger), b + load(values, larger + 4)
-            c, d = c + load(values, larger + 8), d + load(values, larger + 12)
-
+        absent = popcount(absent_bits)
         d = _solve_vector(d, maps, absent)
         c = _solve_vector(c + d, maps, absent + 1)
         b = _solve_vector(b + d, maps, absent + 1)

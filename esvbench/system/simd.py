@@ -57,6 +57,20 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch_once(_: Any, array: Any, start: Any) -> Any:
+    """Start fetching a cache line that will be read once, without pushing others out. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(prefetch, [address, flag(0), flag(0), flag(1)])  # For reading, no reuse, data.
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def splat(_: Any, number: Any) -> Any:
     """The same number in every lane."""
 

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from functools import partial
+from itertools import cycle
 from types import TracebackType
 from typing import Any, Self
 
@@ -45,13 +46,15 @@ class Pool:
         self._context = context
         self._token = uuid.uuid4().hex
         self._payload: Any = None
-        self._addresses = addresses
+        self._turns: Iterator[str] | None = None
         self._executor: Any = None
         self._owns_executor = False
         client = getattr(workers, "_client", workers)  # `client.get_executor()` wraps its client.
         self._client = client if hasattr(client, "scheduler_info") else None
         if self._client is not None:
-            self.size = len(addresses or self._client.nthreads()) or 1
+            threads = self._client.nthreads()
+            slots = addresses or [address for address, count in threads.items() for _ in range(count)]
+            self.size, self._turns = len(slots) or 1, cycle(slots) if slots else None
         elif isinstance(workers, Executor):
             self._executor, self.size = workers, getattr(workers, "_max_workers", 8)
         else:
@@ -112,7 +115,8 @@ class Pool:
         if self._payload is None:
             self._pack_context()
         if self._client is not None:
-            placement = {"workers": self._addresses, "allow_other_workers": bool(self._addresses)}
+            # Left to itself, Dask keeps short tasks on the first worker that has the context.
+            placement = {"workers": next(self._turns), "allow_other_workers": True} if self._turns else {}
             call = partial(_run, self._token, function, item)
             return self._client.submit(call, self._payload, pure=False, **placement)
         if self._executor is None:

@@ -1,0 +1,123 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from esvbench import EsvbenchError, explain, linear_lime, minimal_patterns, shapley_values
+from esvbench.games.tables import masks_to_coalitions
+from esvbench.shapley import ridges
+from esvbench.shapley.groups import groups_of_size, place_of
+
+
+def network(features):
+    weights = np.random.default_rng(1).normal(size=(features, 6)) / np.sqrt(features)
+    return lambda data: np.tanh(2 * data @ weights).sum(axis=1)
+
+
+def normal(*shape):
+    return np.random.default_rng(2).normal(size=shape)
+
+
+@given(st.integers(2, 30), st.integers(1, 40), st.integers(2, 1500), st.booleans())
+def test_the_budget_holds_and_values_add_up(features, rows, budget, coarse):
+    data, seen = normal(rows + 1, features), []
+    data = data.round() if coarse else data
+
+    def model(batch):
+        seen.append(len(batch))
+        return network(features)(batch)
+
+    result = explain(model, data[0], data[1:], budget=budget)
+    assert result.model_rows == sum(seen) <= budget
+    assert result.shapley.sum() == pytest.approx(result.prediction - result.base_value, abs=1e-9)
+    assert result.std_error.notna().all() and result.top_groups() is not None
+    if result.base_std_error == 0:
+        assert result.base_value == pytest.approx(network(features)(data[1:]).mean())
+
+
+@given(st.integers(2, 70), st.integers(1, 20), st.integers(2, 3000))
+def test_lime_and_patterns_keep_the_budget_too(features, rows, budget):
+    data, model = normal(rows + 1, features), network(features)
+    assert linear_lime(model, data[0], data[1:], budget=budget).model_rows <= budget
+    result = minimal_patterns(lambda x: np.c_[model(x), -model(x)], data[0], data[1:], budget=budget)
+    assert result.model_rows <= budget and (result.patterns or not result.finished)
+
+
+def test_a_budget_that_just_suffices_is_exact():
+    assert explain(network(8), np.ones(8), np.zeros(8), budget=256).exact
+    estimate = explain(network(8), np.ones(8), np.zeros(8), budget=255)
+    assert not estimate.exact and (estimate.std_error > 0).all() and "Estimate" in repr(estimate)
+
+
+def test_a_budget_below_one_walk_claims_no_precision():
+    assert np.isinf(explain(network(40), np.ones(40), np.zeros(40), budget=20).std_error).all()
+
+
+@pytest.mark.parametrize(("rows", "budget"), [(1, 400), (1, 2500), (4, 3000), (60, 2500), (150, 3000), (150, 1000)])
+def test_estimates_are_unbiased_and_intervals_hold(rows, budget):
+    data, model = normal(rows + 1, 12), network(12)
+    groups = [*combinations(range(12), 2), *list(combinations(range(12), 3))[::7]]
+
+    def measures(result):
+        upper = np.triu_indices(12, 1)
+        values = [result.shapley, result.interactions.to_numpy()[upper], list(map(result.group_value, groups))]
+        errors = [
+            result.std_error,
+            result.interaction_std_error.to_numpy()[upper],
+            list(map(result.group_std_error, groups)),
+        ]
+        return np.array([np.concatenate(values), np.concatenate(errors)])
+
+    truth = measures(explain(model, data[0], data[1:]))[0]
+    runs = [explain(model, data[0], data[1:], budget=budget, seed=seed, max_group_size=3) for seed in range(25)]
+    values, errors = np.array([measures(run) for run in runs]).swapaxes(0, 1)
+    for kind in np.split(np.abs(values - truth) <= 1.96 * errors, [12, 78, 144], axis=1):
+        assert 0.9 <= kind.mean() < 1
+    bias = (values.mean(axis=0) - truth) / (values.std(axis=0) / np.sqrt(len(runs)))
+    assert (bias**2).mean() < 2
+
+
+def test_a_sparse_cubic_game_is_recovered():
+    triples = np.random.default_rng(0).permuted(np.tile(np.arange(40), (30, 1)), axis=1)[:, :3]
+    result = explain(lambda x: x[:, triples].prod(axis=2).sum(axis=1), np.ones(40), np.zeros(40), budget=10_000)
+    assert_allclose(result.shapley, np.bincount(triples.ravel(), minlength=40) / 3, atol=1e-3)
+
+
+def test_ridge_noise_is_the_mean_gain_less_the_exact_shapley_value():
+    slopes, order = np.array([3.0, -1, 4, 1, -2, 0, 4]) / 10, np.random.default_rng(0).permutation(7)
+    sums, positions = (2 * masks_to_coalitions(range(128), 7) - 1) @ slopes, order.argsort()
+    spread = np.sqrt(slopes @ slopes + slopes.sum() ** 2 / 3)
+    tables = [
+        *(np.sin(frequency * sums / spread) for frequency in ridges.WAVE_FREQUENCIES),
+        1 / (1 + np.exp(1 - 9 * sums)),
+    ]
+    noises = [
+        *ridges.wave_noise(slopes, positions[None])[0].T,
+        ridges.threshold_noise(9 * slopes, -1, positions[None])[0],
+    ]
+    for table, noise in zip(tables, noises, strict=True):
+        prefixes = np.r_[0, np.cumsum(1 << order)]
+        gains = np.diff(table[prefixes] - table[127 - prefixes])[positions] / 2
+        assert_allclose(noise, gains - shapley_values(table), atol=1e-12)
+
+
+def test_features_that_add_nothing_pad_no_estimated_group():
+    result = explain(lambda x: x[:, 3] ** 2, normal(30), normal(9, 30)[1:], budget=5000)
+    assert not result.exact and result.top_groups()["features"].tolist() == [("x3",)]
+
+
+def test_larger_groups_must_be_asked_for():
+    with pytest.raises(EsvbenchError, match="max_group_size=3"):
+        explain(network(30), np.ones(30), np.zeros(30), budget=500).group_value([0, 1, 2])
+    with pytest.raises(EsvbenchError, match="lower max_group_size"):
+        explain(network(200), np.ones(200), np.zeros(200), max_group_size=9)
+
+
+@given(st.integers(0, 8), st.integers(1, 4))
+def test_groups_are_listed_once_each_in_their_place(players, size):
+    groups = groups_of_size(players, size).tolist()
+    assert sorted(map(tuple, groups)) == list(combinations(range(players), size))
+    assert list(map(place_of, groups)) == list(range(len(groups)))

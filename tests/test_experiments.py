@@ -1,0 +1,182 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from esvbench.experiments import claims, esv, esv_cell, lime, published
+from esvbench.experiments.records import holding
+from esvbench.experiments.settings import SECTIONS, LimeSettings, read_config
+
+ROOT = Path(__file__).parent.parent
+TINY = ("run-esv", "--algorithms", "sweep", "--n-max", 2)
+
+
+@pytest.fixture
+def saved(cli):
+    """A copy of a run in format version 1, which each release must read as it is."""
+    shutil.copytree(ROOT / "tests/formats/v1/run", "results")
+    return Path("results")
+
+
+def test_reproduce_measures_checks_and_reports(cli):
+    Path("tiny.toml").write_text("[esv]\nn-max = 3\n[lime]\nworkers = [1, 2]\nsamples = 200\ninstances = 9\n")
+    outcome = cli("reproduce", "--config", "tiny.toml", "--instances", 2)
+    assert outcome.status == 0 and "cannot be judged on this machine" in outcome.out and "left)" in outcome.err
+    cells = pd.read_csv("results/esv.csv")
+    assert cells["algorithm"].unique().tolist() == ["sweep", "zeta", "naive-table", "naive"] and len(cells) == 12
+    assert (cells["status"] == "ok").all() and (cells["repeats"] > 1).all() and (cells["max_difference"] < 1e-13).all()
+    assert cells["network_share"].between(0, 1).all() and (cells["peak_bytes"] > 0).all()
+    cells = pd.read_csv("results/lime.csv").set_index(["method", "mode", "workers"])
+    assert len(cells) == 8 and (cells["status"] == "ok").all()
+    assert cells["model_rows"]["linear", "fast", 2] < cells["model_rows"]["linear", "paper", 2] == 200
+    about = json.loads(Path("results/lime.json").read_text())
+    assert about["facts"]["accuracy"] > 0.84 and about["settings"]["instances"] == 2
+
+
+def test_a_cell_is_stopped_or_skipped_and_still_gets_a_row(cli):
+    assert cli("run-esv", "--algorithms", "naive", "--n-min", 21, "--n-max", 40, "--timeout", 0.05).status == 0
+    cells = pd.read_csv("results/esv.csv")
+    assert cells["status"].tolist() == ["timeout"] + ["skipped"] * 19 and cells["seconds"].isna().all()
+    assert "GiB" in cells["note"].iloc[-1]
+
+
+def test_resume_keeps_cells_and_a_new_run_sets_them_aside(cli):
+    cli(*TINY)
+    table = Path("results/esv.csv")
+    first = "".join(table.read_text().splitlines(keepends=True)[:2])
+    table.write_text(first)
+    assert cli("run-esv", "--resume").status == 0
+    resumed = table.read_text()
+    assert resumed.startswith(first) and len(resumed.splitlines()) == 3
+
+    assert cli(*TINY, "--resume", "--hidden", 7).refused("hidden was 100 and is now 7")
+    about = Path("results/esv.json")
+    about.write_text(about.read_text().replace('"processor": "', '"processor": "other '))
+    assert cli(*TINY, "--resume").refused("other hardware")
+
+    assert cli(*TINY).status == 0
+    assert [path.read_text() for path in Path("results/earlier").glob("*/esv.csv")] == [resumed]
+
+
+def test_a_wrong_algorithm_fails_the_run(cli, monkeypatch):
+    real = esv_cell.naive_on_network
+    monkeypatch.setattr(esv_cell, "naive_on_network", lambda network: real(network) * 1.001)
+    monkeypatch.setattr(esv._Child, "call", lambda self, function, cell, timeout=None: function(cell))
+    assert cli("run-esv", "--algorithms", "naive", "--n-max", 3).refused("naive disagrees")
+    assert pd.read_csv("results/esv.csv")[["status", "seconds"]].fillna(0).to_numpy().tolist() == [["mismatch", 0]]
+
+
+def test_differing_explanations_fail_the_run(cli, monkeypatch):
+    real = lime.explain_instances
+    monkeypatch.setattr(lime, "explain_instances", lambda *a: ([[0]], 1) if "paper" in a[3:5] else real(*a))
+    command = ("run-lime", "--workers", 1, "--instances", 1, "--methods", "mp", "--modes", "paper")
+    assert cli(*command).refused("explanations differ")
+
+
+def test_two_runs_cannot_share_a_folder(cli):
+    with holding(Path("results")):
+        assert cli(*TINY).refused("Another run")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run-esv", "--n-max", "0"], "n-max"),
+        (["run-esv", "--n-max", "999"], "n-max"),
+        (["run-esv", "--timeout", "nan"], "timeout"),
+        (["run-esv", "--algorithms", "fast"], "algorithms must be among"),
+        (["run-esv", "--out", "file/results"], "Cannot write"),
+        (["run-lime", "--workers", "two"], "workers"),
+        (["run-lime", "--instances", "99999"], "instances"),
+        (["reproduce", "--config", "file"], "TOML"),
+        (["plot"], "holds no results"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(cli, arguments, cause):
+    Path("file").write_text("not a preset")
+    assert cli(*arguments).refused(cause) and not Path("results").exists()
+
+
+@pytest.mark.parametrize("text", ["n_max = 3", "[esv]\nnmax = 3", "[esv]\nn_max = 3.5", "[esv]\ntimeout = true"])
+def test_a_bad_preset_is_named(cli, text):
+    Path("bad.toml").write_text(text)
+    assert cli("run-esv", "--config", "bad.toml").refused()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_preset_saved_on_windows_reads_the_same(tmp_path, encoding):
+    (tmp_path / "a.toml").write_bytes("[ESV]\r\nN-Max = 3\r\n".encode(encoding))
+    assert read_config(tmp_path / "a.toml") == {"esv": {"n_max": 3}, "lime": {}}
+
+
+@pytest.mark.parametrize("name", ["quick", "paper", "large-n"])
+def test_the_shipped_presets_are_valid(name):
+    config = read_config(ROOT / "configs" / f"{name}.toml")
+    assert all(table and SECTIONS[section](**table) for section, table in config.items())
+
+
+@pytest.mark.parametrize(("given", "meant"), [(8, [1, 2, 4, 8]), ("6", [1, 2, 4, 6]), ("2,8", [2, 8]), ([8], [8])])
+def test_a_worker_count_means_its_powers_of_two(given, meant):
+    assert LimeSettings(workers=given).workers == meant
+
+
+def test_version_1_runs_open_and_plot(cli, saved):
+    assert cli("plot").status == 0
+    assert (saved / "report.html").read_text("utf-8").count("data:image/svg") == 4
+    assert "| naive, published |" in (saved / "esv_table.md").read_text("utf-8")
+    assert pd.read_csv(saved / "lime_table.csv")["4 workers"][0].endswith("*")
+
+
+def test_plot_needs_only_one_experiment_even_after_a_spreadsheet_saved_it(cli, saved):
+    for path in saved.iterdir():
+        if path.stem != "lime":
+            path.unlink()
+    before = cli("plot").out, (saved / "lime_table.md").read_bytes()
+    cells = pd.read_csv(saved / "lime.csv")
+    cells.rename(columns=str.upper).to_csv(saved / "lime.csv", sep=";", decimal=",", encoding="utf-8-sig")
+    assert (cli("plot").out, (saved / "lime_table.md").read_bytes()) == before and "MP-LIME" in before[0]
+
+
+def test_a_newer_run_is_refused(cli, saved):
+    about = saved / "esv.json"
+    about.write_text(about.read_text().replace('"format_version": 1', '"format_version": 9'))
+    assert cli("plot").refused("upgrade esvbench")
+
+
+def test_verdicts_follow_the_measurements():
+    def esv_verdicts(seconds):
+        rows = [(name, n, "ok", time) for name, series in seconds.items() for n, time in series.items()]
+        return [
+            one.verdict
+            for one in claims.esv_claims(pd.DataFrame(rows, columns=["algorithm", "n", "status", "seconds"]))
+        ]
+
+    def lime_verdicts(seconds, cores):
+        rows = [(name, "paper", n, "ok", time, n > cores) for name in seconds for n, time in seconds[name].items()]
+        columns = ["method", "mode", "workers", "status", "seconds", "oversubscribed"]
+        return [one.verdict for one in claims.lime_claims(pd.DataFrame(rows, columns=columns))]
+
+    def swapped(seconds):
+        return dict(zip(seconds, reversed(seconds.values()), strict=True))
+
+    yes, no, unjudged = claims.REPRODUCED, claims.NOT_REPRODUCED, claims.UNJUDGED
+    assert esv_verdicts(published.ESV_SECONDS) == [yes] * 3
+    assert esv_verdicts(swapped(published.ESV_SECONDS)) == [no] * 3
+    assert esv_verdicts({"naive": {1: 1.0}}) == [unjudged] * 3
+    assert lime_verdicts(published.LIME_SECONDS, 8) == [yes] * 4
+    assert lime_verdicts(published.LIME_SECONDS, 2) == [yes, unjudged, yes, yes]
+    assert lime_verdicts(swapped(published.LIME_SECONDS), 8) == [no] * 4
+
+
+def test_run_peers_checks_answers_and_marks_a_missing_library(cli, monkeypatch):
+    pytest.importorskip("shap")
+    monkeypatch.setitem(sys.modules, "shapley_numba", None)
+    outcome = cli("run-peers", "--quick")
+    assert outcome.status == 0, outcome.err
+    cells = pd.read_csv("results/peers.csv").set_index("peer")
+    assert cells["status"]["shapley-numba"] == "not installed" and cells["max_difference"]["shapiq SGV"] < 1e-12
+    errors = pd.read_csv("results/accuracy.csv").set_index("library")["squared_error"]
+    assert 2 * errors["esvbench"] < errors.drop("esvbench").min()

@@ -1,0 +1,133 @@
+from math import comb
+
+import literal
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import lars_path
+
+from esvbench import EsvbenchError, linear_lime, minimal_patterns
+from esvbench.lime.linear import draw_sample
+
+
+def normal(*shape):
+    return np.random.default_rng(3).normal(size=shape)
+
+
+def curved(data):
+    return np.tanh(data @ normal(data.shape[1])) + data[:, 0] * data[:, 1]
+
+
+def kernel(masks):
+    return np.exp(-(~masks).sum(axis=1) / (0.75**2 * masks.shape[1]))
+
+
+@pytest.mark.parametrize("samples", [4000, "all"])
+@pytest.mark.parametrize("features", [1, 2, 8])
+def test_an_additive_model_gives_its_true_contributions(samples, features):
+    slopes, (row, other) = normal(features), normal(3, features)[1:]
+    result = linear_lime(lambda x: 1e4 + x @ slopes, row, other, samples=samples)
+    assert_allclose(result.weights, slopes * (row - other), atol=1e-9)
+    assert result.r_squared == pytest.approx(1) and result.intercept == pytest.approx(1e4 + other @ slopes)
+
+
+def test_masks_start_whole_and_drop_a_uniform_number():
+    masks, counts = draw_sample(6, 60_001, 0)
+    sizes = np.bincount(masks.sum(axis=1), counts)
+    assert sizes[6] == 1 and len(np.unique(masks, axis=0)) == len(masks) == 64
+    assert_allclose(sizes[:6], 10_000, rtol=0.04)
+    assert_allclose(counts[masks.sum(axis=1) == 3], 500, rtol=0.2)
+
+
+@pytest.mark.parametrize(("features", "most"), [(9, 3), (9, 9), (70, 10)])
+def test_the_fit_equals_a_literal_lasso_and_refit_on_every_sample(features, most):
+    row, background = normal(4, features)[0], normal(4, features)[1:]
+    masks = np.repeat(*draw_sample(features, 1000, 5), axis=0)
+    values, weights = np.array([curved(np.where(mask, row, background)).mean() for mask in masks]), kernel(masks)
+    x, y = (part - np.average(part, axis=0, weights=weights) for part in (masks, values))
+    path = lars_path(x * np.sqrt(weights)[:, None], y * np.sqrt(weights), method="lasso")[2].T != 0
+    chosen = [step for step in path if step.sum() <= most][-1]
+    expected = literal.weighted_fit(masks[:, chosen], values, weights)
+    result = linear_lime(curved, row, background, samples=1000, max_features=most, seed=5)
+    assert_array_equal(result.weights != 0, chosen)
+    assert_allclose(np.r_[result.intercept, result.weights[chosen]], expected, atol=1e-10)
+    residuals = values - expected[0] - masks[:, chosen] @ expected[1:]
+    assert result.r_squared == pytest.approx(1 - (weights @ residuals**2) / (weights @ y**2))
+
+
+def test_all_samples_weigh_each_mask_by_its_probability():
+    data = normal(3, 12)
+    data[:, 4] = 1  # A constant column takes part in the masks, and gets no weight.
+    masks = (np.arange(2**12 - 1)[:, None] >> np.arange(12) & 1).astype(bool)
+    weights = kernel(masks) / [comb(12, size) for size in masks.sum(axis=1)]
+    values = literal.masked_table(curved, data[0], data[1:])[:-1]
+    result = linear_lime(curved, data[0], data[1:], samples="all", max_features=None)
+    assert result.exact and result.weights["x4"] == 0
+    assert_allclose(result.weights.drop("x4"), literal.weighted_fit(np.delete(masks, 4, axis=1), values, weights)[1:])
+
+
+def test_tied_features_still_fill_the_fit():
+    weights = linear_lime(lambda x: x.sum(axis=1), np.ones(8), np.zeros(8), samples="all", max_features=3).weights
+    assert (weights > 0).sum() == 3
+
+
+def test_tiny_outputs_choose_the_same_features():
+    small, plain = (linear_lime(lambda x, k=k: k * curved(x), np.ones(14), np.zeros(14)).weights for k in (1e-12, 1))
+    assert_allclose(small * 1e12, plain)
+
+
+def test_sampled_lime_repeats_for_a_seed():
+    first, again, other = (linear_lime(curved, np.ones(20), np.zeros(20), seed=seed).weights for seed in (1, 1, 2))
+    assert first.equals(again) and not first.equals(other)
+
+
+scores = st.integers(1, 6).flatmap(lambda n: arrays(int, 2**n, elements=st.integers(-3, 3)))
+
+
+@given(scores)
+def test_patterns_equal_the_definition(table):
+    n, asked = literal.players_of(table), []
+
+    def model(batch):
+        masks = batch @ (1 << np.arange(n))
+        asked.extend(masks.tolist())
+        return np.c_[np.zeros(len(batch)), table[masks]]
+
+    expected = literal.minimal_patterns((table > 0) == (table[-1] > 0))
+    searched = minimal_patterns(model, np.ones(n, int), np.zeros(n, int), limit=3)
+    assert 1 <= len(set(searched.masks)) == len(searched.masks) <= 3 and set(searched.masks) <= set(expected)
+    partial_sets = [mask for mask in asked if mask != 2**n - 1]
+    assert len(partial_sets) == len(set(partial_sets))
+    every = minimal_patterns(model, np.ones(n, int), np.zeros(n, int), limit=None)
+    assert dict(zip(every.masks, every.strict, strict=True)) == expected
+
+
+@pytest.mark.parametrize("limit", [4, None])
+def test_patterns_work_past_64_features(limit):
+    row = np.ones(100) if limit else np.isin(np.arange(100), [3, 70, 80, 99]) * 1.0
+
+    def model(x):
+        return np.c_[np.full(len(x), 0.5), np.maximum(x[:, 3] * x[:, 99], x[:, 70])]
+
+    assert sorted(minimal_patterns(model, row, np.zeros(100), limit=limit).patterns) == [("x3", "x99"), ("x70",)]
+
+
+@pytest.mark.parametrize("limit", [4, None])
+def test_a_classifier_that_ignores_its_input_has_the_empty_pattern(limit):
+    data = normal(9, 3)
+    result = minimal_patterns(DummyClassifier().fit(data, list("aaaaabbcc")), data[0], data, limit=limit)
+    assert result.patterns == [()] and "background alone already gives class a" in repr(result)
+
+
+def test_patterns_need_a_classifier():
+    with pytest.raises(EsvbenchError, match="need a classifier"):
+        minimal_patterns(curved, np.ones(3), np.zeros(3))
+
+
+def test_exact_forms_past_the_budget_are_refused():
+    with pytest.raises(EsvbenchError, match="more than the budget"):
+        linear_lime(curved, np.ones(80), np.zeros(80), samples="all")

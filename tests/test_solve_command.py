@@ -1,0 +1,91 @@
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from esvbench import extended_shapley_values, group_values
+
+LISTED = "coalition,value\n,0\nAnn,1\nBob,2\nAnn+Bob,5.5\n"
+GAMES = {
+    "plus signs": LISTED,
+    "sets": 'Coalition,Value\n{},0\n{Ann},1\n{Bob},2\n"{Bob, ann}",5.5\n',
+    "tuples": "S,v\n(),0\n\"('Ann',)\",1\n\"('Bob',)\",2\n\"('Ann', 'Bob')\",5.5\n",
+    "spaces": "Our game\n\nmembers;worth\n∅;0\nAnn;1\nBob;2\nAnn Bob;5,5\n",
+    "indicators": "Ann,Bob,value\n1,1,5.5\n0,0,0\n1,0,1\n0,1,2\n",
+    "booleans and an index": ",value,Ann,Bob\n0,0,False,False\n1,1,TRUE,False\n2,2,False,True\n3,5.5,True,True\n",
+}
+
+
+@pytest.mark.parametrize("layout", GAMES)
+def test_every_csv_layout_gives_the_same_values(cli, layout):
+    Path("game.csv").write_text(GAMES[layout], encoding="utf-8")
+    assert cli("solve", "game.csv", "--format", "json").json[0]["shapley"] == pytest.approx({"Ann": 2.25, "Bob": 3.25})
+
+
+def test_npy_and_shapiq_layouts_agree_and_save_all_groups(cli):
+    table = np.random.default_rng(0).normal(size=2**17)
+    order = np.argsort(np.bitwise_count(np.arange(table.size)), kind="stable")
+    np.save("game.npy", table)
+    np.savez("game.npz", values=table[order], coalitions=(order[:, None] >> np.arange(17) & 1).astype(bool))
+    first, second = cli("solve", "game.npy", "--out", "groups.npy"), cli("solve", "game.npz", "--out", "groups.csv")
+    assert first.out == second.out and "Top groups" in first.out and "\x1b" not in first.out
+    saved = pd.read_csv("groups.csv", dtype={"group": str})
+    assert_allclose(np.load("groups.npy"), group_values(table))
+    assert_allclose(saved["extended_value"], extended_shapley_values(table))
+    assert saved["group"][[5, 2**16, 2**16 + 2]].tolist() == ["0 + 2", "16", "1 + 16"]
+
+
+@pytest.mark.parametrize("table", [[3.0], [3.0, 3.0]])
+def test_trivial_games(cli, table):
+    np.save("game.npy", table)
+    assert "No group moves" in cli("solve", "game.npy", "--out", "groups.csv").out
+    assert pd.read_csv("groups.csv")["group_value"].tolist() == [0] * len(table)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (LISTED.replace("\nBob,2", ""), "lacks the coalition {Bob}"),
+        (LISTED.replace("\n,0", ""), "lacks the empty coalition"),
+        (LISTED + "Bob+Ann,3\n", "repeats the coalition {Ann, Bob}: line 5 and line 6"),
+        (LISTED.replace("5.5", ""), "line 5: the coalition {Ann, Bob} has no finite value"),
+        (LISTED.replace("5.5", "lots"), "'lots' is not a number"),
+        ("Ann,Bob,value\n2,0,1\n", "'2' is neither 0 nor 1"),
+        ("coalition,value\n" + "+".join(f"p{i}" for i in range(39)) + ",1\n", "lacks the empty coalition"),
+        ("coalition,value\n" + "+".join(f"p{i}" for i in range(99)) + ",1\n", "more than 40 players"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_broken_game_is_named(cli, content, cause):
+    Path("game.csv").write_text(content)
+    assert cli("solve", "game.csv").refused(cause)
+
+
+class Touches:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+def test_arrays_cannot_run_code(cli):
+    np.save("game.npy", np.array([Touches()] * 2))
+    np.savez("game.npz", values=np.array([Touches()] * 2), coalitions=[[False], [True]])
+    assert cli("solve", "game.npy").refused("game.npy") and cli("solve", "game.npz").refused("game.npz")
+    assert not Path("ran").exists()
+
+
+def test_headers_that_claim_absurd_sizes_are_refused(cli):
+    with Path("game.npy").open("wb") as stream:
+        np.lib.format.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": (2**44,)})
+    with zipfile.ZipFile("game.npz", "w") as archive:
+        archive.write("game.npy", "values.npy")
+        archive.write("game.npy", "coalitions.npy")
+    assert cli("solve", "game.npy").refused("Cannot read") and cli("solve", "game.npz").refused("Cannot read")
+
+
+def test_out_never_replaces_the_input(cli):
+    Path("game.csv").write_text(LISTED)
+    assert cli("solve", "game.csv", "--out", Path.cwd() / "game.csv").refused("is an input")
+    assert Path("game.csv").read_text() == LISTED
