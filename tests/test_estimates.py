@@ -52,6 +52,12 @@ def test_a_budget_that_just_suffices_is_exact():
     assert not estimate.exact and (estimate.std_error > 0).all() and "Estimate" in repr(estimate)
 
 
+def test_rows_that_the_background_shares_count_once_against_the_budget():
+    background = masks_to_coalitions(range(256), 8) * 1.0  # 3^8 pairs of row and coalition, but 2^8 model rows.
+    result = explain(network(8), np.ones(8), background, budget=1000)
+    assert result.exact and result.model_rows <= 260
+
+
 def test_a_budget_below_one_walk_claims_no_precision():
     assert np.isinf(explain(network(40), np.ones(40), np.zeros(40), budget=20).std_error).all()
 

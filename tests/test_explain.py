@@ -244,8 +244,9 @@ def test_a_linear_pipeline_is_exact_at_any_width_without_model_calls():
     encode = make_column_transformer((OneHotEncoder(drop="first"), ["kind"]), remainder=StandardScaler())
     model = make_pipeline(encode, Ridge()).fit(frame, frame["n0"] * 3 + (frame["kind"] == "b"))
     result = explain(model, frame.iloc[1], frame, budget=2)
-    assert result.exact and result.model_rows == 1 and result.shapley["same"] == 0
+    assert result.exact and result.model_rows == 0 and result.shapley["same"] == 0
     assert result.base_value == pytest.approx(model.predict(frame).mean())
+    assert result.prediction == pytest.approx(model.predict(frame)[1])
     for name in ("n0", "n77", "n149", "kind"):
         swapped = frame.assign(**{name: frame[name][1]})
         assert result.shapley[name] == pytest.approx((model.predict(swapped) - model.predict(frame)).mean())

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -50,7 +50,7 @@ class Result(Displayed):
 
     row: Any
     features: list[Any]
-    feature_values: list[str] | None
+    feature_values: Sequence[str] | None
     varies: np.ndarray
     output: str
     target: Any
@@ -80,7 +80,8 @@ class Result(Displayed):
         write_document(path, FORMAT, {"result": self.state()})
 
     def state(self) -> dict[str, Any]:
-        return {"method": self.method} | {field.name: getattr(self, field.name) for field in fields(self)}
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"method": self.method} | state | {"feature_values": self.feature_values and list(self.feature_values)}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -104,7 +105,7 @@ class Result(Displayed):
         return np.lexsort((~self.varies, -np.abs(values)))
 
     def _ranked_frame(self, **columns: np.ndarray) -> pd.DataFrame:
-        shown = {} if self.feature_values is None else {"value": self.feature_values}
+        shown = {} if self.feature_values is None else {"value": list(self.feature_values)}
         frame = pd.DataFrame({"feature": self._index, **shown, **columns})
         return frame.iloc[self._ranking(next(iter(columns.values())))].reset_index(drop=True)
 

@@ -11,12 +11,12 @@ from esvbench.explaining.explanation import Explanation
 from esvbench.explaining.lime_results import LimeExplanation, PatternExplanation
 from esvbench.explaining.request import DEFAULT_BUDGET, DEFAULT_ESTIMATE_ROWS, Request
 from esvbench.explaining.result import Result
-from esvbench.games.mixtures import draw_components, mean_values, table_costs, tabulate
+from esvbench.games.mixtures import draw_components, mean_values, table_cost, table_costs, tabulate
 from esvbench.games.sums import Part, TableSum, spread
 from esvbench.games.tables import masks_to_coalitions
 from esvbench.lime import linear, patterns
 from esvbench.models.linear import LinearForm
-from esvbench.models.masked import MaskedModel, Subject, predict_row
+from esvbench.models.masked import MaskedModel, Subject
 from esvbench.shapley.solution import Solution
 from esvbench.system.memory import require_memory
 from esvbench.system.workers import Pool
@@ -39,25 +39,16 @@ class RowAnalysis:
     ) -> None:
         self._subject, self._request, self._linear_form = subject, request, linear_form
         self._pool, self._on_progress = pool, on_progress
-        self._row, self._label = subject.inputs.background_size + number, subject.inputs.row_labels[number]
-        self._players = len(subject.inputs.players)
-        self._scores = predict_row(subject, self._row)
-        self._budget = (request.budget or DEFAULT_BUDGET) - 1
+        self._number, self._players = number, len(subject.inputs.players)
+        self._budget = (request.budget or DEFAULT_BUDGET) - 1  # The row itself takes one.
         self._share = self._budget // len(request.methods)
         self._tables: list[TableSum] | None = None
-
-        # The outputs to keep: the target alone, or all of them when classes must be compared.
-        self._columns = np.arange(self._scores.size)
-        if "patterns" in request.methods and subject.predictor.labels(self._scores.size) is None:
+        self._keeps_all_classes = "patterns" in request.methods
+        if self._keeps_all_classes and subject.predictor.labels(self._scores.size) is None:
             raise InputError(
                 "Minimal patterns need a classifier, and this model is a regressor; "
                 "a function must return one column of scores per class."
             )
-        if request.methods != ("patterns",):
-            self._target = subject.predictor.choose_target(self._scores, request.target)
-            if "patterns" not in request.methods:
-                self._columns = self._columns[[self._target[0]]]
-            self._target_place = int(self._columns.searchsorted(self._target[0]))
 
     def results(self) -> list[Result]:
         steps = {"shapley": self._shapley, "lime": self._lime, "patterns": self._patterns}
@@ -68,7 +59,7 @@ class RowAnalysis:
     def _shapley(self) -> Explanation:
         size, players = self._request.max_group_size, self._players
         if self._linear_form:
-            additive = self._linear_form.contributions(self._row, self._target[0])
+            additive = self._linear_form.contributions(self._number, self._target[0])
             base = float(self._scores[self._target[0]] - additive.sum())
             solution = Solution(TableSum(players, []), additive, size, offset=base)
             return Explanation(**self._header(self._target, True, additive != 0), solution=solution)
@@ -141,7 +132,7 @@ class RowAnalysis:
         return PatternExplanation(**header, masks=found, scores=scores, strict=None, finished=finished)
 
     def _all_patterns(self, target: tuple[int, Any, str]) -> PatternExplanation:
-        parts = [self._whole_table("limit=None", place) for place in range(self._columns.size)]
+        parts = [self._whole_table("limit=None", place) for place in range(self._game.outputs)]
         players = np.unique(np.concatenate([part.players for part in parts]))
         tables = [spread(part, players) for part in parts]
         keeps = np.empty(tables[0].size, bool)
@@ -158,7 +149,30 @@ class RowAnalysis:
 
     @cached_property
     def _game(self) -> MaskedModel:
-        return MaskedModel(self._subject, self._row, self._scores, self._columns, self._pool, self._on_progress)
+        predictor, target = self._subject.predictor, self._request.target
+        choose = None if self._keeps_all_classes else lambda scores: predictor.choose_target(scores, target)[0]
+        return MaskedModel(self._subject, self._row, choose, self._pool, self._on_progress)
+
+    @property
+    def _row(self) -> int:
+        return self._subject.inputs.background_size + self._number
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return self._linear_form.scores(self._number) if self._linear_form else self._game.scores
+
+    @cached_property
+    def _target(self) -> tuple[int, Any, str]:
+        return self._subject.predictor.choose_target(self._scores, self._request.target)
+
+    @property
+    def _target_place(self) -> int:
+        """Among the game's outputs."""
+        return self._target[0] if self._keeps_all_classes else 0
+
+    @property
+    def _rows_left(self) -> int:
+        return self._budget + 1 - self._game.model_rows
 
     @cached_property
     def _varies(self) -> np.ndarray:
@@ -166,11 +180,11 @@ class RowAnalysis:
 
     @cached_property
     def _table_cost(self) -> float:
-        return float(table_costs(self._game).sum())
+        return table_cost(self._game, self._budget)
 
     def _tabulate(self) -> list[TableSum]:
         if self._tables is None:
-            self._game.expect(self._table_cost, int(min(_CHECK_ROWS, self._budget - self._table_cost)))
+            self._game.expect(table_costs(self._game).sum(), int(min(_CHECK_ROWS, self._budget - self._table_cost)))
             self._tables = tabulate(self._game, np.arange(len(self._game.counts)))
         return self._tables
 
@@ -178,17 +192,17 @@ class RowAnalysis:
         """Tabulate if that is the cheaper way to this many coalitions, or the only exact one."""
         direct_cost = coalitions * len(self._game.counts)
         cheaper = self._table_cost <= direct_cost or direct_cost > self._share
-        if cheaper and self._table_cost <= self._budget - self._game.model_rows:
+        if cheaper and self._table_cost <= self._rows_left:
             self._tabulate()
         return self._tables is not None
 
     def _whole_table(self, option: str, place: int) -> Part:
-        if self._tables is None and self._table_cost > self._budget - self._game.model_rows:
+        if self._tables is None and self._table_cost > self._rows_left:
             raise TooLargeError(
                 f"{option} needs up to {self._table_cost + 1:,.6g} model rows, more than the budget of "
                 f"{self._budget + 1:,}; raise the budget, join features with groups, or give a number."
             )
-        require_memory(16 * self._columns.size * 2.0 ** min(500, self._varies.sum()), option)
+        require_memory(16 * self._game.outputs * 2.0 ** min(500, self._varies.sum()), option)
         return self._tabulate()[place].merged()
 
     def _expect_rows(self, rows: int) -> None:
@@ -203,13 +217,13 @@ class RowAnalysis:
     def _header(self, target: tuple[int, Any, str], exact: bool, varies: np.ndarray | None = None) -> dict[str, Any]:
         column, label, output = target
         return {
-            "row": self._label,
+            "row": self._subject.inputs.row_labels[self._number],
             "features": self._subject.inputs.players,
             "feature_values": self._subject.inputs.shown_values(self._row),
             "varies": self._varies if varies is None else varies,
             "output": output,
             "target": label,
             "prediction": float(self._scores[column]),
-            "model_rows": 1 + (self._game.model_rows if varies is None else 0),
+            "model_rows": self._game.model_rows if varies is None else 0,
             "exact": exact,
         }

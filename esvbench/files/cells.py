@@ -48,8 +48,8 @@ class Spelling:
 class TextColumn:
     """A column's distinct texts, which are parsed once each."""
 
-    def __init__(self, cells: np.ndarray, place: Callable[[int], str]) -> None:
-        encoded = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())).dictionary_encode()
+    def __init__(self, cells: pa.Array, place: Callable[[int], str]) -> None:
+        encoded = pc.utf8_trim_whitespace(cells).dictionary_encode()
         self._codes, self._texts, self._place = _flags(encoded.indices), encoded.dictionary, place
         self._lower = pc.replace_substring(pc.utf8_lower(self._texts), "\u2212", "-")
         self._missing = _flags(pc.is_in(self._lower, _MISSING))
@@ -100,7 +100,8 @@ class TextColumn:
             self._refuse(wrong, "is not a number like the rest of this numeric column")
         if mark is None and (unclear := self._matching("[.,]") & ~self._missing).any():
             self._refuse(unclear, "may have a decimal mark or a thousands separator; say which with --decimal")
-        digits = pc.replace_substring_regex(self._lower, rf"{_SPACING}|[{'.' if mark == ',' else ','}]|^\+", "")
+        ignored = rf"{_SPACING}|[{'.' if mark == ',' else ','}]|^\+"
+        digits = pc.replace_substring_regex(self._lower, ignored, "") if self._matching(ignored).any() else self._lower
         digits = pc.if_else(self._missing, "nan", pc.replace_substring(digits, ",", "."))
         whole = _flags(pc.match_substring_regex(digits, r"^-?\d{1,18}$")).all()
         return _flags(pc.cast(digits, pa.int64() if whole else pa.float64()))

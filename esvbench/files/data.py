@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from esvbench.errors import InputError, listing
 from esvbench.files.cells import Spelling, TextColumn
@@ -83,7 +84,7 @@ def convert_columns(
     def place(name: str, row: int) -> str:
         return f"{path}, line {sheet.lines[row]}, column {name!r}"
 
-    columns = {name: TextColumn(sheet.cells[:, at], partial(place, name)) for name, at in chosen.items()}
+    columns = {name: TextColumn(sheet.columns[at], partial(place, name)) for name, at in chosen.items()}
     marks = {mark for column in columns.values() for mark in column.decimal_marks()}
     decimal = hints.decimal or (next(iter(marks)) if len(marks) == 1 else None)
     doubtful = sheet.separator == ";" or hints.decimal == "," or (sheet.separator != "," and "," in marks)
@@ -105,7 +106,7 @@ def _read_parquet(path: Path, names: Sequence[str] | None, kinds: Kinds, hints: 
     frame = frame.iloc[:, list(chosen.values())].set_axis(list(chosen), axis=1).dropna(how="all")
     for name, kind in kinds(list(chosen)).items():
         if kind.as_categorical or frame[name].dtype.kind == "O":
-            cells = np.where(frame[name].isna(), "", frame[name].astype(str).to_numpy(object))
+            cells = pa.array(np.where(frame[name].isna(), "", frame[name].astype(str).to_numpy(object)), pa.string())
             column = TextColumn(cells, partial("{}, column {!r}, row {}".format, path, name))
             frame[name] = column.convert(kind, Spelling(hints.decimal, hints.dates)).set_axis(frame.index)
     return frame.reset_index(drop=True)

@@ -1,13 +1,14 @@
 """Reading a game's table, and writing the values of all its groups."""
 
-import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from esvbench.errors import InputError, listing
 from esvbench.files.data import Hints, choose_columns, convert_columns
@@ -21,8 +22,7 @@ from esvbench.shapley.scales import extended_scales
 MOST_PLAYERS = 40
 _VALUE_HEADINGS = ("value", "values", "v", "v(s)", "worth", "payoff")
 _PRESENT, _ABSENT = {"1", "1.0", "1,0", "true", "yes", "y", "x"}, {"0", "0.0", "0,0", "false", "no", "n", ""}
-_NOBODY = {"", "∅", "-", "empty", "none"}
-_JOINERS = re.compile(r"[+,;|&]")
+_NOBODY = r"(?i)^(∅|-|empty|none)$"
 _SAVED_BITS = 16
 
 
@@ -70,11 +70,12 @@ def _read_listed(path: Path, hints: Hints) -> NamedGame:
 
     if "coalition" in headings or (len(columns) == 1 and len(values) > 2):
         place = columns[headings.get("coalition") or next(iter(columns))]
-        names, masks = _parse_members(path, sheet.cells[:, place].tolist())
+        names, masks = _parse_members(path, sheet.columns[place])
     else:
         names, masks = list(columns), np.zeros(len(values), np.int64)
         for player, name in zip(range(_checked_count(path, len(names))), names, strict=True):
-            codes, texts = pd.factorize(sheet.cells[:, columns[name]])
+            encoded = sheet.columns[columns[name]].dictionary_encode()
+            codes, texts = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
             flags = [text.strip().lower() for text in texts]
             if wrong := [code for code, flag in enumerate(flags) if flag not in _PRESENT | _ABSENT]:
                 line = sheet.lines[(codes == wrong[0]).argmax()]
@@ -83,29 +84,23 @@ def _read_listed(path: Path, hints: Hints) -> NamedGame:
     return _assemble(path, masks, values, names, lambda row: f"line {sheet.lines[row]}")
 
 
-def _parse_members(path: Path, cells: list[str]) -> tuple[list[str], np.ndarray]:
+def _parse_members(path: Path, cells: pa.Array) -> tuple[list[str], np.ndarray]:
     """Coalitions written as `A+B`, `{A, B}`, `A B` or `AB`. Players are numbered as they first appear."""
-    texts = [re.sub(r"^[{\[(](.*)[}\])]$", r"\1", cell.strip()).strip() for cell in cells]
-    split: Callable[[str], list[str]] = list
-    if any(map(_JOINERS.search, texts)):
-        split = _JOINERS.split
-    elif any(" " in text for text in texts) or len(texts) <= 2:
-        split = str.split
+    texts = pc.replace_substring_regex(pc.utf8_trim(cells, "{}[]() \t"), _NOBODY, "")
+    joiner = next((mark for mark in "+,;|& " if pc.any(pc.match_substring(texts, mark)).as_py()), None)
+    if joiner is None and len(texts) > 2:
+        texts = pc.replace_substring_regex(texts, "(.)", r"\1+")
+    lists = pc.split_pattern(texts, joiner or "+")
+    words = lists.flatten().dictionary_encode()
     names: dict[str, str] = {}
-    bits: dict[str, int] = {}
-    masks = []
-    for text in texts:
-        mask = 0
-        for word in () if text.lower() in _NOBODY else split(text):
-            if word not in bits:
-                name = word.strip().strip("'\"")
-                if name:
-                    names.setdefault(name.casefold(), name)
-                    _checked_count(path, len(names))
-                bits[word] = 1 << list(names).index(name.casefold()) if name else 0
-            mask |= bits[word]
-        masks.append(mask)
-    return list(names.values()), np.array(masks, np.int64)
+    bits = []
+    for word in words.dictionary.to_pylist():
+        if name := word.strip().strip("'\""):
+            names.setdefault(name.casefold(), name)
+            _checked_count(path, len(names))
+        bits.append(1 << list(names).index(name.casefold()) if name else 0)
+    member_bits = np.array(bits, np.int64)[words.indices.to_numpy()]
+    return list(names.values()), np.bitwise_or.reduceat(member_bits, lists.offsets.to_numpy()[:-1])
 
 
 def _checked_count(path: Path, players: int) -> int:
@@ -137,10 +132,6 @@ def _assemble(
 
 def write_groups(path: Path, values: np.ndarray, names: list[str]) -> None:
     """Group values by bitmask as .npy, or as CSV with each group's members and its value on both scales."""
-    import pyarrow as pa
-    import pyarrow.compute
-    import pyarrow.csv
-
     with replacing(path) as stream:
         if path.suffix.lower() == ".npy":
             np.save(stream, values)
@@ -155,11 +146,11 @@ def write_groups(path: Path, values: np.ndarray, names: list[str]) -> None:
         for number, high_label in enumerate(high):
             masks = np.arange(len(low)) + number * len(low)
             ends = pa.array([high_label or None] * len(low), pa.string())
-            joined = pyarrow.compute.binary_join_element_wise(low_labels, ends, " + ")
+            joined = pc.binary_join_element_wise(low_labels, ends, " + ")
             sizes = np.bitwise_count(masks)
             block = {
                 "mask": masks,
-                "group": pyarrow.compute.coalesce(joined, low_labels, ends, ""),
+                "group": pc.coalesce(joined, low_labels, ends, ""),
                 "size": sizes,
                 "group_value": values[masks],
                 "extended_value": values[masks] * scales[sizes],

@@ -8,11 +8,12 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from bs4 import UnicodeDammit
 
 from esvbench.errors import InputError, listing
@@ -20,10 +21,13 @@ from esvbench.system.memory import require_memory
 
 HEADER_ROWS = 100  # How far down the header may stand.
 _SEPARATORS = "\t;|,"  # In order of preference: a comma may also be a decimal mark.
-_MEMORY_PER_BYTE = 24
+_MEMORY_PER_BYTE = 16
 _MOST_COMPRESSION = 1100  # Deflate cannot do better.
 _LAST_WORKBOOK_ROW = 1 << 20
 _MOST_WORKBOOK_CELLS = 50_000_000
+_WORKBOOKS = (".xlsx", ".xlsm")
+_CELLS_AT_ONCE = 1 << 16
+_WORDS = re.compile(r"\w\W*\s\w")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?|合計", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # With its line number.
@@ -31,7 +35,7 @@ Row = tuple[int, list[str]]  # With its line number.
 
 class Sheet(NamedTuple):
     header: list[str]
-    cells: np.ndarray  # Rows x columns of str.
+    columns: list[pa.Array]
     lines: np.ndarray
     separator: str
     certain_encoding: bool = True
@@ -63,13 +67,13 @@ def check_archive(archive: zipfile.ZipFile, path: Path, memory_per_byte: float) 
 
 def read_sheet(path: Path, names: Sequence[str] | None, encoding: str | None = None, sheet: str | None = None) -> Sheet:
     """`names` are columns to expect: they tell the header, the separator and the worksheet."""
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return _arrange(path, _workbook_rows(path, names, sheet), names, ",")
+    if path.suffix.lower() in _WORKBOOKS:
+        return _arrange(path, iter(_workbook_rows(path, names, sheet)), names, ",")
     text, certain = read_text(path, encoding)
     heads = {mark: list(islice(_text_rows(path, text[: 1 << 20], mark), 2 * HEADER_ROWS)) for mark in _SEPARATORS}
     separator = max(heads, key=lambda mark: (_find_header(heads[mark], names)[1], _regularity(heads[mark])))
     titles = heads[separator][: _find_header(heads[separator], names)[0]]
-    rows = list(_text_rows(path, text, separator, after_line=titles[-1][0] if titles else 0))
+    rows = _text_rows(path, text, separator, after_line=titles[-1][0] if titles else 0)
     return _arrange(path, rows, names, separator)._replace(certain_encoding=certain)
 
 
@@ -82,7 +86,7 @@ def _text_rows(path: Path, text: str, separator: str, after_line: int | None = N
     try:
         for cells in reader:
             line = skipped + reader.line_num
-            if any(map(str.strip, cells)):
+            if cells and (cells[-1].strip() or any(map(str.strip, cells))):
                 yield line, cells
     except csv.Error as error:
         if strict:
@@ -144,48 +148,59 @@ def _find_header(rows: list[Row], names: Sequence[str] | None) -> tuple[int, int
     return 0, 0
 
 
-def _arrange(path: Path, rows: list[Row], names: Sequence[str] | None, separator: str) -> Sheet:
-    if not rows:
+def _arrange(path: Path, rows: Iterator[Row], names: Sequence[str] | None, separator: str) -> Sheet:
+    head = list(islice(rows, HEADER_ROWS))
+    if not head:
         raise InputError(f"{path} is empty.")
-    place = _find_header(rows, names)[0]
-    header, body = rows[place][1], rows[place + 1 :]
-    if names is None and is_unlabelled(header):
-        header, body = [f"x{column}" for column in range(len(header))], rows[place:]
-    body = _without_footnotes([row for row in body if row[1] != header], len(header))
-    if not body:
-        raise InputError(f"{path} has a header and no rows.")
-    if _TOTAL.fullmatch(first := next(cell.strip() for cell in body[-1][1] if cell.strip())) and (
-        sum(first in cells for _, cells in body) == 1
-    ):
-        raise InputError(f"{path}, line {body[-1][0]}: {first!r} looks like a row of totals; delete it.")
-
-    from_workbook = path.suffix.lower().startswith(".xls")
+    place = _find_header(head, names)[0]
+    header = head[place][1]
+    if names is None and _is_unlabelled(header):
+        header, place = [f"x{column}" for column in range(len(header))], place - 1
     width = max(column for column, name in enumerate(header) if name.strip()) + 1
-    require_memory(16.0 * width * len(body), f"Reading {path}")
-    for line, cells in body:
-        if len(cells) == len(header) == width:
+
+    # Python strings are large, so they move to Arrow a chunk at a time.
+    lines: list[int] = []
+    flat: list[str] = []
+    chunks = []
+    for line, cells in _table_rows(path, chain(head[place + 1 :], rows), header, width):
+        if len(flat) > _CELLS_AT_ONCE:
+            require_memory(32 * width * len(lines), f"Reading {path}")
+            chunks.append(pa.array(flat, pa.large_string()))
+            flat = []
+        lines.append(line)
+        flat += cells
+    if not lines:
+        raise InputError(f"{path} has a header and no rows.")
+    first = next((cell.strip() for cell in flat[-width:] if cell.strip()), "")
+    if _TOTAL.fullmatch(first) and first not in flat[:-width]:
+        raise InputError(f"{path}, line {lines[-1]}: {first!r} looks like a row of totals; delete it.")
+    every = pa.concat_arrays([*chunks, pa.array(flat, pa.large_string())])
+    columns = [every.take(np.arange(column, len(every), width)) for column in range(width)]
+    return Sheet([name.strip() for name in header[:width]], columns, np.array(lines), separator)
+
+
+def _table_rows(path: Path, rows: Iterator[Row], header: list[str], width: int) -> Iterator[Row]:
+    """Rows of exactly `width` cells, without repeats of the header or the footnotes below a blank line."""
+    footnote = previous = 0
+    for line, cells in rows:
+        if footnote or line > previous + 1 > 1:
+            lone = width > 1 and not any(map(str.strip, cells[1:]))
+            if footnote and not lone:
+                raise InputError(f"{path}, line {footnote}: a remark stands between rows of the table; delete it.")
+            footnote = footnote or line * bool(lone and _WORDS.search(cells[0]))
+        previous = line
+        if footnote or cells == header:
             continue
-        extra = any(map(str.strip, cells[len(header) :]))
-        if not from_workbook and (extra or len(cells) < width):  # The cells may have shifted.
-            raise InputError(f"{path}, line {line}: found {len(cells)} cells where the header has {width}.")
-        cells[:] = cells[:width] + [""] * (width - len(cells))
-    lines, cell_rows = zip(*body, strict=True)
-    return Sheet([name.strip() for name in header[:width]], np.array(cell_rows, object), np.array(lines), separator)
+        if len(cells) != width:
+            shifted = len(cells) < width or any(map(str.strip, cells[len(header) :]))
+            if shifted and path.suffix.lower() not in _WORKBOOKS:
+                raise InputError(f"{path}, line {line}: found {len(cells)} cells where the header has {width}.")
+            cells = cells[:width] + [""] * (width - len(cells))
+        yield line, cells
 
 
-def is_unlabelled(first_row: list[str]) -> bool:
+def _is_unlabelled(first_row: list[str]) -> bool:
     """Whether the row is numbers, other than the 0, 1, 2 that pandas gives to an array's columns."""
     filled = [cell.strip() for cell in first_row if cell.strip()]
     numeric = all(re.fullmatch(r"[+-]?[\d.,]+(e[+-]?\d+)?|nan", cell, re.IGNORECASE) for cell in filled)
     return numeric and filled != [str(column) for column in range(len(filled))]
-
-
-def _without_footnotes(body: list[Row], width: int) -> list[Row]:
-    """Drop one-cell remarks that a blank line parts from the end of the table."""
-    start = len(body)
-    while width > 1 and start > 1 and not any(map(str.strip, body[start - 1][1][1:])):
-        start -= 1
-    for place in range(start, len(body)):
-        if body[place][0] > body[place - 1][0] + 1 and re.search(r"\w\W*\s\w", body[place][1][0]):
-            return body[:place]
-    return body

@@ -1,9 +1,11 @@
 """Exact values of a mixture, paying only for the players that matter in each component."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from esvbench.games.protocol import Mixture
 from esvbench.games.sums import Part, TableSum
@@ -11,6 +13,7 @@ from esvbench.system.jit import kernel
 from esvbench.system.memory import require_memory
 
 _KEYS_AT_ONCE = 1 << 18  # Repeats are found within this many evaluations, in a few megabytes.
+_MOST_SHARING = 8  # Repeats seldom save more than this factor, so a larger bound is not worth counting.
 
 
 def table_costs(game: Mixture) -> np.ndarray:
@@ -18,32 +21,54 @@ def table_costs(game: Mixture) -> np.ndarray:
     return np.exp2(np.minimum(np.count_nonzero(game.tokens, axis=1), 500)) - 1
 
 
+def table_cost(game: Mixture, budget: int) -> float:
+    """A bound on the evaluations that tabulating the whole game takes, made tight if that may fit the budget."""
+    bound = float(table_costs(game).sum())
+    if not budget < bound <= _MOST_SHARING * budget or table_costs(game).max() > budget:
+        return bound
+    cost = 0
+    for *_, keys in _Layout(game, np.arange(len(game.counts))).chunks():
+        cost += np.count_nonzero(pd.unique(keys))
+        if cost > budget:
+            return bound
+    return cost
+
+
+class _Layout:
+    """The evaluations as one sequence, with a run of 2^m for each component of m varying players."""
+
+    def __init__(self, game: Mixture, components: np.ndarray) -> None:
+        self._tokens, self.varying = game.tokens, game.tokens != 0
+        alike = defaultdict(list)  # Components with the same varying players add up to one table.
+        for component in components.tolist():
+            alike[self.varying[component].tobytes()].append(component)
+        families = [family for _, family in sorted(alike.items())]
+        self.players = [np.flatnonzero(self.varying[family[0]]) for family in families]
+        require_memory(16.0 * game.outputs * sum(2.0**own.size for own in self.players), "An exact explanation")
+        sizes, family_sizes = np.array([1 << own.size for own in self.players]), list(map(len, families))
+        self.table_ends = np.cumsum(sizes)
+        self._order, self._run_ends = np.concatenate(families), np.cumsum(np.repeat(sizes, family_sizes))
+        self._run_targets = np.repeat(self.table_ends - sizes, family_sizes)
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """Each evaluation's component, mask over its varying players, place in the tables, and key."""
+        for start in range(0, self._run_ends[-1], _KEYS_AT_ONCE):
+            count = min(_KEYS_AT_ONCE, self._run_ends[-1] - start)
+            runs, masks, keys = _enumerate(self._tokens, self._order, self._run_ends, start, count)
+            yield self._order[runs], masks, self._run_targets[runs] + masks, keys
+
+
 def tabulate(game: Mixture, components: np.ndarray) -> list[TableSum]:
     """The share of the given components in each output."""
-    varying = game.tokens != 0
-    alike = defaultdict(list)  # Components with the same varying players add up to one table.
-    for component in components.tolist():
-        alike[varying[component].tobytes()].append(component)
-    families = [family for _, family in sorted(alike.items())]
-    players = [np.flatnonzero(varying[family[0]]) for family in families]
-    require_memory(16.0 * game.outputs * sum(2.0**part.size for part in players), "An exact explanation")
-
-    sizes, family_sizes = np.array([1 << part.size for part in players]), [len(family) for family in families]
-    table_starts = np.cumsum(sizes) - sizes
-    # The evaluations form one sequence, with a run of 2^m for each component.
-    order = np.concatenate(families)
-    run_lengths, run_targets = np.repeat(sizes, family_sizes), np.repeat(table_starts, family_sizes)
-    run_ends = np.cumsum(run_lengths)
-    weights = game.counts / game.counts.sum()
-    tables = np.zeros((game.outputs, sizes.sum()))
-    for start in range(0, run_ends[-1], _KEYS_AT_ONCE):
-        count = min(_KEYS_AT_ONCE, run_ends[-1] - start)
-        runs, masks, keys = _enumerate(game.tokens, order, run_ends, start, count)
-        rows = order[runs]
-        values = game.evaluate(keys, partial(_describe_masks, varying, rows, masks))
-        _accumulate(tables, run_targets[runs] + masks, values, weights[rows])
+    layout, weights = _Layout(game, components), game.counts / game.counts.sum()
+    tables = np.zeros((game.outputs, layout.table_ends[-1]))
+    for rows, masks, targets, keys in layout.chunks():
+        values = game.evaluate(keys, partial(_describe_masks, layout.varying, rows, masks))
+        _accumulate(tables, targets, values, weights[rows])
     return [
-        TableSum(varying.shape[1], list(map(Part, players, np.split(table, table_starts[1:])))).compact()
+        TableSum(
+            game.tokens.shape[1], list(map(Part, layout.players, np.split(table, layout.table_ends[:-1])))
+        ).compact()
         for table in tables
     ]
 

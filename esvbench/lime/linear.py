@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.sums import Part
-from esvbench.games.tables import masks_to_coalitions
+from esvbench.games.tables import coalitions_to_masks, masks_to_coalitions
+from esvbench.system.jit import kernel
 from esvbench.system.memory import require_memory
 from esvbench.system.threads import one_blas_thread
 
@@ -48,10 +49,22 @@ def draw_sample(players: int, samples: int, seed: int) -> Sample:
     require_memory(12.0 * samples * players, f"LIME with {samples:,} samples")
     random = np.random.default_rng(seed)
     dropped = np.r_[0, random.integers(1, players + 1, samples - 1)]
-    coalitions = random.permuted(np.arange(players) >= dropped[:, None], axis=1)
-    packed = np.packbits(coalitions, axis=1)
-    _, firsts, counts = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_counts=True)
+    coalitions = _choose_absent(dropped, random.random((samples, players), np.float32))
+    keys = coalitions_to_masks(coalitions) if players < 64 else coalitions.view(f"V{players}")
+    _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
     return Sample(coalitions[firsts], counts)
+
+
+@kernel
+def _choose_absent(dropped: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """Each player in turn is dropped with chance (still to drop) / (still to come), so all sets are alike."""
+    coalitions = np.empty(uniforms.shape, np.bool_)
+    for sample, left in enumerate(dropped):
+        for player in range(uniforms.shape[1]):
+            absent = uniforms[sample, player] * (uniforms.shape[1] - player) < left
+            coalitions[sample, player] = not absent
+            left -= absent
+    return coalitions
 
 
 @one_blas_thread()

@@ -1,6 +1,5 @@
 """Bringing the explained rows and the background to the columns and dtypes that the model expects."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +11,10 @@ from esvbench.models.predictor import Predictor
 
 
 class Aligned(NamedTuple):
-    data: pd.DataFrame | np.ndarray  # The background, then the rows, in the form that the model takes.
+    """The background's rows, then the explained rows."""
+
+    values: np.ndarray | list[Any]  # A matrix, or one array per column if their dtypes differ.
+    frame_columns: pd.Index | None  # None if the model takes an array.
     names: list[Any]
     background_size: int
     row_labels: list[Any]
@@ -34,27 +36,27 @@ def align(predictor: Predictor, rows: Any, background: Any, feature_names: Seque
     if not trained_names and predictor.feature_count not in (None, len(names)):
         raise InputError(f"The model takes {predictor.feature_count} features, and the data has {len(names)}.")
 
-    data: pd.DataFrame | np.ndarray
-    if frames or trained_names:
-        data = _stack_frames(pd.DataFrame(background, columns=names), pd.DataFrame(rows, columns=names))
-        trained_on_array = predictor.feature_count is not None and all(isinstance(n, str) for n in names)
-        # A pipeline that starts with a function keeps no names, yet may still need them.
-        if not trained_names and (trained_on_array or not isinstance(background, pd.DataFrame)):
-            data = data.to_numpy()
-    else:
-        data = _stack_arrays(background, rows)
+    if trained_names or not isinstance(background, pd.DataFrame):
+        takes_frame = bool(trained_names)
+    else:  # An estimator that was given names would have kept them, unless they were not text.
+        takes_frame = predictor.feature_count is None or not all(isinstance(name, str) for name in names)
+    values = _stack(background, rows, names)
+    if not takes_frame and isinstance(values, list):
+        values = as_frame(values).to_numpy()
+    columns = (background.columns if isinstance(background, pd.DataFrame) else pd.Index(names)) if takes_frame else None
     if feature_names is not None:
         if len(feature_names) != len(names) or len(set(feature_names)) != len(names):
             raise InputError(f"feature_names must be {len(names)} different names.")
         names = list(feature_names)
-    return Aligned(data, names, len(background), labels)
+    return Aligned(values, columns, names, len(background), labels)
 
 
 def as_rows(data: Any, what: str) -> pd.DataFrame | np.ndarray:
     if isinstance(data, dict):
         data = pd.Series(data, dtype=object)
     if isinstance(data, pd.Series):
-        data = pd.DataFrame(data.to_numpy()[None], index=[data.name], columns=data.index)
+        cells = data.to_numpy()[None]
+        data = pd.DataFrame(cells, index=[data.name], columns=data.index, dtype=cells.dtype)
     elif hasattr(data, "to_pandas"):
         data = data.to_pandas()
     elif not isinstance(data, pd.DataFrame):
@@ -93,49 +95,76 @@ def _select(data: pd.DataFrame | np.ndarray, names: list[Any], what: str) -> pd.
     return data
 
 
-def _stack_arrays(background: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    if rows.dtype != background.dtype and background.dtype != object:
-        rows = _widened(pd.Series(rows.ravel()), background.dtype, "the array").to_numpy().reshape(rows.shape)
-    return np.concatenate([background, rows])
+def as_frame(columns: list[Any], names: pd.Index | None = None) -> pd.DataFrame:
+    # Left to itself, pandas would turn an object column into text or dates.
+    kept = [pd.Series(column, dtype=object, copy=False) if column.dtype == object else column for column in columns]
+    frame = pd.DataFrame(dict(enumerate(kept)), copy=False)
+    if names is not None:
+        frame.columns = names
+    return frame
 
 
-def _stack_frames(background: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    if not background.dtypes.equals(rows.dtypes):
-        columns = {name: _widened(rows[name], dtype, repr(name)) for name, dtype in background.dtypes.items()}
-        rows = pd.DataFrame(columns)
-        changed = {name: dtype for name, dtype in rows.dtypes.items() if dtype != background[name].dtype}
-        background = background.astype(changed) if changed else background
-    with warnings.catch_warnings():  # pandas 2 warns of all-missing columns, though the dtypes match.
-        warnings.simplefilter("ignore", FutureWarning)
-        return pd.concat([background, rows], ignore_index=True)
+def _columns(data: pd.DataFrame | np.ndarray) -> list[Any]:
+    if isinstance(data, np.ndarray):
+        return list(data.T)
+    if _common_dtype(data) is not None:
+        return list(data.to_numpy().T)
+    return [column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array for _, column in data.items()]
 
 
-def _widened(values: pd.Series, dtype: Any, place: str) -> pd.Series:
+def _common_dtype(data: pd.DataFrame | np.ndarray) -> np.dtype | None:
+    dtypes = {data.dtype} if isinstance(data, np.ndarray) else set(data.dtypes)
+    return dtype if isinstance(dtype := dtypes.pop(), np.dtype) and not dtypes else None
+
+
+def _stack(background: Any, rows: Any, names: list[Any]) -> np.ndarray | list[Any]:
+    dtype, row_dtype = _common_dtype(background), _common_dtype(rows)
+    if dtype is not None and row_dtype is not None and dtype == row_dtype:
+        return np.concatenate([np.asarray(background), np.asarray(rows)])
+    stacked = []
+    for name, known, added in zip(names, _columns(background), _columns(rows), strict=True):
+        # Unordered categories compare equal in any order, so they are always recoded.
+        if added.dtype != known.dtype or isinstance(known.dtype, pd.CategoricalDtype):
+            added = _widened(added, known.dtype, name)
+        if isinstance(added, np.ndarray):
+            stacked.append(np.concatenate([_objects(known) if added.dtype == object else known, added]))
+        else:
+            known = known if known.dtype == added.dtype else pd.array(_objects(known), added.dtype)
+            stacked.append(type(added)._concat_same_type([known, added]))
+    return stacked
+
+
+def _objects(values: Any) -> np.ndarray:
+    return np.asarray(pd.array(values) if values.dtype.kind in "mM" else values, dtype=object)
+
+
+def _widened(values: Any, dtype: Any, name: Any) -> Any:
     """The values in the background's dtype or, if that would change one, in a dtype that holds both."""
+    cells = _objects(values)
+    missing = pd.isna(cells)
+    known = cells[~missing].tolist()
     if isinstance(dtype, pd.CategoricalDtype):
-        values = values.astype(object)
-        if unseen := [value for value in values.dropna().unique() if value not in dtype.categories]:
+        if unseen := [value for value in dict.fromkeys(known) if value not in dtype.categories]:
             dtype = pd.CategoricalDtype([*dtype.categories, *unseen], dtype.ordered)
-        return values.astype(dtype)
-    missing = values.isna().to_numpy()
-    known = values.to_numpy(object)[~missing].tolist()
-    wider: Any = object
-    if dtype.kind in "iuf":
-        if text := [value for value in known if isinstance(value, str)]:
-            raise InputError(f"The row has the text {text[0]!r} in {place}, which is numeric in the background.")
-        wider = np.float64 if isinstance(dtype, np.dtype) else "Float64"
-    elif dtype.kind == "M" and known and isinstance(known[0], str):
-        raise InputError(f"The row has the text {known[0]!r} in {place}, which holds dates in the background.")
-    elif dtype.kind == "M" and values.infer_objects().dtype.kind == "M":
-        wider = values.infer_objects().dtype
-    elif dtype.kind == "b" and values.dtype.kind in "iuf":
-        wider = values.dtype
-    for candidate in (dtype, wider):
+        return pd.Categorical(cells, dtype=dtype)
+    if dtype.kind in "iufM" and (text := [value for value in known if isinstance(value, str)]):
+        kind = "dates" if dtype.kind == "M" else "numbers"
+        raise InputError(f"The row has the text {text[0]!r} in {name!r}, where the background has {kind}.")
+    candidates = [] if dtype == np.dtype(object) else [dtype]
+    if dtype.kind in "iuf" or (dtype.kind == "b" and values.dtype.kind in "iuf"):
+        candidates.append(np.dtype(float) if isinstance(dtype, np.dtype) else pd.Float64Dtype())
+    elif isinstance(dtype, np.dtype) and dtype.kind in "mM":
+        candidates.append(np.dtype(f"{dtype.kind}8[ns]"))
+    for candidate in candidates:
+        plain = isinstance(candidate, np.dtype)
         try:
             with np.errstate(all="ignore"):
-                cast = values.astype(candidate)
+                if plain and candidate.kind not in "mM":
+                    cast = np.where(missing, np.nan, cells).astype(candidate)
+                else:
+                    cast = pd.array(np.where(missing, None, cells), candidate)
         except (TypeError, ValueError, OverflowError):
             continue
-        if (cast.isna().to_numpy() == missing).all() and cast.to_numpy(object)[~missing].tolist() == known:
-            return cast
-    return values.astype(object)
+        if (pd.isna(cast) == missing).all() and _objects(cast)[~missing].tolist() == known:
+            return np.asarray(cast) if plain else cast
+    return cells

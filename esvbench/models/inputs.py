@@ -1,6 +1,6 @@
 """The data of an explanation: who the players are, and how to mix a row with the background."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,61 +8,58 @@ import numpy as np
 import pandas as pd
 
 from esvbench.errors import InputError, listing
-from esvbench.models.alignment import Aligned
+from esvbench.models.alignment import Aligned, as_frame
+from esvbench.system.jit import inline, kernel
 
 
 class Inputs:
     """Rows are numbered through the background first, then the explained rows."""
 
     def __init__(self, aligned: Aligned, groups: Any = None) -> None:
-        data, self.column_names, self.background_size, self.row_labels = aligned
+        self._values, self.frame_columns, self.column_names, self.background_size, self.row_labels = aligned
         self.players, self.owners = _assign_players(self.column_names, groups)
-        self._frame_columns = data.columns if isinstance(data, pd.DataFrame) else None
-        self._matrix: np.ndarray | None = None
-        self._columns: list[Any]
-        dtypes = set(data.dtypes) if isinstance(data, pd.DataFrame) else {data.dtype}
-        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
-            self._matrix = np.ascontiguousarray(data)
-            self._columns = list(self._matrix.T)
-        else:
-            self._columns = [
-                column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
-                for _, column in pd.DataFrame(data).items()
-            ]
+        if isinstance(self._values, np.ndarray):
+            self._values = np.ascontiguousarray(self._values)
 
     def mix(self, row: int, background_rows: np.ndarray, present: np.ndarray) -> Any:
         """A fresh batch for the model, with present players from `row` and the rest from the background."""
-        if len(self.players) < len(self._columns):
+        if len(self.players) < self.owners.size:
             present = present[:, self.owners]
-        if self._matrix is not None:
-            others = self._matrix[background_rows] if background_rows.any() else self._matrix[:1]
-            matrix = np.where(present, self._matrix[row], others)
-            if self._frame_columns is None:
-                return matrix
-            return pd.DataFrame(matrix, columns=self._frame_columns, dtype=matrix.dtype, copy=False)
-        columns = {}
-        for place, column in enumerate(self._columns):
-            taken = column.take(np.where(present[:, place], row, background_rows))
-            # pandas would otherwise turn an object column into text or dates.
-            columns[place] = pd.Series(taken, dtype=object, copy=False) if taken.dtype == object else taken
-        frame = pd.DataFrame(columns, copy=False)
-        frame.columns = self._frame_columns
-        return frame
+        if isinstance(self._values, list):
+            sources = np.where(present.T, row, background_rows)
+            return as_frame(
+                [one.take(rows) for one, rows in zip(self._values, sources, strict=True)], self.frame_columns
+            )
+        if self._values.dtype in (np.float64, np.float32, np.int64):
+            return self._for_model(_mix_numbers(self._values, row, background_rows, np.ascontiguousarray(present)))
+        return self._for_model(np.where(present, self._values[row], self._values[background_rows]))
+
+    def whole_rows(self, rows: slice) -> Any:
+        """A fresh batch of unmixed rows."""
+        if isinstance(self._values, list):
+            return as_frame([column[rows].copy() for column in self._values], self.frame_columns)
+        return self._for_model(self._values[rows].copy())
+
+    def _for_model(self, matrix: np.ndarray) -> Any:
+        if self.frame_columns is None:
+            return matrix
+        return pd.DataFrame(matrix, columns=self.frame_columns, dtype=matrix.dtype, copy=False)
 
     @cached_property
     def tokens(self) -> np.ndarray:
-        """rows x players of well-mixed 64-bit numbers, equal exactly where the values are equal."""
-        codes = np.empty((len(self._columns), len(self._columns[0])), np.uint64)
-        for place, column in enumerate(self._columns):
+        """rows x players of well-mixed 64-bit numbers, equal where the values are equal."""
+        values = self._values
+        if isinstance(values, np.ndarray) and values.dtype in (np.float64, np.float32):
+            # A float's bits identify it, once all NaNs and both zeros are made alike.
+            codes = np.where(values != values, np.nan, values + 0.0).astype(np.float64).view(np.int64)
+        else:
             try:  # Every kind of missing value gets the code -1.
-                codes[place] = (pd.factorize(column)[0] + 2) * len(self._columns) + place
+                codes = np.column_stack(
+                    [pd.factorize(one)[0] for one in (values if isinstance(values, list) else values.T)]
+                )
             except TypeError as error:
-                raise InputError(f"{self.column_names[place]!r} holds values that cannot be compared.") from error
-        scrambled = pd.util.hash_array(codes.ravel()).reshape(codes.shape)
-        tokens = np.zeros((len(self.players), codes.shape[1]), np.uint64)
-        for owner, column in zip(self.owners, scrambled, strict=True):
-            tokens[owner] += column
-        return np.ascontiguousarray(tokens.T)
+                raise InputError(f"The data holds values that cannot be compared ({error}).") from error
+        return _tokens(codes, self.owners, len(self.players))
 
     @cached_property
     def distinct_background(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,12 +69,61 @@ class Inputs:
         order = np.argsort(firsts)
         return firsts[order], counts[order]
 
-    def shown_values(self, row: int) -> list[str]:
+    def shown_values(self, row: int) -> Sequence[str]:
         """Each player's value in a row, as text for labels."""
-        shown: list[list[str]] = [[] for _ in self.players]
-        for owner, column in zip(self.owners, self._columns, strict=True):
-            shown[owner].append(_show(column[row]))
-        return [", ".join(values) for values in shown]
+        cells = [column[row] for column in self._values] if isinstance(self._values, list) else self._values[row].copy()
+        return _ShownValues(cells, self.owners, len(self.players))
+
+
+class _ShownValues(Sequence[str]):
+    """Formats a row only if someone looks at it."""
+
+    def __init__(self, cells: Any, owners: np.ndarray, players: int) -> None:
+        self._cells, self._owners, self._players = cells, owners, players
+
+    def __len__(self) -> int:
+        return self._players
+
+    def __getitem__(self, player: Any) -> Any:
+        return self._texts[player]
+
+    def __repr__(self) -> str:
+        return repr(self._texts)
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        shown: list[list[str]] = [[] for _ in range(self._players)]
+        for owner, cell in zip(self._owners.tolist(), self._cells, strict=True):
+            shown[owner].append(_show(cell))
+        return [", ".join(texts) for texts in shown]
+
+
+@kernel
+def _mix_numbers(matrix: np.ndarray, row: int, background_rows: np.ndarray, present: np.ndarray) -> np.ndarray:
+    mixed = np.empty(present.shape, matrix.dtype)
+    for place, other in enumerate(background_rows):
+        for column in range(matrix.shape[1]):
+            own, others = matrix[row, column], matrix[other, column]
+            mixed[place, column] = own if present[place, column] else others
+    return mixed
+
+
+@inline
+def _scramble(bits: np.uint64) -> np.uint64:
+    """The SplitMix64 finaliser, which maps different numbers to different, random-looking ones."""
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> np.uint64(31)
+
+
+@kernel
+def _tokens(codes: np.ndarray, owners: np.ndarray, players: int) -> np.ndarray:
+    tokens = np.zeros((len(codes), players), np.uint64)
+    for row in range(len(codes)):
+        for column, owner in enumerate(owners):
+            salt = np.uint64(column + 1) * np.uint64(0x9E3779B97F4A7C15)
+            tokens[row, owner] += _scramble(_scramble(np.uint64(codes[row, column])) + salt)
+    return tokens
 
 
 def _show(value: Any) -> str:
@@ -93,7 +139,7 @@ def _show(value: Any) -> str:
 def _assign_players(names: list[Any], groups: Any) -> tuple[list[Any], np.ndarray]:
     """The players' names, and each column's player. A group stands where its first column does."""
     if groups is None:
-        groups = {}
+        return names, np.arange(len(names))
     lists = list(groups.values() if isinstance(groups, Mapping) else groups) if isinstance(groups, Iterable) else [0]
     if any(isinstance(columns, str) or not isinstance(columns, Iterable) for columns in lists):
         raise InputError("groups must map each name to a list of columns, as in {'place': ['lat', 'lon']}.")

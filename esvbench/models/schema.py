@@ -4,6 +4,8 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from esvbench.models.structure import is_passthrough
+
 _NUMERIC_MODULES = (
     "linear_model",
     "svm",
@@ -36,7 +38,7 @@ def column_kinds(model: Any, names: list[str]) -> dict[str, Column]:
         categorical = {names[place]: Column("category", tuple(known), True) for place, known in categories.items()}
         return dict.fromkeys(names, NUMBER) | categorical
     if hasattr(model, "steps"):
-        steps = [step for _, step in model.steps if step is not None and not isinstance(step, str)]
+        steps = [step for _, step in model.steps if not is_passthrough(step)]
         # An imputer that takes any kind of value leaves the question to the next step.
         telling = (step for step in steps if getattr(step, "strategy", None) not in ("constant", "most_frequent"))
         return column_kinds(next(telling, None), names)
