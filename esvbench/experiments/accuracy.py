@@ -41,7 +41,7 @@ def _polynomial(background_rows: int) -> Problem:
     row, background, truth = random.normal(size=40), random.normal(size=(background_rows, 40)), np.zeros(40)
     for features, factor in terms:
         truth[features] += factor * explain(partial(np.prod, axis=1), row[features], background[:, features]).shapley
-    return Problem(lambda data: sum(c * data[:, f].prod(axis=1) for f, c in terms), row, background, truth)
+    return Problem(lambda data: np.sum([c * data[:, f].prod(axis=1) for f, c in terms], axis=0), row, background, truth)
 
 
 def _voting() -> Problem:

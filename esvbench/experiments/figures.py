@@ -84,7 +84,12 @@ def peers_figure(cells: pd.DataFrame) -> Figure:
         axes.annotate(text, place, (5, 0), textcoords="offset points", va="center", fontsize=9, **as_text())
     axes.set_yticks(rows, short(cells["work"] + "  vs  " + cells["peer"], 90), fontsize=9, **as_text())
     widest = np.nanmax([10, *gains, *cells["target"]])
-    axes.set(xscale="log", xlim=(0.1, 15 * widest), ylim=(len(cells) - 0.4, -0.6), xlabel="its time / our time")
+    axes.set(
+        xscale="log",
+        xlim=(np.nanmin([0.2, *gains]) / 2, 15 * widest),
+        ylim=(len(cells) - 0.4, -0.6),
+        xlabel="its time / our time",
+    )
     axes.axvline(1, color=NEUTRAL, lw=0.8)
     axes.legend(loc="lower right", frameon=False)
     return figure

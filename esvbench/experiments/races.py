@@ -166,8 +166,10 @@ def lime_beside_lime(chosen: int) -> Iterator[Race]:
 def two_workers_beside_one(method: str, instances: int) -> Iterator[Race]:
     settings, model = LimeSettings(instances=instances), train_paper_model(0)
     model = model._replace(test_rows=model.test_rows[:instances].copy())
-    work = partial(explain_instances, model=model, settings=settings, method=method, mode="fast")
+    work = partial(
+        explain_instances, model=model, settings=settings, method=method, mode="fast", instances=np.arange(instances)
+    )
     with threadpool_limits(1), Pool(2, model) as pool:
         warm_up(pool, settings, method)
-        yield Race(*(partial(work, one, instances=np.arange(instances)) for one in (pool, Pool(1, model))))
+        yield Race(partial(work, pool), partial(work, Pool(1, model)))
         pool.stop_workers()

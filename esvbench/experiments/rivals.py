@@ -72,7 +72,9 @@ def shap_explainer(kind: str, model: Any, background: np.ndarray, **options: Any
 
 def shap_permutation(model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int) -> np.ndarray:
     explainer = shap_explainer("Permutation", model, background, seed=seed)
-    return explainer(row[None], max_evals=budget // len(background), silent=True).values[0]
+    per_order = 2 * row.size + 1  # It takes only whole orders, so round up in its favour.
+    evaluations = -(-budget // (len(background) * per_order)) * per_order
+    return explainer(row[None], max_evals=evaluations, silent=True).values[0]
 
 
 def shap_kernel(model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int) -> np.ndarray:

@@ -66,7 +66,7 @@ class Results(Displayed, Sequence[R]):
         effects = self._effects()
         order = np.argsort(-effects.abs().mean().to_numpy(), kind="stable")
         shown = order[: whole_number("max_features", max_features)]
-        values = self._by_row([list(result.feature_values) for result in self]).iloc[:, shown]
+        values = self._by_row([list(result.feature_values or ()) for result in self]).iloc[:, shown]
         ranks = values.apply(pd.to_numeric, errors="coerce").rank()
         scaled = ((ranks - ranks.min()) / (ranks.max() - ranks.min())).where(ranks.isna() | (ranks.nunique() > 1), 0.5)
         labels, dots = [str(name) for name in values.columns], effects.iloc[:, shown].to_numpy()

@@ -87,7 +87,8 @@ class Result(Displayed):
     def from_state(cls, state: dict[str, Any]) -> Self:
         # JSON has no tuples, which name the columns of a MultiIndex.
         features = [tuple(name) if isinstance(name, list) else name for name in state["features"]]
-        result = cls(**{field.name: state[field.name] for field in fields(cls)} | {"features": features})
+        values: dict[str, Any] = {field.name: state[field.name] for field in fields(cls)} | {"features": features}
+        result = cls(**values)
         result.to_frame()  # Fails now, and not on first use, if the fields do not fit together.
         return result
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
@@ -59,6 +60,10 @@ class TextColumn:
         """For each decimal mark, which texts are numbers."""
         return {mark: self._matching(pattern) for mark, pattern in _NUMBER.items()}
 
+    @property
+    def has_commas(self) -> bool:
+        return bool(pc.any(pc.match_substring(self._texts, ",")).as_py())
+
     def decimal_marks(self) -> set[str]:
         """The marks that some number here can only be read with."""
         return {mark for mark, other in (".,", ",.") if (self._fits[mark] & ~self._fits[other]).any()}
@@ -68,12 +73,15 @@ class TextColumn:
             return self._categories(column, spelling)
         known = ~self._missing
         if column is None or column.kind == "number":
+            is_code = not column and self._matching(r"^0\d+$").any()  # A postal code's leading zero matters.
+            if spelling.dots_are_decimal and not is_code and (column or known.any()):
+                with suppress(pa.ArrowInvalid):  # Plain numbers need none of the slow patterns below.
+                    return pd.Series(self._cast(self._lower)[self._codes])
             truths = _flags(pc.is_in(self._lower, pa.array(_TRUE)))
             if known.any() and (truths | _flags(pc.is_in(self._lower, pa.array(_FALSE))))[known].all():
                 gappy = truths if known.all() else np.where(known, truths.astype(float if column else object), np.nan)
                 return pd.Series(gappy[self._codes])
             numeric = self._fits["."] | self._fits[","]
-            is_code = self._matching(r"^0\d+$").any()  # A postal code's leading zero matters.
             if column or (self._is_mostly(numeric) and not is_code) or not self._matching(r"\S").any():
                 return pd.Series(self._numbers(spelling)[self._codes])
             if self._is_mostly(self._matching(_DATE)):
@@ -94,20 +102,25 @@ class TextColumn:
     def _numbers(self, spelling: Spelling) -> np.ndarray:
         own = self.decimal_marks()
         mark = max(own, key=lambda mark: (self._fits[mark].sum(), mark)) if own else spelling.decimal
-        if not own and spelling.dots_are_decimal and not self._matching(",").any():
+        if not own and spelling.dots_are_decimal and not self.has_commas:
             mark = "."
         if (wrong := ~self._fits[mark or "."] & ~self._missing).any():
             self._refuse(wrong, "is not a number like the rest of this numeric column")
         if mark is None and (unclear := self._matching("[.,]") & ~self._missing).any():
             self._refuse(unclear, "may have a decimal mark or a thousands separator; say which with --decimal")
-        ignored = rf"{_SPACING}|[{'.' if mark == ',' else ','}]|^\+"
-        digits = pc.replace_substring_regex(self._lower, ignored, "") if self._matching(ignored).any() else self._lower
-        digits = pc.if_else(self._missing, "nan", pc.replace_substring(digits, ",", "."))
-        whole = _flags(pc.match_substring_regex(digits, r"^-?\d{1,18}$")).all()
-        return _flags(pc.cast(digits, pa.int64() if whole else pa.float64()))
+        digits = pc.replace_substring_regex(self._lower, rf"{_SPACING}|[{'.' if mark == ',' else ','}]|^\+", "")
+        return self._cast(pc.replace_substring(digits, ",", "."))
+
+    def _cast(self, digits: pa.Array) -> np.ndarray:
+        digits = pc.if_else(self._missing, "nan", digits)
+        numbers = _flags(pc.cast(digits, pa.float64()))
+        if (numbers == numbers.round()).all():
+            with suppress(pa.ArrowInvalid):  # Such as 1.0, or too many digits.
+                return _flags(pc.cast(digits, pa.int64()))
+        return numbers
 
     def _dates(self, spelling: Spelling) -> pd.DatetimeIndex:
-        texts = pd.Index(np.where(self._missing, None, _flags(self._texts)))
+        texts = pd.Index(_flags(self._texts), dtype=object).where(~self._missing)
         numeric, dotted = self._matching(f"^{_YEAR_LAST}( |$)"), self._matching(r"^\d\d?\.")
         pairs = np.array([re.split("[-/.]", text)[:2] for text in texts[numeric]], dtype=int).reshape(-1, 2)
         orders = {order for order, month in (("dmy", 1), ("mdy", 0)) if (pairs[:, month] <= 12).all()}
@@ -138,7 +151,7 @@ class TextColumn:
             else:
                 values = self.convert(Column("number"), spelling)
         else:
-            absent = None if any(category is None for category in column.categories) else np.nan
+            absent: Any = None if any(category is None for category in column.categories) else np.nan
             matched = np.where(self._missing, absent, texts)
             for spell in (_folded, str.strip):  # The closer match comes last, and wins.
                 spellings = pd.Series(known, [spell(str(category)) for category in known], dtype=object)

@@ -85,7 +85,8 @@ def convert_columns(
         return f"{path}, line {sheet.lines[row]}, column {name!r}"
 
     columns = {name: TextColumn(sheet.columns[at], partial(place, name)) for name, at in chosen.items()}
-    marks = {mark for column in columns.values() for mark in column.decimal_marks()}
+    in_question = sheet.separator == ";" or any(column.has_commas for column in columns.values())
+    marks = {mark for column in columns.values() if in_question for mark in column.decimal_marks()}
     decimal = hints.decimal or (next(iter(marks)) if len(marks) == 1 else None)
     doubtful = sheet.separator == ";" or hints.decimal == "," or (sheet.separator != "," and "," in marks)
     spelling = Spelling(decimal, hints.dates, not doubtful, sheet.certain_encoding)

@@ -138,7 +138,10 @@ def _find_header(rows: list[Row], names: Sequence[str] | None) -> tuple[int, int
         wanted = set(map(loose, names))
         matches = [len(wanted.intersection(map(loose, cells))) for _, cells in rows[:HEADER_ROWS]]
         if any(matches):
-            return matches.index(max(matches)), max(matches)
+            place = matches.index(max(matches))
+            while matches[place + 1 : place + 2] == [matches[place]]:  # A heading right above the header.
+                place += 1
+            return place, matches[place]
     # Titles fill fewer cells than the table does. An index column may leave one heading empty.
     filled = [sum(map(bool, map(str.strip, cells))) for _, cells in rows[:HEADER_ROWS]]
     widest = max(filled, default=0)

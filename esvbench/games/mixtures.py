@@ -28,7 +28,7 @@ def table_cost(game: Mixture, budget: int) -> float:
         return bound
     cost = 0
     for *_, keys in _Layout(game, np.arange(len(game.counts))).chunks():
-        cost += np.count_nonzero(pd.unique(keys))
+        cost += int(np.count_nonzero(pd.unique(keys)))
         if cost > budget:
             return bound
     return cost

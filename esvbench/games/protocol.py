@@ -1,12 +1,9 @@
-"""What the explanation methods need from a game."""
+"""What the solvers need from a masked model."""
 
 from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
-
-# One row of booleans per coalition in; one value, or one row of class scores, per coalition out.
-Game = Callable[[np.ndarray], np.ndarray]
 
 
 class Mixture(Protocol):
@@ -19,7 +16,9 @@ class Mixture(Protocol):
 
     tokens: np.ndarray  # components x players, uint64
     counts: np.ndarray  # How many background rows each component stands for.
-    outputs: int
+
+    @property
+    def outputs(self) -> int: ...
 
     def evaluate(self, keys: np.ndarray, describe: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """A row of outputs for each key. `describe` maps places in `keys` to components and coalitions."""

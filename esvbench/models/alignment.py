@@ -162,7 +162,9 @@ def _widened(values: Any, dtype: Any, name: Any) -> Any:
                 if plain and candidate.kind not in "mM":
                     cast = np.where(missing, np.nan, cells).astype(candidate)
                 else:
-                    cast = pd.array(np.where(missing, None, cells), candidate)
+                    cast = pd.array(
+                        [None if gap else cell for cell, gap in zip(cells, missing, strict=True)], candidate
+                    )
         except (TypeError, ValueError, OverflowError):
             continue
         if (pd.isna(cast) == missing).all() and _objects(cast)[~missing].tolist() == known:

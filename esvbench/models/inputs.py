@@ -128,7 +128,7 @@ def _tokens(codes: np.ndarray, owners: np.ndarray, players: int) -> np.ndarray:
 
 def _show(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return "missing" if value != value else f"{value:.{6 if abs(value) < 1e6 else 15}g}"
+        return "missing" if value != value else f"{value:.{6 if abs(float(value)) < 1e6 else 15}g}"
     if pd.isna(value) is True:
         return "missing"
     if isinstance(value, np.datetime64 | pd.Timestamp):
@@ -140,7 +140,9 @@ def _assign_players(names: list[Any], groups: Any) -> tuple[list[Any], np.ndarra
     """The players' names, and each column's player. A group stands where its first column does."""
     if groups is None:
         return names, np.arange(len(names))
-    lists = list(groups.values() if isinstance(groups, Mapping) else groups) if isinstance(groups, Iterable) else [0]
+    lists: list[Any] = (
+        list(groups.values() if isinstance(groups, Mapping) else groups) if isinstance(groups, Iterable) else [0]
+    )
     if any(isinstance(columns, str) or not isinstance(columns, Iterable) for columns in lists):
         raise InputError("groups must map each name to a list of columns, as in {'place': ['lat', 'lon']}.")
     if not isinstance(groups, Mapping):

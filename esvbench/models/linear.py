@@ -89,7 +89,7 @@ class LinearForm:
         try:
             for transformer in self._transformers:
                 batch = transformer.transform(batch)
-            return np.require(_dense(batch), np.float64, "WE")
+            return np.require(_dense(batch), np.float64, ["W", "E"])
         except Exception as error:
             raise ModelError(f"The model failed on the data ({describe(error)}).") from error
 

@@ -52,10 +52,8 @@ def column_kinds(model: Any, names: list[str]) -> dict[str, Column]:
             column: Column("category", tuple(known)) for column, known in zip(names, model.categories_, strict=True)
         }
     if getattr(model, "_preprocessor", None) is not None:  # Histogram boosting with categorical columns.
-        categorical = _selected(names, model.is_categorical_)
-        return dict.fromkeys(names, NUMBER) | column_kinds(
-            model._preprocessor.named_transformers_["encoder"], categorical
-        )
+        encoded = _selected(names, model.is_categorical_)
+        return dict.fromkeys(names, NUMBER) | column_kinds(model._preprocessor.named_transformers_["encoder"], encoded)
     numeric = any(part in module for part in _NUMERIC_MODULES) or any(part in name for part in _NUMERIC_CLASSES)
     if module.startswith("sklearn.") and (numeric or name == "SimpleImputer"):
         return dict.fromkeys(names, NUMBER)

@@ -43,7 +43,7 @@ def estimate(game: Mixture, output: int, budget: int, max_group_size: int, seed:
         start, budget = float((weights[rest] * starts[:, output]).sum()), budget - rest.size
 
     walks = take_walks(game, output, rest, budget, np.random.default_rng(seed))
-    moving = game.tokens[rest].any(axis=0)
+    moving = np.count_nonzero(game.tokens[rest], axis=0) > 0
     sampled = _summarise(walks, _Design.of(walks, game.counts, rest), moving, start, max_group_size)
     return Solution(known, np.zeros(players), max_group_size, sampled)
 
@@ -148,7 +148,7 @@ def _summarise(walks: Walks, design: _Design, moving: np.ndarray, start: float |
         start_error=0.0 if start is not None or design.everywhere else start_error,
         groups=by_size,
         pairs=_pair_interactions(walks, design),
-        silent=~(walks.mean_gains.any(axis=0) | walks.gain_gaps.any(axis=0)),
+        silent=np.count_nonzero((walks.mean_gains != 0) | (walks.gain_gaps != 0), axis=0) == 0,
     )
 
 

@@ -46,6 +46,7 @@ class Pool:
         self._context = context
         self._token = uuid.uuid4().hex
         self._payload: Any = None
+        self._unsent = 0
         self._turns: Iterator[str] | None = None
         self._executor: Any = None
         self._owns_executor = False
@@ -130,7 +131,7 @@ class Pool:
             self._payload = cloudpickle.dumps(self._context)
         except Exception as error:
             raise WorkerError(f"The model cannot be sent to workers ({describe(error)}).") from error
-        self._unsent: int = self.size
+        self._unsent = self.size
         if self._client is not None:
             # Dask copies a task's result to each worker once and, unlike scattered data, can remake it.
             with warnings.catch_warnings():

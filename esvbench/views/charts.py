@@ -10,6 +10,7 @@ from esvbench.views.sections import number
 
 _ROW_INCHES = 0.32
 _BAR_ROWS = 5
+_CLEARING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # Keeps lines out of a number.
 _MOST_DOTS = 2000
 
 
@@ -33,7 +34,7 @@ def _bars(axes: Any, values: np.ndarray, errors: np.ndarray | None, starts: Any 
         axes.errorbar(ends, rows, xerr=reach, fmt="none", ecolor="black", elinewidth=1, capsize=2)
     for row, value, right in zip(rows, values, np.maximum(starts, ends + reach), strict=True):
         text = ("+" if value > 0 else "") + number(value)
-        axes.annotate(text, (right, row), (4, 0), textcoords="offset points", va="center", fontsize=9)
+        axes.annotate(text, (right, row), (4, 0), textcoords="offset points", va="center", fontsize=9, bbox=_CLEARING)
     left, right = axes.get_xlim()
     axes.set_xlim(left, right + 0.14 * (right - left))
     axes.locator_params(axis="x", nbins=6)
@@ -76,7 +77,7 @@ def membership(
     for column, group in enumerate(groups):
         axes.plot([column] * group.sum(), np.flatnonzero(group), color="#1c2128", zorder=3)
     axes.set_xticks(range(len(groups)), headings, fontsize=9)
-    axes.set_xlim(-0.6, max(1, len(groups)) - 0.4)
+    axes.set_xlim(-0.6, max(4, len(groups)) - 0.4)
     axes.spines["left"].set_visible(False)
     return axes
 
@@ -108,7 +109,9 @@ def interactions(axes: Any, labels: Sequence[str], matrix: np.ndarray, floor: fl
     """`floor` is the least end of the colour scale, so that rounding noise is not painted as structure."""
     axes = sized(axes, 5.4 + 0.3 * len(labels), 3.6 + 0.3 * len(labels))
     limit = max(np.abs(matrix).max(initial=0), floor) or 1.0
-    image = axes.imshow(np.ma.array(matrix, mask=np.eye(len(labels))), cmap="RdBu_r", vmin=-limit, vmax=limit)
+    image = axes.imshow(
+        np.ma.array(matrix, mask=np.eye(len(labels), dtype=bool)), cmap="RdBu_r", vmin=-limit, vmax=limit
+    )
     axes.set_facecolor("#c9d1d9")
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(labels)), short(labels, 32), **slanted, **as_text())
