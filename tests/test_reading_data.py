@@ -60,6 +60,7 @@ SAVED = {
     "titles": 'Houses, 2020; all\n"Best" of the year\n\n' + CSV,
     "sep line": "sep=;\n" + GERMAN,
     "empty rows": CSV.replace("\n", "\n,,,,\n\n"),
+    "ruler": CSV.replace("\n", "\n-,-,,,\n", 1),
     "footnote": CSV + "\nSource: the land registry\n",
     "trailing separators": CSV.replace("\n", ",,\n"),
     "index and label": CLEAN.assign(label="x").to_csv(),

@@ -191,8 +191,9 @@ def _table_rows(path: Path, rows: Iterator[Row], header: list[str], width: int) 
             if footnote and not lone:
                 raise InputError(f"{path}, line {footnote}: a remark stands between rows of the table; delete it.")
             footnote = footnote or line * bool(lone and _WORDS.search(cells[0]))
+        is_ruler = not previous and not "".join(cells).strip("-=_ ")  # Under the header, in place of units.
         previous = line
-        if footnote or cells == header:
+        if footnote or is_ruler or cells == header:
             continue
         if len(cells) != width:
             shifted = len(cells) < width or any(map(str.strip, cells[len(header) :]))
