@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 import sys
@@ -74,6 +75,16 @@ def test_differing_explanations_fail_the_run(cli, monkeypatch):
     monkeypatch.setattr(lime, "explain_instances", lambda *a: ([[0]], 1) if "paper" in a[3:5] else real(*a))
     command = ("run-lime", "--workers", 1, "--instances", 1, "--methods", "mp", "--modes", "paper")
     assert cli(*command).refused("explanations differ")
+
+
+def test_a_full_disk_ends_the_run_and_keeps_its_cells(cli, monkeypatch):
+    def sync(_):
+        if Path("results/esv.csv").exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", sync)
+    assert cli(*TINY).refused("No space left")
+    assert pd.read_csv("results/esv.csv")["n"].tolist() == [1]
 
 
 def test_two_runs_cannot_share_a_folder(cli):

@@ -1,4 +1,5 @@
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import literal
@@ -133,6 +134,20 @@ def test_a_pipeline_gets_its_own_columns_from_a_wider_shuffled_frame(adult):
     assert result.prediction == pytest.approx(model.predict_proba(frame.iloc[[50]])[0, 1])
     with pytest.raises(EsvbenchError, match="lacks the feature 'age'"):
         explain(model, frame.iloc[0].drop("age"), frame)
+
+
+def test_only_an_estimator_known_to_be_trained_on_an_array_is_given_one():
+    class ByName:
+        n_features_in_ = 2
+
+        def predict(self, frame):
+            return frame["a"]
+
+    frame = pd.DataFrame(normal(9, 2), columns=["a", "b"])
+    assert explain(ByName(), frame.iloc[0], frame).prediction == frame["a"][0]
+    model = RandomForestClassifier(2).fit(frame.to_numpy(), frame["a"] > 0)
+    with warnings.catch_warnings(action="error"):  # scikit-learn warns of names that it was not given.
+        assert explain(model, frame.iloc[0], frame).features == ["a", "b"]
 
 
 def test_grouped_columns_switch_together():

@@ -110,7 +110,7 @@ def test_skops_needs_trust_only_for_types_it_does_not_know(cli):
 
 @pytest.mark.parametrize("zipmap", [True, False])
 def test_onnx_with_named_inputs(cli, zipmap):
-    skl2onnx = pytest.importorskip("skl2onnx")
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     converted = skl2onnx.to_onnx(MODEL, FRAME[:1].astype({"size": "f4", "pool": object}), options={"zipmap": zipmap})
     Path("model.onnx").write_bytes(converted.SerializeToString())
     check(cli("explain", "model.onnx", "data.csv", "--format", "json"), tolerance=1e-5)

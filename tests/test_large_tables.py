@@ -1,6 +1,13 @@
 """The solvers against closed forms, at sizes where nothing else can check them."""
 
+import subprocess
+import sys
+import zipfile
+
 import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from esvbench import group_values, shapley_values
@@ -39,3 +46,28 @@ def test_errors_stay_at_rounding_level(n, offset, magnitudes):
     group_error = np.abs(group_values(table, overwrite=True)[groups] - closed_form(groups, terms)).max() / scale
     print(f"\nn = {n}: groups {group_error:.1e}, singles {single_error:.1e}")  # noqa: T201
     assert group_error < 5e-15 and single_error < 5e-14
+
+
+@pytest.mark.stress
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs an address-space limit")
+@pytest.mark.parametrize("suffix", ["npz", "xlsx", "parquet"])
+def test_a_compression_bomb_is_refused_under_a_memory_cap(tmp_path, suffix):
+    path = tmp_path / f"bomb.{suffix}"
+    if suffix == "parquet":
+        zeros = pa.table({"value": np.zeros(2**24)})
+        with pq.ParquetWriter(path, zeros.schema) as writer:
+            for _ in range(20):
+                writer.write_table(zeros)
+    else:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive, archive.open("values.npy", "w") as member:
+            for _ in range(100):
+                member.write(bytes(2**24))
+    reader = "read_table" if suffix == "parquet" else "read_game"
+    code = (
+        "import sys, psutil, pathlib; from esvbench.files.games import read_game; "
+        "from esvbench.files.data import read_table; me = psutil.Process(); "
+        "me.rlimit(psutil.RLIMIT_AS, (me.memory_info().vms + 2**30,) * 2); "
+        f"{reader}(pathlib.Path(sys.argv[1]))"
+    )
+    done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=False)
+    assert "TooLargeError" in done.stderr.splitlines()[-1]

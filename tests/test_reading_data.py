@@ -20,7 +20,7 @@ CLEAN = pd.DataFrame(
         "rooms": [1, 2, 3000],
         "pool": pd.Series(["None", "Größer", "NA"], dtype=object),
         "sold": [True, False, True],
-        "day": pd.to_datetime(["2020-01-31", "2021-02-01", "2022-03-04"]),
+        "day": pd.to_datetime(["2020-01-31", "2021-02-01", "2022-03-04"]).as_unit("us"),
     }
 )
 KINDS = {"Size m2": NUMBER, "rooms": NUMBER, "pool": Column("category", ("None", "Größer", "NA"))}
@@ -94,6 +94,13 @@ def test_two_fitting_sheets_need_a_choice(read):
 )
 def test_the_header_is_found_without_names(read, content):
     assert read(content, None).to_dict("list") == {"a": [1.5, 2], "b": ["x", "y"]}
+
+
+def test_codes_that_a_spreadsheet_made_numbers_still_match_and_strangers_are_reported(tmp_path):
+    (tmp_path / "a.csv").write_text("zip,b\n1234,1\n7.0,2\n99,3\n")
+    with pytest.warns(UserWarning, match="line 4, column 'zip': '99' is no category"):
+        frame = read_table(tmp_path / "a.csv", ["zip"], lambda _: {"zip": Column("category", ("01234", "7"))})
+    assert frame["zip"].tolist() == ["01234", "7", "99"]
 
 
 def test_a_matrix_without_a_header_keeps_its_first_row(read):

@@ -71,7 +71,7 @@ def command(
       esvbench explain model.skops people.csv --row 3
       esvbench explain model.joblib people.xlsx --trust --row 0-99 --out report.html
     """
-    if (model is not None) if demo else (data is None):
+    if (model or background) if demo else (data is None):
         raise click.UsageError("Give MODEL and DATA, or --demo alone.")
     from esvbench.explaining import export
     from esvbench.explaining.engine import analyse

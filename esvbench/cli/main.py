@@ -1,7 +1,9 @@
 """The entry point. Commands import their libraries only when they run, so that help is instant."""
 
 import os
+import signal
 import sys
+import threading
 import warnings
 from typing import Any
 
@@ -11,6 +13,9 @@ from esvbench.cli import explain, plot, reproduce, run_esv, run_lime, run_peers,
 from esvbench.errors import EsvbenchError
 from esvbench.files.writing import printable
 from esvbench.version import __version__
+
+_INTERRUPTED = 130
+_CLEAN_UP_SECONDS = 1.2
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -34,6 +39,7 @@ def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A narrow terminal encoding must not stop the output.
             stream.reconfigure(errors="backslashreplace")
+    previous_handler = signal.signal(signal.SIGINT, _interrupt)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -43,8 +49,8 @@ def main(arguments: list[str] | None = None) -> int:
         return error.exit_code
     except click.ClickException as error:
         return _fail(error.format_message(), error.exit_code)
-    except click.Abort:
-        return _fail("Interrupted.", 130)
+    except _Interrupted:
+        return _fail("Interrupted.", _INTERRUPTED)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -52,6 +58,21 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail("The machine ran out of memory.", 1)
     except (EsvbenchError, OSError) as error:
         return _fail(str(error), 1)
+    finally:
+        signal.signal(signal.SIGINT, previous_handler)
+
+
+class _Interrupted(BaseException):
+    """Ctrl-C. It is no KeyboardInterrupt, which scikit-learn's training would catch and carry on from."""
+
+
+def _interrupt(*_: Any) -> None:
+    # Files are replaced whole and workers follow their parent, so a slow clean-up can be cut short.
+    deadline = threading.Timer(_CLEAN_UP_SECONDS, os._exit, [_INTERRUPTED])
+    deadline.daemon = True
+    deadline.start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    raise _Interrupted
 
 
 def _fail(message: str, status: int) -> int:

@@ -96,7 +96,7 @@ def _measure(entry: Entry, size: int, seconds: float) -> dict[str, Any]:
         answers = race.ours(), race.theirs()
         difference = race.difference and race.difference(*answers)
         del answers
-        ours, theirs = repeat([race.ours, race.theirs], seconds, least=5 if seconds else 1)
+        ours, theirs = repeat([race.ours, race.theirs], seconds, least=3 if seconds else 1)
         peaks = [with_peak_bytes(call)[1] if entry.with_memory else None for call in (race.ours, race.theirs)]
     return {
         "status": "ok" if (difference or 0) <= TOLERANCE else "mismatch",

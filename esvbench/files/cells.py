@@ -95,9 +95,12 @@ class TextColumn:
     def _is_mostly(self, flags: np.ndarray) -> bool:
         return bool(flags.any() and 2 * flags[self._codes].sum() >= (~self._missing)[self._codes].sum())
 
-    def _refuse(self, wrong: np.ndarray, reason: str) -> NoReturn:
+    def _remark(self, wrong: np.ndarray, reason: str) -> str:
         row = int(wrong[self._codes].argmax())
-        raise InputError(f"{self._place(row)}: {self._texts[self._codes[row]].as_py()[:60]!r} {reason}.")
+        return f"{self._place(row)}: {self._texts[self._codes[row]].as_py()[:60]!r} {reason}."
+
+    def _refuse(self, wrong: np.ndarray, reason: str) -> NoReturn:
+        raise InputError(self._remark(wrong, reason))
 
     def _numbers(self, spelling: Spelling) -> np.ndarray:
         own = self.decimal_marks()
@@ -153,20 +156,25 @@ class TextColumn:
         else:
             absent: Any = None if any(category is None for category in column.categories) else np.nan
             matched = np.where(self._missing, absent, texts)
-            for spell in (_folded, str.strip):  # The closer match comes last, and wins.
+            for spell in (_as_number, _folded, str.strip):  # The closer match comes last, and wins.
                 spellings = pd.Series(known, [spell(str(category)) for category in known], dtype=object)
                 lookup = spellings[~spellings.index.duplicated(keep=False)].to_dict()
                 matched[:] = [lookup.get(spell(text), old) for text, old in zip(texts, matched, strict=True)]
-            if not spelling.certain_encoding:
-                trained = set(known)
-                garbled = [isinstance(text, str) and not text.isascii() and text not in trained for text in matched]
-                if any(garbled):
-                    self._refuse(np.array(garbled), "is no category of the model; name the file's --encoding")
+            trained = set(known)
+            unseen = np.array([isinstance(text, str) and text not in trained for text in matched], dtype=bool)
+            if not spelling.certain_encoding and (garbled := unseen & self._matching("[^[:ascii:]]")).any():
+                self._refuse(garbled, "is no category of the model; name the file's --encoding")
+            if unseen.any():
+                warnings.warn(self._remark(unseen, "is no category that the model was trained on"), stacklevel=1)
             values = pd.Series(matched[self._codes], dtype=object)
         if column.as_categorical:
-            unseen = [value for value in values.dropna().unique() if value not in known]
-            return values.astype(pd.CategoricalDtype([*known, *unseen]))
+            return values.astype(pd.CategoricalDtype(list(dict.fromkeys([*known, *values.dropna().unique()]))))
         return values
+
+
+def _as_number(text: str) -> str:
+    """A code as a spreadsheet leaves it: 007 and 7.0 are both 7."""
+    return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", text.strip())
 
 
 def _folded(text: str) -> str:

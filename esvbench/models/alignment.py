@@ -38,8 +38,8 @@ def align(predictor: Predictor, rows: Any, background: Any, feature_names: Seque
 
     if trained_names or not isinstance(background, pd.DataFrame):
         takes_frame = bool(trained_names)
-    else:  # An estimator that was given names would have kept them, unless they were not text.
-        takes_frame = predictor.feature_count is None or not all(isinstance(name, str) for name in names)
+    else:
+        takes_frame = not (predictor.trained_on_array and all(isinstance(name, str) for name in names))
     values = _stack(background, rows, names)
     if not takes_frame and isinstance(values, list):
         values = as_frame(values).to_numpy()

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from esvbench.errors import EsvbenchError, InputError, ModelError, describe, listing
+from esvbench.models.structure import pipeline_steps
 
 _PLACEHOLDER_NAME = re.compile(r"Column_\d+")  # What LightGBM calls the columns of an array.
 _TIE_DECIMALS = 12
+_NAME_KEEPERS = ("sklearn", "xgboost", "lightgbm", "esvbench")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,12 @@ class Predictor:
     def feature_count(self) -> int | None:
         return getattr(self.estimator, "n_features_in_", None)
 
+    @property
+    def trained_on_array(self) -> bool:
+        """Known only for the libraries that keep column names whenever they are given any."""
+        library = type(pipeline_steps(self.estimator)[0]).__module__.partition(".")[0]
+        return library in _NAME_KEEPERS and self.feature_count is not None and self.feature_names is None
+
     def __call__(self, batch: Any) -> np.ndarray:
         rows = len(batch)
         try:
@@ -69,7 +77,7 @@ class Predictor:
             if raw.dtype.kind not in "biufO" or (raw.dtype == object and isinstance(raw.flat[0], str)):
                 raise TypeError(f"it holds {raw.dtype} values such as {raw.flat[0]}")
             outputs = np.array(raw, dtype=np.float64)  # A copy, since the model may reuse its buffer.
-        except (TypeError, ValueError, IndexError) as error:
+        except Exception as error:
             raise ModelError(f"The model must return numbers, such as probabilities ({error}).") from error
         if rows == 1 and outputs.ndim == 0:  # `squeeze()` does this to a single row.
             outputs = outputs.reshape(1)
@@ -136,7 +144,7 @@ def _wrap_method(model: Any, method: str) -> Predictor:
     if any(np.ndim(label) for label in known):
         raise InputError("The model predicts several labels at once; pass a function that returns one of them.")
     classes = tuple(np.asarray(known).tolist())
-    final = model.steps[-1][1] if hasattr(model, "steps") else model
+    final = pipeline_steps(model)[-1]
     if method == "predict_proba":
         cutoff = getattr(final, "best_threshold_", getattr(final, "threshold", None))
         on_probability = getattr(final, "response_method", None) in ("auto", "predict_proba")

@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from esvbench.errors import InputError
 from esvbench.models.structure import is_passthrough
 
 _NUMERIC_MODULES = (
@@ -73,6 +74,8 @@ def _xgboost_categories(model: Any) -> dict[int, list[Any]]:
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     if "c" not in (booster.feature_types or ()):
         return {}
+    if not hasattr(booster, "get_categories"):
+        raise InputError("XGBoost before 3.1 does not keep its categories, so a file's cannot be matched to them.")
     stored = booster.get_categories(export_to_arrow=True).to_arrow()
     return {place: known.to_pylist() for place, (_, known) in enumerate(stored) if known is not None}
 

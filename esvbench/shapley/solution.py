@@ -125,7 +125,7 @@ class Solution:
     def _best_of_each_size(self, sign: int, largest: int) -> Iterator[RankedGroup]:
         if not self.sampled and not self.tables.parts:
             order = np.argsort(-sign * self.additive, kind="stable")
-            for size, value in enumerate(np.cumsum(self.additive[order])[:largest].tolist(), 1):
+            for size, value in enumerate(np.cumsum(self.additive[order])[: min(largest, _MERGED_PLAYERS)].tolist(), 1):
                 yield RankedGroup(sorted(order[:size].tolist()), value, 0.0)
         elif not self.sampled and (self.tables.active.size <= _MERGED_PLAYERS or self.tables.merges_for_free):
             players, table = self.tables.merged()

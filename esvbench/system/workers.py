@@ -70,7 +70,7 @@ class Pool:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, _: TracebackType | None) -> None:
-        if isinstance(error, KeyboardInterrupt):
+        if error is not None and not isinstance(error, Exception):  # Ctrl-C, or a run that was cut short.
             self.stop_workers()
 
     def stop_workers(self) -> None:

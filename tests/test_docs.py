@@ -1,0 +1,40 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import joblib
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run(page, cli):
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    e = names["e"]
+    assert e.exact and e.base_value + e.shapley.sum() == pytest.approx(e.prediction)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
+def test_command_examples_run(page, cli, adult):
+    joblib.dump(adult[0], "model.joblib")
+    adult[1][:12].to_csv("people.csv")
+    Path("game.csv").write_text("coalition,value\n,0\nAnn,1\nBob,2\nAnn+Bob,5\n")
+    for line in re.findall(r"^\$ esvbench (.*)", "".join(blocks(page, "console")), re.MULTILINE):
+        outcome = cli(*shlex.split(line))
+        assert outcome.status == 0, (line, outcome.err)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_exist(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
