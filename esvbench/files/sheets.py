@@ -51,7 +51,7 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, bool]:
     require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}")
     if encoding:
         return path.read_bytes().decode(encoding).removeprefix("\ufeff"), True
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
+    decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "cp1252"])
     if "\0" in (text := decoded.unicode_markup or ""):
         raise InputError(f"{path} is not text, or is UTF-16 without a byte-order mark; save it as UTF-8.")
     return text, (decoded.original_encoding or "utf").startswith("utf")
