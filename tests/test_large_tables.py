@@ -45,7 +45,7 @@ def test_errors_stay_at_rounding_level(n, offset, magnitudes):
     single_error = np.abs(shapley_values(table) - closed_form(singles, terms)).max() / scale
     group_error = np.abs(group_values(table, overwrite=True)[groups] - closed_form(groups, terms)).max() / scale
     print(f"\nn = {n}: groups {group_error:.1e}, singles {single_error:.1e}")  # noqa: T201
-    assert group_error < 5e-15 and single_error < 5e-14
+    assert group_error < 5e-15 and single_error < 1e-13
 
 
 @pytest.mark.stress

@@ -123,6 +123,22 @@ def test_a_classifier_that_ignores_its_input_has_the_empty_pattern(limit):
     assert result.patterns == [()] and "background alone already gives class a" in repr(result)
 
 
+def test_patterns_stay_exact_when_only_the_table_fits_the_budget():
+    data = normal(11, 8)
+    result = minimal_patterns(lambda x: np.c_[curved(x), -curved(x)], data[0], data[1:], limit=20, budget=2600)
+    assert result.exact and result.finished
+
+
+def test_lime_reads_a_sum_of_small_tables_as_it_reads_the_model():
+    background = 1.0 * (normal(9, 40) > 1.5)
+    masks, counts = draw_sample(40, 500, 0)
+    values = np.array([curved(np.where(mask, 0, background)).mean() for mask in masks])
+    varying = background.any(axis=0)
+    result = linear_lime(curved, np.zeros(40), background, samples=500, max_features=None)
+    expected = literal.weighted_fit(masks[:, varying], values, counts * kernel(masks))
+    assert_allclose(result.weights[varying], expected[1:], atol=1e-10)
+
+
 def test_patterns_need_a_classifier():
     with pytest.raises(EsvbenchError, match="need a classifier"):
         minimal_patterns(curved, np.ones(3), np.zeros(3))

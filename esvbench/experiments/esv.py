@@ -1,11 +1,8 @@
 """The Shapley paper's experiment: each algorithm's time for all groups, against the number of players."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from typing import Any
-
-import loky
 
 from esvbench.errors import EsvbenchError, TooLargeError
 from esvbench.experiments import esv_cell
@@ -13,7 +10,7 @@ from esvbench.experiments.esv_cell import CALIBRATION_PLAYERS, Cell
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import EsvSettings
 from esvbench.system.memory import available_bytes
-from esvbench.system.workers import serve_parent
+from esvbench.system.processes import private_worker
 
 TOLERANCE = 1e-9
 _LEAST_GROWTH = {"sweep": 2, "zeta": 2, "naive-table": 3, "naive": 3}  # Per added player.
@@ -31,7 +28,7 @@ class _Child:
 
     def call(self, function: Callable[[Cell], Any], cell: Cell, timeout: float | None = None) -> Any:
         if self._executor is None:
-            self._executor = loky.ProcessPoolExecutor(1, initializer=serve_parent, initargs=(os.getpid(),))
+            self._executor = private_worker()
         return self._executor.submit(function, cell).result(timeout)
 
     def warm_up(self, cell: Cell) -> float:

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from esvbench.experiments.claims import measured_series
 from esvbench.experiments.published import ESV_SECONDS, LIME_NAMES, LIME_SECONDS
+from esvbench.experiments.records import Run
 from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, as_text, short
 
 _COLOURS = {"naive": RAISES, "naive-table": "#e09f3e", "zeta": LOWERS, "sweep": "#1a7f5a"}
@@ -26,7 +27,8 @@ def _panels(columns: int, width: float, height: float, rows: int = 1) -> tuple[F
     return figure, panels
 
 
-def esv_figure(cells: pd.DataFrame) -> Figure:
+def _esv(run: Run) -> Figure:
+    cells = run.frame
     figure, (axes,) = _panels(1, 8.5, 5)
     for algorithm, colour in _COLOURS.items():
         if algorithm in ESV_SECONDS:
@@ -44,7 +46,8 @@ def esv_figure(cells: pd.DataFrame) -> Figure:
     return figure
 
 
-def lime_figure(cells: pd.DataFrame, cores: int) -> Figure:
+def _lime(run: Run) -> Figure:
+    cells, cores = run.frame, run.about["facts"]["cores"]
     figure, panels = _panels(2, 9.5, 4.6)
     counts = sorted({*LIME_SECONDS["linear"], *cells["workers"]})
     for axes, (method, name) in zip(panels, LIME_NAMES.items(), strict=True):
@@ -72,7 +75,8 @@ def lime_figure(cells: pd.DataFrame, cores: int) -> Figure:
     return figure
 
 
-def peers_figure(cells: pd.DataFrame) -> Figure:
+def _peers(run: Run) -> Figure:
+    cells = run.frame
     figure, (axes,) = _panels(1, 11, 1.6 + 0.3 * len(cells))
     rows, gains = np.arange(len(cells)), cells["speedup"].to_numpy()
     axes.barh(rows, gains - 1, 0.66, 1, color=np.where(gains < cells["target"], RAISES, _OURS))
@@ -95,8 +99,8 @@ def peers_figure(cells: pd.DataFrame) -> Figure:
     return figure
 
 
-def accuracy_figure(cells: pd.DataFrame) -> Figure:
-    measured = cells[cells["status"] == "ok"]
+def _accuracy(run: Run) -> Figure:
+    measured = run.frame.query("status == 'ok'")
     games, libraries = measured["game"].unique(), measured["library"].unique().tolist()
     rows = max(1, -(-len(games) // 3))
     figure, panels = _panels(3, 11, 0.9 + 3.1 * rows, rows)
@@ -116,3 +120,6 @@ def accuracy_figure(cells: pd.DataFrame) -> Figure:
         axes.set_axis_off()
     figure.legend(lines.values(), short(lines), loc="outside lower center", ncols=4, frameon=False)
     return figure
+
+
+FIGURES = {"esv": _esv, "lime": _lime, "peers": _peers, "accuracy": _accuracy}

@@ -36,10 +36,7 @@ def write_report(folder: Path) -> list[Section]:
     for run in runs:
         with reading(folder / f"{run.name}.csv", "saved results"):
             section, cells = summarise(run), run.frame
-            if run.name == "lime":
-                figure = figures.lime_figure(cells, run.about["facts"]["cores"])
-            else:
-                figure = getattr(figures, f"{run.name}_figure")(cells)
+            figure = figures.FIGURES[run.name](run)
             verdicts += {"esv": claims.esv_claims, "lime": claims.lime_claims}.get(run.name, lambda _: [])(cells)
             save_png(figure, folder / f"{run.name}.png")
         write_csv(folder / f"{run.name}_table.csv", section.table)

@@ -9,7 +9,8 @@ import numpy as np
 from esvbench.errors import InputError, whole_number
 from esvbench.explaining.request import Request
 from esvbench.explaining.result import Result
-from esvbench.explaining.row import RowAnalysis
+from esvbench.explaining.routes import answer
+from esvbench.explaining.row import RowGame
 from esvbench.models.alignment import align, as_rows
 from esvbench.models.inputs import Inputs
 from esvbench.models.linear import LinearForm, is_linear
@@ -71,6 +72,6 @@ def _analyse_rows(
         show((len(results) + fraction) / len(numbers))
 
     for number in numbers:
-        results.append(RowAnalysis(subject, request, linear_form, number, pool or Pool(1, subject), show_row).results())
+        results.append(answer(RowGame(subject, request, linear_form, number, pool or Pool(1, subject), show_row)))
         show_row(0)
     return results

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.games.tables import coalitions_to_masks
 from esvbench.system.jit import kernel
 from esvbench.system.memory import empty_table
 
@@ -37,10 +37,14 @@ class TableSum:
         return np.unique(np.concatenate([np.empty(0, np.intp), *(part.players for part in self.parts)]))
 
     def __call__(self, coalitions: np.ndarray) -> np.ndarray:
-        values = np.zeros(len(coalitions))
-        for players, table in self.parts:
-            values += table[coalitions_to_masks(coalitions[:, players])]
-        return values
+        return _look_up(np.ascontiguousarray(coalitions.T), *self._flattened)
+
+    @cached_property
+    def _flattened(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each part's number of players, then all their players and all their tables."""
+        players, tables = zip(*self.parts, strict=True)
+        joined = tables[0] if len(tables) == 1 else np.concatenate(tables)
+        return np.array([own.size for own in players]), np.concatenate(players), joined
 
     def compact(self) -> "TableSum":
         """The same game without null players, as one table if that takes no more memory."""
@@ -79,6 +83,22 @@ def _sum_over(players: np.ndarray, parts: Sequence[Part]) -> np.ndarray:
     for part in parts:
         _add_spread(table, part.table, players.searchsorted(part.players))
     return table
+
+
+@kernel
+def _look_up(present: np.ndarray, widths: np.ndarray, players: np.ndarray, tables: np.ndarray) -> np.ndarray:
+    values, places = np.zeros(present.shape[1]), np.empty(present.shape[1], np.intp)
+    first_player = first_entry = 0
+    for width in widths:
+        places[:] = first_entry
+        for bit in range(width):
+            player = players[first_player + bit]
+            for coalition in range(places.size):
+                places[coalition] += present[player, coalition] << bit
+        for coalition in range(places.size):
+            values[coalition] += tables[places[coalition]]
+        first_player, first_entry = first_player + width, first_entry + (1 << width)
+    return values
 
 
 @kernel

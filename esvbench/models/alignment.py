@@ -23,7 +23,8 @@ class Aligned(NamedTuple):
 def align(predictor: Predictor, rows: Any, background: Any, feature_names: Sequence[Any] | None) -> Aligned:
     rows, background = as_rows(rows, "row"), as_rows(background, "background")
     frames = [data for data in (background, rows) if isinstance(data, pd.DataFrame)]
-    labels = rows.index.tolist() if isinstance(rows, pd.DataFrame) else list(range(len(rows)))
+    positions: list[Any] = list(range(len(rows))) if len(rows) > 1 else [None]  # A lone array has no number.
+    labels = rows.index.tolist() if isinstance(rows, pd.DataFrame) else positions
     trained_names = predictor.feature_names
 
     if trained_names:

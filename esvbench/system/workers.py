@@ -1,9 +1,6 @@
 """One way to spread calls over this process, local worker processes, any executor or a Dask cluster."""
 
-import os
-import signal
 import threading
-import time
 import uuid
 import warnings
 from collections import deque
@@ -15,14 +12,12 @@ from types import TracebackType
 from typing import Any, Self
 
 import cloudpickle
-import psutil
 
 from esvbench.errors import EsvbenchError, WorkerError, describe, whole_number
+from esvbench.system.processes import shared_workers
 
 MOST_WORKERS = 256
-_IDLE_SECONDS = 300
 _KEPT_CONTEXTS = 4
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 _contexts: dict[str, Any] = {}  # In a worker: what it has loaded, oldest first.
 _contexts_lock = threading.Lock()
@@ -121,7 +116,7 @@ class Pool:
             call = partial(_run, self._token, function, item)
             return self._client.submit(call, self._payload, pure=False, **placement)
         if self._executor is None:
-            self._executor = _local_workers(self.size)
+            self._executor = shared_workers(self.size)
         # An executor cannot address a worker. The first tasks carry the context, and later ones ask for it.
         with_context, self._unsent = with_context or self._unsent > 0, self._unsent - 1
         return self._executor.submit(_run, self._token, function, item, self._payload if with_context else None)
@@ -149,30 +144,3 @@ def _run(token: str, function: Callable[[Any, Any], Any], item: Any, payload: by
                 del _contexts[next(iter(_contexts))]
         context = _contexts[token]
     return function(context, item)
-
-
-def _local_workers(count: int) -> Executor:
-    import loky
-
-    return loky.get_reusable_executor(
-        max_workers=count,
-        timeout=_IDLE_SECONDS,
-        initializer=serve_parent,
-        initargs=(os.getpid(),),
-        env=dict.fromkeys(_THREAD_VARIABLES, "1"),
-    )
-
-
-def serve_parent(parent_id: int) -> None:
-    """In a child process: leave Ctrl-C to the parent, and exit as soon as the parent is gone."""
-
-    def watch() -> None:
-        try:
-            parent = psutil.Process(parent_id)
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.2)
-        finally:
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
