@@ -1,7 +1,9 @@
 import errno
 import json
+import os
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 from esvbench.experiments import claims, esv, esv_cell, lime, published
 from esvbench.experiments.records import holding
 from esvbench.experiments.settings import SECTIONS, LimeSettings, read_config
+from esvbench.system.processes import private_worker
 
 ROOT = Path(__file__).parent.parent
 TINY = ("run-esv", "--algorithms", "sweep", "--n-max", 2)
@@ -42,6 +45,14 @@ def test_a_cell_is_stopped_or_skipped_and_still_gets_a_row(cli):
     cells = pd.read_csv("results/esv.csv")
     assert cells["status"].tolist() == ["timeout"] + ["skipped"] * 19 and cells["seconds"].isna().all()
     assert "GiB" in cells["note"].iloc[-1]
+
+
+def test_a_worker_that_grows_is_not_replaced_in_mid_cell():
+    grow = partial(exec, "import sys, time; sys.held = b'1' * 400_000_000; time.sleep(1.1)")
+    with private_worker() as worker:
+        before = worker.submit(os.getpid).result()
+        worker.submit(grow).result()
+        assert worker.submit(os.getpid).result() == before
 
 
 def test_resume_keeps_cells_and_a_new_run_sets_them_aside(cli):

@@ -63,7 +63,7 @@ def tabulate(game: Mixture, components: np.ndarray) -> list[TableSum]:
     layout, weights = _Layout(game, components), game.counts / game.counts.sum()
     tables = np.zeros((game.outputs, layout.table_ends[-1]))
     for rows, masks, targets, keys in layout.chunks():
-        values = game.evaluate(keys, partial(_describe_masks, layout.varying, rows, masks))
+        values = game.evaluate(keys, partial(_describe_masks, layout.varying, rows, masks), components.size > 1)
         _accumulate(tables, targets, values, weights[rows])
     return [
         TableSum(

@@ -20,6 +20,11 @@ class Mixture(Protocol):
     @property
     def outputs(self) -> int: ...
 
-    def evaluate(self, keys: np.ndarray, describe: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """A row of outputs for each key. `describe` maps places in `keys` to components and coalitions."""
+    def evaluate(
+        self, keys: np.ndarray, describe: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], repeats: bool = True
+    ) -> np.ndarray:
+        """A row of outputs for each key.
+
+        `describe` maps places in `keys` to components and coalitions. `repeats=False` promises distinct keys.
+        """
         ...

@@ -90,8 +90,10 @@ class MaskedModel:
         """Announce the next piece of work, and the rows left over for checking that the model repeats itself."""
         self._done, self._expected, self.spare_rows = 0, rows, spare_rows
 
-    def evaluate(self, keys: np.ndarray, describe: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        codes, distinct = pd.factorize(keys)
+    def evaluate(
+        self, keys: np.ndarray, describe: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], repeats: bool = True
+    ) -> np.ndarray:
+        codes, distinct = pd.factorize(keys) if repeats else (np.arange(keys.size), keys)
         places = np.empty(len(distinct), np.intp)
         places[codes] = np.arange(len(codes))
         wanted = np.flatnonzero(distinct)

@@ -52,5 +52,9 @@ def _serve(parent_id: int) -> None:
         finally:
             os._exit(1)
 
+    from loky import process_executor
+
+    # loky replaces a worker that has grown by 300 MB, but ours hold a model or a table on purpose.
+    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
