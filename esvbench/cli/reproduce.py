@@ -8,7 +8,7 @@ import click
 
 from esvbench.cli import options, plot
 
-_TIMEOUT = 100.0  # Twice what naive needs for the paper's n = 18, and too little for n = 19.
+_TIMEOUT = 100.0  # Room for naive at the paper's n = 18, but not at n = 19.
 
 
 @click.command("reproduce")
