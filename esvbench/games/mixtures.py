@@ -23,8 +23,9 @@ def table_costs(game: Mixture) -> np.ndarray:
 
 def table_cost(game: Mixture, budget: int) -> float:
     """A bound on the evaluations that tabulating the whole game takes, made tight if that may fit the budget."""
-    bound = float(table_costs(game).sum())
-    if not budget < bound <= _MOST_SHARING * budget or table_costs(game).max() > budget:
+    costs = table_costs(game)
+    bound = float(costs.sum())
+    if not budget < bound <= _MOST_SHARING * budget or costs.max() > budget:
         return bound
     cost = 0
     for *_, keys in _Layout(game, np.arange(len(game.counts))).chunks():
