@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from esvbench import EsvbenchError, explain, linear_lime, minimal_patterns, shapley_values
+from esvbench.explaining.engine import analyse
+from esvbench.explaining.request import Request
 from esvbench.games.tables import masks_to_coalitions
 from esvbench.shapley import ridges
 from esvbench.shapley.groups import groups_of_size, place_of
@@ -44,6 +46,15 @@ def test_lime_and_patterns_keep_the_budget_too(features, rows, budget):
     assert linear_lime(model, data[0], data[1:], budget=budget).model_rows <= budget
     result = minimal_patterns(lambda x: np.c_[model(x), -model(x)], data[0], data[1:], budget=budget)
     assert result.model_rows <= budget and (result.patterns or not result.finished)
+
+
+def test_a_table_made_after_another_method_keeps_the_budget():
+    def rows(budget):
+        request = Request(("lime", "patterns"), budget=budget, samples=2, limit=None)
+        return analyse(lambda x: np.c_[x.sum(axis=1), -x[:, 0]], np.ones(6), np.zeros(6), request)[0][1].model_rows
+
+    just_enough = rows(1000) - 1  # Without the row that checks the model.
+    assert rows(just_enough) == just_enough
 
 
 def test_a_budget_that_just_suffices_is_exact():

@@ -80,7 +80,7 @@ class RowGame:
 
     def tabulate(self) -> list[TableSum]:
         if self.tables is None:
-            self.game.expect(table_costs(self.game).sum(), int(min(CHECK_ROWS, self.budget - self.table_cost)))
+            self.game.expect(table_costs(self.game).sum(), int(min(CHECK_ROWS, self._rows_left - self.table_cost)))
             self.tables = tabulate(self.game, np.arange(len(self.game.counts)))
         return self.tables
 
