@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from esvbench.explaining.collection import Results, load
     from esvbench.explaining.explanation import Explanation, solve
     from esvbench.explaining.lime_results import LimeExplanation, PatternExplanation
-    from esvbench.shapley.solvers import (
+    from esvbench.solvers.tables.functions import (
         extended_shapley_values,
         group_values,
         interaction_values,
@@ -48,7 +48,7 @@ __all__ = [
 
 # Searched lightest first, so that `esvbench --help` loads no Numba and the table solvers no pandas.
 _HOMES = (
-    "shapley.solvers",
+    "solvers.tables.functions",
     "explaining.explanation",
     "explaining.lime_results",
     "explaining.collection",

@@ -7,7 +7,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import GradientBoostingRegressor
 
 from esvbench import explain, group_values
-from esvbench.experiments import rivals
+from esvbench.experiments.peers import libraries
 from esvbench.games.network import Network
 
 pytest.importorskip("shap")
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def test_the_network_game_agrees_with_shapiq():
     table = Network.seeded(8).tabulate()
     ours = group_values(table)
-    for group, value in rivals.shapiq_exact(table, "SGV", 8).items():
+    for group, value in libraries.shapiq_exact(table, "SGV", 8).items():
         assert ours[sum(1 << player for player in group)] == pytest.approx(value, abs=1e-12)
 
 
@@ -40,13 +40,13 @@ def test_a_model_agrees_with_shap_and_shapiq(case, adult):
 
     numbers = np.repeat(np.arange(6.0)[:, None], n, axis=1)
     ours = explain(model, frame.iloc[0], frame[1:])
-    theirs = rivals.shap_explainer("Exact", by_row_number, numbers[1:])(numbers[:1], silent=True)
+    theirs = libraries.shap_explainer("Exact", by_row_number, numbers[1:])(numbers[:1], silent=True)
     assert_allclose(ours.shapley, theirs.values[0], atol=1e-9, rtol=0)
     assert ours.base_value == pytest.approx(theirs.base_values[0], abs=1e-9)
 
     absent = ~np.arange(2**n)[:, None] >> np.arange(n) & 1
     table = np.mean([by_row_number(absent * row) for row in range(1, 6)], axis=0)
-    for group, value in rivals.shapiq_exact(table, "SGV", 3).items():
+    for group, value in libraries.shapiq_exact(table, "SGV", 3).items():
         assert ours.group_value(frame.columns[list(group)]) == pytest.approx(value, abs=1e-9)
-    for group, value in rivals.shapiq_exact(table, "SII", 2).items():
+    for group, value in libraries.shapiq_exact(table, "SII", 2).items():
         assert len(group) == 1 or ours.interactions.iloc[group] == pytest.approx(value, abs=1e-9)

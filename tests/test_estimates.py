@@ -10,8 +10,8 @@ from esvbench import EsvbenchError, explain, linear_lime, minimal_patterns, shap
 from esvbench.explaining.engine import analyse
 from esvbench.explaining.request import Request
 from esvbench.games.tables import masks_to_coalitions
-from esvbench.shapley import ridges
-from esvbench.shapley.groups import groups_of_size, place_of
+from esvbench.solvers.estimates import ridges
+from esvbench.solvers.listing import groups_of_size, place_of
 
 
 def network(features):

@@ -9,9 +9,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from esvbench.experiments import claims, esv, esv_cell, lime, published
+from esvbench.experiments import claims, published
+from esvbench.experiments.lime import run as lime
 from esvbench.experiments.records import holding
 from esvbench.experiments.settings import SECTIONS, LimeSettings, read_config
+from esvbench.experiments.shapley import cell as esv_cell
+from esvbench.experiments.shapley import run as esv
 from esvbench.system.processes import private_worker
 
 ROOT = Path(__file__).parent.parent

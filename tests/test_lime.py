@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import lars_path
 
 from esvbench import EsvbenchError, linear_lime, minimal_patterns
-from esvbench.lime.linear import draw_sample
+from esvbench.solvers.lime import draw_sample
 
 
 def normal(*shape):

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from esvbench import EsvbenchError, extended_shapley_values, group_values, interaction_values, shapley_values
 from esvbench.games.network import Network
 from esvbench.games.tables import masks_to_coalitions
-from esvbench.shapley.naive import naive_on_network
+from esvbench.solvers.tables.naive import naive_on_network
 from esvbench.system import memory
 
 ALGORITHMS = ["sweep", "zeta", "naive"]

@@ -27,9 +27,9 @@ def command(context: click.Context, out: Path, resume: bool, config: Path | None
       esvbench reproduce --n-max 14 --instances 5 --out first-look
     """
     from esvbench.cli.running import follow, settle
-    from esvbench.experiments.esv import run_esv
-    from esvbench.experiments.lime import run_lime
+    from esvbench.experiments.lime.run import run_lime
     from esvbench.experiments.records import holding, start_run
+    from esvbench.experiments.shapley.run import run_esv
 
     esv = settle("esv", out, resume, config, given, timeout=_TIMEOUT)
     lime = settle("lime", out, resume, config, given)

@@ -28,8 +28,8 @@ def command(out: Path, resume: bool, config: Path | None, **given: Any) -> None:
       esvbench run-esv --resume
     """
     from esvbench.cli.running import follow, settle
-    from esvbench.experiments.esv import run_esv
     from esvbench.experiments.records import holding, start_run
+    from esvbench.experiments.shapley.run import run_esv
 
     settings = settle("esv", out, resume, config, given)
     with holding(out):

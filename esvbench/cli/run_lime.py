@@ -27,7 +27,7 @@ def command(out: Path, resume: bool, config: Path | None, scheduler: str | None,
       esvbench run-lime --workers 1,2 --modes fast --instances 2000
     """
     from esvbench.cli.running import follow, settle
-    from esvbench.experiments.lime import run_lime
+    from esvbench.experiments.lime.run import run_lime
     from esvbench.experiments.records import holding, start_run
     from esvbench.system.cluster import dask_client
 

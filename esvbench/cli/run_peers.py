@@ -23,8 +23,8 @@ def command(quick: bool, only: str | None, out: Path, resume: bool) -> None:
       esvbench run-peers --quick --only speed
     """
     from esvbench.cli.running import follow
-    from esvbench.experiments.accuracy import run_accuracy
-    from esvbench.experiments.peers import run_peers
+    from esvbench.experiments.peers.accuracy import run_accuracy
+    from esvbench.experiments.peers.speed import run_peers
     from esvbench.experiments.records import holding, start_run
 
     with holding(out):

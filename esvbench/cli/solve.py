@@ -28,7 +28,7 @@ def command(game: Path, out: Path | None, output_format: str, **hints: Any) -> N
     from esvbench.files.data import Hints
     from esvbench.files.games import read_game, write_groups
     from esvbench.files.writing import json_text, prepare_output
-    from esvbench.shapley.solvers import group_values
+    from esvbench.solvers.tables.functions import group_values
 
     if out:
         prepare_output(out, (".csv", ".npy"), [game])

@@ -13,8 +13,8 @@ from esvbench.explaining.result import Result, leading_rows, membership_grid
 from esvbench.games.sums import Part, TableSum
 from esvbench.games.tables import as_table, check_finite, player_count
 from esvbench.models.inputs import find_feature
-from esvbench.shapley.scales import extended_scale
-from esvbench.shapley.solution import Estimate, RankedGroup, Solution
+from esvbench.solvers.solution import Estimate, RankedGroup, Solution
+from esvbench.solvers.tables.scales import extended_scale
 from esvbench.views.sections import Section, number
 
 _SHOWN_GROUP_SIZE = 6

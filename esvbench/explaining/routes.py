@@ -12,8 +12,9 @@ from esvbench.explaining.row import CHECK_ROWS, RowGame
 from esvbench.games.mixtures import draw_components
 from esvbench.games.sums import TableSum, spread
 from esvbench.games.tables import masks_to_coalitions
-from esvbench.lime import linear, patterns
-from esvbench.shapley.solution import Solution
+from esvbench.solvers import lime as linear
+from esvbench.solvers import patterns
+from esvbench.solvers.solution import Solution
 
 _DECISIONS_AT_ONCE = 1 << 16
 
@@ -34,7 +35,7 @@ def _shapley(row: RowGame) -> Explanation:
     if row.table_cost <= row.budget:
         solution = Solution(row.tabulate()[row.target_place], np.zeros(players), size)
     else:
-        from esvbench.shapley.estimates import estimate
+        from esvbench.solvers.estimates.summary import estimate
 
         rows = row.share if row.request.budget else DEFAULT_ESTIMATE_ROWS
         spare = min(CHECK_ROWS, rows // 500)

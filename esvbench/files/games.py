@@ -17,7 +17,7 @@ from esvbench.files.sheets import check_archive, loose, read_sheet
 from esvbench.files.writing import replacing, spreadsheet_text
 from esvbench.games.tables import as_table, coalitions_to_masks, members
 from esvbench.models.schema import NUMBER
-from esvbench.shapley.scales import extended_scales
+from esvbench.solvers.tables.scales import extended_scales
 
 MOST_PLAYERS = 40
 _VALUE_HEADINGS = ("value", "values", "v", "v(s)", "worth", "payoff")

@@ -7,11 +7,11 @@ import numpy as np
 
 from esvbench.errors import InputError, listing
 from esvbench.games.tables import as_table, check_finite
-from esvbench.shapley.naive import naive_on_table
-from esvbench.shapley.scales import to_extended_scale, to_group_scale
-from esvbench.shapley.singles import pair_interactions, single_values
-from esvbench.shapley.sweep import sweep
-from esvbench.shapley.zeta import zeta
+from esvbench.solvers.tables.naive import naive_on_table
+from esvbench.solvers.tables.scales import to_extended_scale, to_group_scale
+from esvbench.solvers.tables.singles import pair_interactions, single_values
+from esvbench.solvers.tables.sweep import sweep
+from esvbench.solvers.tables.zeta import zeta
 from esvbench.system.threads import thread_count
 
 _PAPER_ALGORITHMS = {"zeta": zeta, "naive": naive_on_table, "naive-table": naive_on_table}

@@ -10,9 +10,9 @@ import numpy as np
 from esvbench.errors import InputError
 from esvbench.games.sums import TableSum
 from esvbench.games.tables import members
-from esvbench.shapley.groups import check_group_count, groups_of_size, place_of
-from esvbench.shapley.singles import pair_interactions, single_values
-from esvbench.shapley.sweep import sweep
+from esvbench.solvers.listing import check_group_count, groups_of_size, place_of
+from esvbench.solvers.tables.singles import pair_interactions, single_values
+from esvbench.solvers.tables.sweep import sweep
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 from esvbench.system.threads import available_cores, over_blocks

@@ -13,8 +13,8 @@ Each walk is corrected by a fit that never saw it, so a poor fit adds no bias an
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from esvbench.shapley import ridges
-from esvbench.shapley.walks import Walks
+from esvbench.solvers.estimates import ridges
+from esvbench.solvers.estimates.walks import Walks
 from esvbench.system.jit import inline, kernel
 from esvbench.system.simd import popcount
 

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from esvbench.experiments import rivals
-from esvbench.experiments.peers import guarded
+from esvbench.experiments.peers import libraries
+from esvbench.experiments.peers.libraries import Model
+from esvbench.experiments.peers.speed import guarded
 from esvbench.experiments.records import Run, Steps
-from esvbench.experiments.rivals import Model
 from esvbench.experiments.timer import timed
 from esvbench.explaining.api import explain
 
 _BUDGETS, _QUICK_BUDGETS = (4_000, 16_000, 64_000), (2_000,)
 _SEEDS, _QUICK_SEEDS = 5, 1
 _MOST_KADD_COALITIONS = 16_000  # Beyond this its regression takes minutes.
-_RIVALS: dict[str, Callable[..., np.ndarray]] = {
-    "shap permutation": rivals.shap_permutation,
-    "shap kernel": rivals.shap_kernel,
+_ESTIMATORS: dict[str, Callable[..., np.ndarray]] = {
+    "shap permutation": libraries.shap_permutation,
+    "shap kernel": libraries.shap_kernel,
     **{
-        f"shapiq {name}": partial(rivals.shapiq_estimate, name)
+        f"shapiq {name}": partial(libraries.shapiq_estimate, name)
         for name in ("KernelSHAP", "kADDSHAP", "SVARM", "PermutationSamplingSV")
     },
 }
@@ -85,12 +85,12 @@ _PROBLEMS: dict[str, Callable[[], Problem]] = {
 
 def run_accuracy(run: Run, quick: bool) -> Steps:
     for game, build in list(_PROBLEMS.items())[: 1 if quick else None]:
-        budgets, libraries = _QUICK_BUDGETS if quick else _BUDGETS, ("esvbench", *_RIVALS)
-        pending = [(budget, name) for budget in budgets for name in libraries if not run.find(game, budget, name)]
+        budgets, names = _QUICK_BUDGETS if quick else _BUDGETS, ("esvbench", *_ESTIMATORS)
+        pending = [(budget, name) for budget in budgets for name in names if not run.find(game, budget, name)]
         if not pending:
             continue
         yield game, None
-        with rivals.quietly():
+        with libraries.quietly():
             problem = build()
         for budget, library in pending:
             yield f"{game}: {library}", None
@@ -110,7 +110,7 @@ def _measure(problem: Problem, library: str, budget: int, seeds: int) -> dict[st
 
     def estimate(seed: int) -> np.ndarray:
         if library != "esvbench":
-            return _RIVALS[library](model, problem.row, problem.background, budget, seed)
+            return _ESTIMATORS[library](model, problem.row, problem.background, budget, seed)
         result = explain(model, problem.row, problem.background, budget=budget, seed=seed, progress=False)
         covered.append((result.shapley - problem.truth).abs() <= 1.96 * result.std_error + 1e-12)
         return result.shapley.to_numpy()

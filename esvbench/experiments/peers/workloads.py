@@ -1,4 +1,4 @@
-"""The inputs of each speed comparison. A race is our call and theirs, on the same work."""
+"""The inputs of each speed comparison. Each is our call and theirs, on the same work."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from esvbench.experiments import rivals
 from esvbench.experiments.adult import NUMERIC, load_adult, train_paper_model
-from esvbench.experiments.lime import warm_up
-from esvbench.experiments.lime_modes import explain_instances
+from esvbench.experiments.lime.modes import explain_instances
+from esvbench.experiments.lime.run import warm_up
+from esvbench.experiments.peers import libraries
 from esvbench.experiments.settings import LimeSettings
 from esvbench.explaining.api import explain, explain_many, linear_lime
 from esvbench.games.network import Network
-from esvbench.shapley.solvers import group_values, interaction_values, shapley_values
+from esvbench.solvers.tables.functions import group_values, interaction_values, shapley_values
 from esvbench.system.memory import require_memory
 from esvbench.system.threads import available_cores
 from esvbench.system.workers import Pool
 
 
-class Race(NamedTuple):
+class Comparison(NamedTuple):
     ours: Callable[[], Any]
     theirs: Callable[[], Any]
     difference: Callable[[Any, Any], float] | None = None  # None where the answers are not meant to agree.
@@ -38,39 +38,39 @@ def _table(n: int) -> np.ndarray:
 
 
 @contextmanager
-def solve_beside_copy(n: int) -> Iterator[Race]:
+def solve_beside_copy(n: int) -> Iterator[Comparison]:
     table = _table(n)
-    yield Race(lambda: group_values(table), table.copy)
+    yield Comparison(lambda: group_values(table), table.copy)
 
 
 @contextmanager
-def network_beside_copy(n: int) -> Iterator[Race]:
+def network_beside_copy(n: int) -> Iterator[Comparison]:
     network = Network.seeded(n)
-    yield Race(lambda: group_values(network.tabulate(available_cores()), overwrite=True), _table(n).copy)
+    yield Comparison(lambda: group_values(network.tabulate(available_cores()), overwrite=True), _table(n).copy)
 
 
 @contextmanager
-def groups_beside_shapiq(n: int) -> Iterator[Race]:
+def groups_beside_shapiq(n: int) -> Iterator[Comparison]:
     def difference(ours: np.ndarray, theirs: dict[tuple[int, ...], float]) -> float:
         return max(abs(ours[sum(1 << player for player in group)] - value) for group, value in theirs.items())
 
     table = _table(n)
-    yield Race(lambda: group_values(table), lambda: rivals.shapiq_exact(table, "SGV", n), difference)
+    yield Comparison(lambda: group_values(table), lambda: libraries.shapiq_exact(table, "SGV", n), difference)
 
 
 @contextmanager
-def interactions_beside_shapiq(n: int) -> Iterator[Race]:
+def interactions_beside_shapiq(n: int) -> Iterator[Comparison]:
     def difference(ours: np.ndarray, theirs: dict[tuple[int, ...], float]) -> float:
         return max(abs(ours[group] - value) for group, value in theirs.items() if len(group) == 2)
 
     table = _table(n)
-    yield Race(lambda: interaction_values(table), lambda: rivals.shapiq_exact(table, "SII", 2), difference)
+    yield Comparison(lambda: interaction_values(table), lambda: libraries.shapiq_exact(table, "SII", 2), difference)
 
 
 @contextmanager
-def singles_beside_shapley_numba(n: int) -> Iterator[Race]:
+def singles_beside_shapley_numba(n: int) -> Iterator[Comparison]:
     table = _table(n)
-    yield Race(lambda: shapley_values(table), rivals.shapley_numba_solver(table), _largest_gap)
+    yield Comparison(lambda: shapley_values(table), libraries.shapley_numba_solver(table), _largest_gap)
 
 
 @cache
@@ -83,7 +83,7 @@ def _coded_adult() -> tuple[pd.DataFrame, pd.Series, np.ndarray, dict[str, Any]]
 
 
 @contextmanager
-def pipeline_beside_shap(background_rows: int, rows: int = 5) -> Iterator[Race]:
+def pipeline_beside_shap(background_rows: int, rows: int = 5) -> Iterator[Comparison]:
     from sklearn.compose import make_column_transformer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
@@ -98,30 +98,30 @@ def pipeline_beside_shap(background_rows: int, rows: int = 5) -> Iterator[Race]:
         columns |= {name: known.take(columns[name].astype(int)) for name, known in categories.items()}
         return model.predict_proba(pd.DataFrame(columns))[:, 1]
 
-    explainer, background = rivals.shap_explainer("Exact", decoded, codes[:background_rows]), frame[:background_rows]
-    yield Race(
+    explainer, background = libraries.shap_explainer("Exact", decoded, codes[:background_rows]), frame[:background_rows]
+    yield Comparison(
         lambda: [explain(model, frame.iloc[row], background).shapley for row in range(-rows, 0)],
         lambda: explainer(codes[-rows:], silent=True).values,
         _largest_gap,
     )
 
 
-def _beside_shap(kind: str, model: Any, data: np.ndarray, rows: int, agrees: bool = True, **options: Any) -> Race:
+def _beside_shap(kind: str, model: Any, data: np.ndarray, rows: int, agrees: bool = True, **options: Any) -> Comparison:
     """The first rows are explained, against the rest."""
     function = getattr(model, "predict", model) if kind == "Exact" else model
-    return Race(
+    return Comparison(
         lambda: explain_many(model, data[:rows], data[rows:], progress=False).shapley,
-        lambda: rivals.shap_explainer(kind, function, data[rows:])(data[:rows], **options).values,
+        lambda: libraries.shap_explainer(kind, function, data[rows:])(data[:rows], **options).values,
         _largest_gap if agrees else None,
     )
 
 
 @contextmanager
-def network_beside_shap(features: int) -> Iterator[Race]:
+def network_beside_shap(features: int) -> Iterator[Comparison]:
     data = np.random.default_rng(0).normal(size=(2, features))
     network = Network.seeded(features)
-    explainer = rivals.shap_explainer("Exact", network.__call__, data[1:])
-    yield Race(
+    explainer = libraries.shap_explainer("Exact", network.__call__, data[1:])
+    yield Comparison(
         lambda: explain(network, data[0], data[1:], progress=False).shapley,
         lambda: explainer(data[:1], max_evals=1 << features, silent=True).values[0],
         _largest_gap,
@@ -129,7 +129,7 @@ def network_beside_shap(features: int) -> Iterator[Race]:
 
 
 @contextmanager
-def boosting_beside_shap(kind: str, rows: int) -> Iterator[Race]:
+def boosting_beside_shap(kind: str, rows: int) -> Iterator[Comparison]:
     from sklearn.ensemble import GradientBoostingRegressor
 
     _, labels, codes, _ = _coded_adult()
@@ -140,7 +140,7 @@ def boosting_beside_shap(kind: str, rows: int) -> Iterator[Race]:
 
 
 @contextmanager
-def linear_beside_shap(features: int) -> Iterator[Race]:
+def linear_beside_shap(features: int) -> Iterator[Comparison]:
     from sklearn.linear_model import Ridge
 
     data = np.random.default_rng(0).normal(size=(5100, features))
@@ -148,22 +148,22 @@ def linear_beside_shap(features: int) -> Iterator[Race]:
 
 
 @contextmanager
-def lime_beside_lime(chosen: int) -> Iterator[Race]:
+def lime_beside_lime(chosen: int) -> Iterator[Comparison]:
     from sklearn.neural_network import MLPClassifier
 
     _, labels, codes, _ = _coded_adult()
     data = (codes[:5000] - codes.mean(axis=0)) / codes.std(axis=0)
     model = MLPClassifier(max_iter=20, random_state=0).fit(data, labels[:5000] == ">50K")
-    explainer = rivals.library("lime.lime_tabular").LimeTabularExplainer(data, random_state=0)
+    explainer = libraries.library("lime.lime_tabular").LimeTabularExplainer(data, random_state=0)
     seeds = iter(range(1 << 30))  # Both draw new samples for every call.
-    yield Race(
+    yield Comparison(
         lambda: linear_lime(model, data[0], data.mean(axis=0), 4000, chosen, seed=next(seeds)).weights,
         lambda: explainer.explain_instance(data[0], model.predict_proba, num_samples=4000, num_features=chosen),
     )
 
 
 @contextmanager
-def two_workers_beside_one(method: str, instances: int) -> Iterator[Race]:
+def two_workers_beside_one(method: str, instances: int) -> Iterator[Comparison]:
     settings, model = LimeSettings(instances=instances), train_paper_model(0)
     model = model._replace(test_rows=model.test_rows[:instances].copy())
     work = partial(
@@ -171,5 +171,5 @@ def two_workers_beside_one(method: str, instances: int) -> Iterator[Race]:
     )
     with threadpool_limits(1), Pool(2, model) as pool:
         warm_up(pool, settings, method)
-        yield Race(partial(work, pool), partial(work, Pool(1, model)))
+        yield Comparison(partial(work, pool), partial(work, Pool(1, model)))
         pool.stop_workers()

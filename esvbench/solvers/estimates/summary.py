@@ -10,10 +10,10 @@ from scipy.special import stdtrit
 from esvbench.games.mixtures import table_costs, tabulate
 from esvbench.games.protocol import Mixture
 from esvbench.games.sums import TableSum
-from esvbench.shapley.groups import check_group_count, groups_of_size
-from esvbench.shapley.solution import Estimate, Solution
-from esvbench.shapley.surrogate import steadier_gains
-from esvbench.shapley.walks import Walks, take_walks
+from esvbench.solvers.estimates.surrogate import steadier_gains
+from esvbench.solvers.estimates.walks import Walks, take_walks
+from esvbench.solvers.listing import check_group_count, groups_of_size
+from esvbench.solvers.solution import Estimate, Solution
 from esvbench.system.threads import one_blas_thread
 
 _WIDENING = stdtrit(np.arange(1, 500), 0.975) / 1.96  # By degrees of freedom, from 1.

@@ -7,10 +7,10 @@ import numpy as np
 
 from esvbench.experiments.timer import Timing, repeat, timed, with_peak_bytes
 from esvbench.games.network import Network
-from esvbench.shapley.naive import naive_on_network, naive_on_table
-from esvbench.shapley.scales import to_group_scale
-from esvbench.shapley.solvers import extended_shapley_values, shapley_values
-from esvbench.shapley.zeta import zeta_bytes
+from esvbench.solvers.tables.functions import extended_shapley_values, shapley_values
+from esvbench.solvers.tables.naive import naive_on_network, naive_on_table
+from esvbench.solvers.tables.scales import to_group_scale
+from esvbench.solvers.tables.zeta import zeta_bytes
 from esvbench.system.threads import available_cores
 
 _REPEAT_SECONDS = 0.15

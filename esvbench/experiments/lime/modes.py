@@ -13,7 +13,8 @@ import numpy as np
 from esvbench.experiments.adult import PaperModel
 from esvbench.experiments.settings import LimeSettings
 from esvbench.games.tables import masks_to_coalitions
-from esvbench.lime import linear, patterns
+from esvbench.solvers import lime as linear
+from esvbench.solvers import patterns
 from esvbench.system.workers import Pool
 
 _MAX_FEATURES = 10

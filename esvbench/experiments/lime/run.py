@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from esvbench.errors import EsvbenchError, WorkerError
 from esvbench.experiments.adult import PaperModel, train_paper_model
-from esvbench.experiments.lime_modes import explain_instances
+from esvbench.experiments.lime.modes import explain_instances
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import LimeSettings
 from esvbench.experiments.timer import Timing, repeat, timed

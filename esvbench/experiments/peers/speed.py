@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from esvbench.errors import TooLargeError, describe
-from esvbench.experiments import races
+from esvbench.experiments.peers import workloads
+from esvbench.experiments.peers.libraries import NotInstalled, quietly
 from esvbench.experiments.records import Run, Steps
-from esvbench.experiments.rivals import NotInstalled, quietly
 from esvbench.experiments.timer import repeat, with_peak_bytes
 
 TOLERANCE = 1e-9
-_SECONDS_PER_RACE = 6.0
+_SECONDS_PER_COMPARISON = 6.0
 _ANY_PEER = 2  # The target wherever no higher one is set.
 
 
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     work: str
     peer: str
     target: float  # The least speed-up that we aim for.
-    race: Callable[..., AbstractContextManager[races.Race]]
+    comparison: Callable[..., AbstractContextManager[workloads.Comparison]]
     size: int
     quick_size: int | None = None  # None leaves it out of a quick run.
     with_memory: bool = False
@@ -29,37 +29,41 @@ class Entry(NamedTuple):
 _COPY, _EXACT = "table.copy()", "shap exact"
 ENTRIES = (
     *(
-        Entry("group_values, n = {}", _COPY, 1 / 2, races.solve_beside_copy, n, 20 if n == 24 else None)
+        Entry("group_values, n = {}", _COPY, 1 / 2, workloads.solve_beside_copy, n, 20 if n == 24 else None)
         for n in range(24, 29)
     ),
-    Entry("network tabulated and solved, n = {}", _COPY, 1 / 5, races.network_beside_copy, 23, 16),
-    Entry("group_values, n = {}", "shapiq SGV", 100_000, races.groups_beside_shapiq, 14, 7),
-    Entry("interaction_values, n = {}", "shapiq SII", _ANY_PEER, races.interactions_beside_shapiq, 14, 7),
+    Entry("network tabulated and solved, n = {}", _COPY, 1 / 5, workloads.network_beside_copy, 23, 16),
+    Entry("group_values, n = {}", "shapiq SGV", 100_000, workloads.groups_beside_shapiq, 14, 7),
+    Entry("interaction_values, n = {}", "shapiq SII", _ANY_PEER, workloads.interactions_beside_shapiq, 14, 7),
     *(
-        Entry("shapley_values, n = {}", "shapley-numba", 20, races.singles_beside_shapley_numba, n, quick)
+        Entry("shapley_values, n = {}", "shapley-numba", 20, workloads.singles_beside_shapley_numba, n, quick)
         for n, quick in ((16, 10), (18, None), (20, None))
     ),
-    Entry("explain 5 rows, Adult pipeline, {} background rows", _EXACT, 8, races.pipeline_beside_shap, 100, 3),
-    Entry("explain, NumPy network, {} features, 1 background row", _EXACT, 4, races.network_beside_shap, 20, 8, True),
+    Entry("explain 5 rows, Adult pipeline, {} background rows", _EXACT, 8, workloads.pipeline_beside_shap, 100, 3),
+    Entry(
+        "explain, NumPy network, {} features, 1 background row", _EXACT, 4, workloads.network_beside_shap, 20, 8, True
+    ),
     *(
         Entry(
             "explain {} rows, boosted trees",
             f"shap {kind.lower()}",
             _ANY_PEER,
-            partial(races.boosting_beside_shap, kind),
+            partial(workloads.boosting_beside_shap, kind),
             20,
         )
         for kind in ("Exact", "Tree")
     ),
-    Entry("explain 100 rows, linear model, {} features", "shap linear", _ANY_PEER, races.linear_beside_shap, 200, 10),
-    Entry("linear_lime, MLP, all {} features", "lime", 4, races.lime_beside_lime, 12, 12),
-    Entry("linear_lime, MLP, choosing {}", "lime", 20, races.lime_beside_lime, 5),
+    Entry(
+        "explain 100 rows, linear model, {} features", "shap linear", _ANY_PEER, workloads.linear_beside_shap, 200, 10
+    ),
+    Entry("linear_lime, MLP, all {} features", "lime", 4, workloads.lime_beside_lime, 12, 12),
+    Entry("linear_lime, MLP, choosing {}", "lime", 20, workloads.lime_beside_lime, 5),
     *(
         Entry(
             f"fast {name} on 2 workers, {{}} instances",
             "1 worker",
             1.7,
-            partial(races.two_workers_beside_one, method),
+            partial(workloads.two_workers_beside_one, method),
             size,
         )
         for name, method, size in (("Linear-LIME", "linear", 200), ("MP-LIME", "mp", 2000))
@@ -73,7 +77,7 @@ def run_peers(run: Run, quick: bool) -> Steps:
         if size is None or run.find(work := entry.work.format(size), entry.peer):
             continue
         yield f"{work} beside {entry.peer}", None
-        outcome = guarded(partial(_measure, entry, size, 0 if quick else _SECONDS_PER_RACE))
+        outcome = guarded(partial(_measure, entry, size, 0 if quick else _SECONDS_PER_COMPARISON))
         run.add({"work": work, "peer": entry.peer, "target": None if quick else entry.target} | outcome)
 
 
@@ -91,13 +95,15 @@ def guarded(measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 
 def _measure(entry: Entry, size: int, seconds: float) -> dict[str, Any]:
-    with entry.race(size) as race:
+    with entry.comparison(size) as comparison:
         # These first calls also compile and warm both sides.
-        answers = race.ours(), race.theirs()
-        difference = race.difference and race.difference(*answers)
+        answers = comparison.ours(), comparison.theirs()
+        difference = comparison.difference and comparison.difference(*answers)
         del answers
-        ours, theirs = repeat([race.ours, race.theirs], seconds, least=3 if seconds else 1)
-        peaks = [with_peak_bytes(call)[1] if entry.with_memory else None for call in (race.ours, race.theirs)]
+        ours, theirs = repeat([comparison.ours, comparison.theirs], seconds, least=3 if seconds else 1)
+        peaks = [
+            with_peak_bytes(call)[1] if entry.with_memory else None for call in (comparison.ours, comparison.theirs)
+        ]
     return {
         "status": "ok" if (difference or 0) <= TOLERANCE else "mismatch",
         "seconds": ours.seconds,

@@ -5,10 +5,10 @@ from concurrent.futures import BrokenExecutor
 from typing import Any
 
 from esvbench.errors import EsvbenchError, TooLargeError
-from esvbench.experiments import esv_cell
-from esvbench.experiments.esv_cell import CALIBRATION_PLAYERS, Cell
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import EsvSettings
+from esvbench.experiments.shapley import cell as esv_cell
+from esvbench.experiments.shapley.cell import CALIBRATION_PLAYERS, Cell
 from esvbench.system.memory import available_bytes
 from esvbench.system.processes import private_worker
 

@@ -1,0 +1,1 @@
+"""`run-lime`: the LIME paper's experiment."""

@@ -1,0 +1,1 @@
+"""`run-peers`: speed and accuracy beside other libraries."""

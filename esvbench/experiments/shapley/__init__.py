@@ -1,0 +1,1 @@
+"""`run-esv`: the Shapley paper's experiment."""

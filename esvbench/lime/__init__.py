@@ -1,1 +1,0 @@
-"""Linear-LIME and MP-LIME on games."""

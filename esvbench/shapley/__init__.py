@@ -1,1 +1,0 @@
-"""Shapley values, group values and interactions of games."""

@@ -1,0 +1,1 @@
+"""Solvers. Each takes games, and knows nothing of models or of printing."""

@@ -1,0 +1,1 @@
+"""Estimates from random walks, for games whose table is too dear."""

@@ -1,0 +1,1 @@
+"""Exact algorithms on one table of 2^n values."""
