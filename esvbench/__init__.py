@@ -15,9 +15,12 @@ if TYPE_CHECKING:
         minimal_patterns,
         minimal_patterns_many,
     )
-    from esvbench.explaining.collection import Results, load
-    from esvbench.explaining.explanation import Explanation, solve
-    from esvbench.explaining.lime_results import LimeExplanation, PatternExplanation
+    from esvbench.explaining.games import solve
+    from esvbench.files.saved import load
+    from esvbench.results.base import Results
+    from esvbench.results.lime import LimeExplanation
+    from esvbench.results.patterns import PatternExplanation
+    from esvbench.results.shapley import Explanation
     from esvbench.solvers.tables.functions import (
         extended_shapley_values,
         group_values,
@@ -49,9 +52,11 @@ __all__ = [
 # Searched lightest first, so that `esvbench --help` loads no Numba and the table solvers no pandas.
 _HOMES = (
     "solvers.tables.functions",
-    "explaining.explanation",
-    "explaining.lime_results",
-    "explaining.collection",
+    "results.shapley",
+    "results.lime",
+    "results.patterns",
+    "explaining.games",
+    "files.saved",
     "explaining.api",
 )
 

@@ -3,7 +3,8 @@
 import importlib
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -13,6 +14,10 @@ class EsvbenchError(Exception):
 
 class InputError(EsvbenchError, ValueError):
     """An argument, table or file cannot be used."""
+
+
+class OptionError(InputError, TypeError):
+    """A function was given an option that it does not have."""
 
 
 class ModelError(EsvbenchError):
@@ -45,6 +50,17 @@ def describe(error: BaseException) -> str:
     """Another library's error on one line."""
     text = " ".join(str(error).split())[:300].rstrip(".")
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+@contextmanager
+def naming_model_errors() -> Iterator[None]:
+    """For looking at a model's attributes, which fails in its library's own ways if it is not fitted."""
+    try:
+        yield
+    except EsvbenchError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The model cannot be read; is it fitted? ({describe(error)})") from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -62,3 +62,7 @@ def weighted_fit(design, values, weights):
     """Intercept and slopes by weighted least squares."""
     root = np.sqrt(weights)
     return np.linalg.lstsq(np.c_[np.ones(len(design)), design] * root[:, None], values * root)[0]
+
+
+def shapley(table):
+    return np.array([group_value(table, 1 << i) for i in range(players_of(table))])

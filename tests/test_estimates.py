@@ -1,3 +1,4 @@
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
@@ -7,11 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from esvbench import EsvbenchError, explain, linear_lime, minimal_patterns, shapley_values
+from esvbench.errors import TooLargeError
 from esvbench.explaining.engine import analyse
 from esvbench.explaining.request import Request
 from esvbench.games.tables import masks_to_coalitions
 from esvbench.solvers.estimates import ridges
-from esvbench.solvers.listing import groups_of_size, place_of
+from esvbench.solvers.groups.listing import groups_of_size, places_of
 
 
 def network(features):
@@ -49,12 +51,20 @@ def test_lime_and_patterns_keep_the_budget_too(features, rows, budget):
 
 
 def test_a_table_made_after_another_method_keeps_the_budget():
-    def rows(budget):
-        request = Request(("lime", "patterns"), budget=budget, samples=2, limit=None)
-        return analyse(lambda x: np.c_[x.sum(axis=1), -x[:, 0]], np.ones(6), np.zeros(6), request)[0][1].model_rows
+    answered = []
+    for budget in range(60, 110):
+        seen = []
 
-    just_enough = rows(1000) - 1  # Without the row that checks the model.
-    assert rows(just_enough) == just_enough
+        def model(batch, seen=seen):
+            seen.append(len(batch))
+            return np.c_[batch.sum(axis=1), -batch[:, 0]]
+
+        request = Request(("lime", "patterns"), budget=budget, samples=2, limit=None)
+        with suppress(TooLargeError):
+            assert analyse(model, np.ones(6), np.zeros(6), request)[1][0].model_rows == sum(seen)
+            answered.append(budget)
+        assert sum(seen) <= budget
+    assert answered == list(range(64, 110))
 
 
 def test_a_budget_that_just_suffices_is_exact():
@@ -66,7 +76,7 @@ def test_a_budget_that_just_suffices_is_exact():
 def test_rows_that_the_background_shares_count_once_against_the_budget():
     background = masks_to_coalitions(range(256), 8) * 1.0  # 3^8 pairs of row and coalition, but 2^8 model rows.
     result = explain(network(8), np.ones(8), background, budget=1000)
-    assert result.exact and result.model_rows <= 260
+    assert result.exact and result.model_rows <= 256 + 16
 
 
 def test_a_budget_below_one_walk_claims_no_precision():
@@ -137,4 +147,4 @@ def test_larger_groups_must_be_asked_for():
 def test_groups_are_listed_once_each_in_their_place(players, size):
     groups = groups_of_size(players, size).tolist()
     assert sorted(map(tuple, groups)) == list(combinations(range(players), size))
-    assert list(map(place_of, groups)) == list(range(len(groups)))
+    assert places_of(groups_of_size(players, size)).tolist() == list(range(len(groups)))

@@ -74,7 +74,7 @@ def test_the_base_value_is_kept_apart():
 def test_missing_is_a_value_and_equals_missing():
     background = pd.DataFrame({"a": [np.nan]})
     assert explain(lambda x: x.a.isna(), {"a": 5}, background).shapley["a"] == pytest.approx(-1)
-    assert explain(lambda x: x.a.isna(), {"a": None}, background).model_rows == 1
+    assert not explain(lambda x: x.a.isna(), {"a": None}, background).varies.any()
 
 
 def test_the_smallest_difference_counts():
@@ -229,7 +229,7 @@ def test_every_row_of_a_large_background_counts_in_flat_memory():
 
 def test_a_background_sample_is_used_only_on_request():
     data = normal(500, 2)
-    assert explain(tangled, data[0], data[1:], background_sample=10).model_rows <= 32
+    assert explain(tangled, data[0], data[1:], background_sample=10).model_rows <= 1 + 10 * 3 + 16
 
 
 @pytest.mark.parametrize("method", [explain, linear_lime])

@@ -1,4 +1,5 @@
 from math import comb
+from types import SimpleNamespace
 
 import literal
 import numpy as np
@@ -11,7 +12,13 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import lars_path
 
 from esvbench import EsvbenchError, linear_lime, minimal_patterns
+from esvbench.adapters.classes import HIGHEST_SCORE
+from esvbench.experiments.lime.modes import explain_instances
+from esvbench.experiments.settings import LimeSettings
+from esvbench.games.function import FunctionGames
 from esvbench.solvers.lime import draw_sample
+from esvbench.solvers.patterns.search import Search, run_stage, start_searches
+from esvbench.system.workers import Pool
 
 
 def normal(*shape):
@@ -88,22 +95,82 @@ def test_sampled_lime_repeats_for_a_seed():
 scores = st.integers(1, 6).flatmap(lambda n: arrays(int, 2**n, elements=st.integers(-3, 3)))
 
 
-@given(scores)
-def test_patterns_equal_the_definition(table):
-    n, asked = literal.players_of(table), []
+@given(scores, st.integers(1, 8))
+def test_patterns_equal_the_definition(table, limit):
+    n = literal.players_of(table)
 
     def model(batch):
-        masks = batch @ (1 << np.arange(n))
-        asked.extend(masks.tolist())
-        return np.c_[np.zeros(len(batch)), table[masks]]
+        return np.c_[np.zeros(len(batch)), table[batch @ (1 << np.arange(n))]]
 
     expected = literal.minimal_patterns((table > 0) == (table[-1] > 0))
-    searched = minimal_patterns(model, np.ones(n, int), np.zeros(n, int), limit=3)
-    assert 1 <= len(set(searched.masks)) == len(searched.masks) <= 3 and set(searched.masks) <= set(expected)
-    partial_sets = [mask for mask in asked if mask != 2**n - 1]
-    assert len(partial_sets) == len(set(partial_sets))
+    searched = minimal_patterns(model, np.ones(n, int), np.zeros(n, int), limit=limit)
+    assert len(set(searched.masks)) == len(searched.masks) == min(limit, len(expected))
+    assert searched.finished and set(searched.masks) <= set(expected)
+    assert_allclose(searched.scores, table[searched.masks] * (table[-1] > 0))
     every = minimal_patterns(model, np.ones(n, int), np.zeros(n, int), limit=None)
     assert dict(zip(every.masks, every.strict, strict=True)) == expected
+
+
+@given(scores)
+def test_the_stages_of_a_search_find_every_pattern_and_evaluate_no_set_twice(table):
+    n, asked = literal.players_of(table), []
+
+    def values(_, coalitions):
+        masks = coalitions @ (1 << np.arange(n))
+        asked.extend(masks.tolist())
+        return np.c_[np.zeros(len(masks)), table[masks]]
+
+    games, full = FunctionGames(values, 1, n, 2), np.array([[0.0, table[-1]]])
+    (search,) = start_searches(games, HIGHEST_SCORE(full), full, limit=100)
+    for stage in (Search.from_everyone, Search.from_breaking_sets, lambda search: search.through_every_set(5)):
+        assert run_stage(games, HIGHEST_SCORE, [search], stage)
+    assert sorted(search.found) == sorted(literal.minimal_patterns((table > 0) == (table[-1] > 0)))
+    assert sorted(asked) == list(range(2**n - 1))
+
+
+def three_causes(x):
+    fires = np.maximum.reduce([x[:, 0] * x[:, 1], x[:, 2], x[:, 3] * x[:, 4]])
+    return np.c_[1 - fires, fires]
+
+
+@pytest.mark.parametrize("features", [5, 14, 60])
+def test_the_search_goes_on_where_the_published_rule_stops(features):
+    result = minimal_patterns(three_causes, np.ones(features), np.zeros(features), limit=4, budget=40_000)
+    assert sorted(result.patterns) == [("x0", "x1"), ("x2",), ("x3", "x4")]
+    assert result.finished == (features < 60), "only the whole table proves that none is left"
+
+
+def test_a_wide_search_that_reaches_its_limit_is_finished_and_cheap():
+    result = minimal_patterns(three_causes, np.ones(60), np.zeros(60), limit=3)
+    assert result.finished and len(result.patterns) == 3 and result.model_rows < 3 * 60 * 61 / 2
+
+
+def test_a_wide_search_finds_a_small_pattern_that_no_descent_leads_to():
+    def model(x):
+        fires = np.maximum(x[:, 0], (x.sum(axis=1) == 2) * x[:, 7] * x[:, 30])
+        return np.c_[1 - fires, fires]
+
+    assert minimal_patterns(model, np.ones(40), np.zeros(40), limit=2).patterns == [("x0",), ("x7", "x30")]
+
+
+def test_the_experiment_keeps_the_published_stopping_rule():
+    model = SimpleNamespace(players=5, probabilities=lambda _, coalitions: three_causes(1.0 * coalitions))
+    outcome = explain_instances(Pool(1, model), model, LimeSettings(limit=4), "mp", "fast", np.arange(1))
+    assert len(outcome.explanations[0]) == 2
+
+
+@pytest.mark.parametrize("used", [[0], [1, 3], []])
+def test_all_samples_give_no_weight_to_features_that_vary_and_do_nothing(used):
+    result = linear_lime(lambda x: x[:, used].sum(axis=1), np.ones(4), np.zeros(4), samples="all")
+    assert_allclose(result.weights, np.isin(range(4), used), atol=1e-12)
+
+
+def test_all_samples_equal_the_literal_fit_when_the_model_ignores_features():
+    masks = (np.arange(2**6 - 1)[:, None] >> np.arange(6) & 1).astype(bool)
+    weights = kernel(masks) / [comb(6, size) for size in masks.sum(axis=1)]
+    result = linear_lime(lambda x: curved(x[:, 1:4]), np.ones(6), np.zeros(6), samples="all")
+    expected = literal.weighted_fit(masks, curved(1.0 * masks[:, 1:4]), weights)
+    assert_allclose(np.r_[result.intercept, result.weights], expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("limit", [4, None])

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from esvbench import EsvbenchError
+from esvbench.adapters.base import NUMBER, Column
 from esvbench.experiments.settings import read_config
 from esvbench.files.data import Hints, read_table
 from esvbench.files.games import read_game
-from esvbench.models.schema import NUMBER, Column
 
 CLEAN = pd.DataFrame(
     {

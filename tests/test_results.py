@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import esvbench
-from esvbench.explaining import export
+from esvbench.views import export
 
 FORMATS = Path(__file__).parent / "formats"
 NAMES = ["<script>x</script>", "=1+1", "[red]a[/blue]", "$x^$", "\x1b[31mred", "年齢"]
@@ -60,7 +60,7 @@ def test_names_stay_text_when_shown_or_drawn(kind):
 
 
 def test_names_stay_text_in_files(tmp_path):
-    answers = [[MAKERS[kind]() for kind in ("exact", "lime", "patterns")]]
+    answers = [MAKERS[kind]().as_results() for kind in ("exact", "lime", "patterns")]
     export.write(tmp_path / "out.csv", answers)
     cells = [cell for row in csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines()) for cell in row]
     assert {"'=1+1", "'@cmd", "年齢"} <= set(cells) and not any(cell.startswith(("=", "@")) for cell in cells)
@@ -101,7 +101,7 @@ def test_version_1_explanations_open():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "upgrade esvbench"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "upgrade esvbench"),
         (lambda text: text[:200], "Cannot read"),
         (lambda text: "[1]", "not a saved"),
         (lambda text: "[" * 100_000, "Cannot read"),

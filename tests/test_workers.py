@@ -77,7 +77,7 @@ def test_any_executor_works_and_loads_the_model_once_per_worker(kind, tmp_path):
 
 def test_a_failure_in_a_worker_names_its_cause():
     with pytest.raises(EsvbenchError, match="ZeroDivisionError"):
-        explain(lambda x: x[:, 0] if len(x) == 1 else 1 / 0, DATA[0], DATA[1], workers=2)
+        explain(lambda x: x[:, 0] if len(x) < 100 else 1 / 0, DATA[0], DATA[1], workers=2)
 
 
 def test_a_dead_worker_is_an_error_and_the_next_call_works(tmp_path):

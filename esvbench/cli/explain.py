@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from esvbench.cli import options
-from esvbench.errors import InputError
+from esvbench.errors import InputError, naming_model_errors
 
 _METHODS = ("shapley", "lime", "patterns")
+_PASSED_ON = ("model_output", "solver", "seed", "budget", "max_group_size", "samples", "max_features")
 _ROWS_IN_FULL = 10
 
 
@@ -28,7 +29,19 @@ _ROWS_IN_FULL = 10
     multiple=True,
     help="shapley, lime, patterns, a list of them, or all.  [default: shapley]",
 )
-@click.option("--target", help="Class to explain.  [default: the second of two, or else the predicted one]")
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    help="Class to explain; repeatable.  [default: the second of two, or else the predicted one]",
+)
+@click.option(
+    "--model-output",
+    type=click.Choice(["default", "raw"]),
+    default="default",
+    help="raw explains the library's raw score, such as log-odds.",
+)
+@click.option("--solver", default="auto", show_default=True, help="Or linear, table or estimate.")
 @click.option("--group", "groups", metavar="NAME=A,B", multiple=True, help="Columns that act as one; repeatable.")
 @click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else 250,000]")
 @click.option("--max-group-size", default=2, show_default=True, help="Largest groups for a wide model.")
@@ -73,14 +86,18 @@ def command(
     """
     if (model or background) if demo else (data is None):
         raise click.UsageError("Give MODEL and DATA, or --demo alone.")
-    from esvbench.explaining import export
     from esvbench.explaining.engine import analyse
     from esvbench.explaining.request import Request
     from esvbench.files.writing import json_text, prepare_output
     from esvbench.system.cluster import dask_client
+    from esvbench.views import export
 
-    asked = {name: given[name] for name in ("target", "seed", "budget", "max_group_size", "samples", "max_features")}
-    request = Request(_parse_methods(methods), limit=None if given["limit"] == "all" else given["limit"], **asked)
+    request = Request(
+        _parse_methods(methods),
+        target=list(given["targets"]) or None,
+        limit=None if given["limit"] == "all" else given["limit"],
+        **{name: given[name] for name in _PASSED_ON},
+    )
     for out in outs:
         prepare_output(out, export.SUFFIXES, [Path(source) for source in (model, data, background) if source])
 
@@ -89,11 +106,11 @@ def command(
         if model is None or data is None:
             from esvbench.experiments.adult import demo_model
 
-            predictor, table, background_table = demo_model()
+            loaded, table, background_table = demo_model()
         else:
-            predictor, table, background_table = _read_inputs(model, data, background, given)
+            loaded, table, background_table = _read_inputs(model, data, background, given)
         results = analyse(
-            predictor,
+            loaded,
             table.iloc[_parse_rows(rows, len(table))],
             background_table,
             request,
@@ -111,27 +128,30 @@ def command(
 
 
 def _read_inputs(model: str, data: Path, background: Path | None, given: dict[str, Any]) -> tuple[Any, Any, Any]:
+    from esvbench.adapters import adapt
+    from esvbench.adapters.base import TEXT
     from esvbench.files.data import Hints, choose_columns, read_table
     from esvbench.files.models import load_model
-    from esvbench.models.predictor import Predictor
-    from esvbench.models.schema import TEXT, column_kinds
 
-    predictor = Predictor.wrap(load_model(model, given["trust"]))
+    loaded = load_model(model, given["trust"])
+    with naming_model_errors():
+        adapter = adapt(loaded)
+        columns = adapter.columns()
     hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "dates", "sheet", "drop")})
 
     def kinds(names: list[str]) -> dict[str, Any]:
-        if predictor.feature_count not in (None, len(names)):
+        if columns.width not in (None, len(names)):
             raise InputError(
-                f"The model takes {predictor.feature_count} features and knows no names for them, and {data} has "
+                f"The model takes {columns.width} features and knows no names for them, and {data} has "
                 f"{len(names)} columns; choose them with --features or --drop."
             )
         as_text = [names[place] for place in choose_columns(data, names, given["text"]).values()]
-        return column_kinds(predictor.estimator, names) | dict.fromkeys(as_text, TEXT)
+        return adapter.column_kinds(names) | dict.fromkeys(as_text, TEXT)
 
-    table = read_table(data, predictor.feature_names or given["features"], kinds, hints)
+    table = read_table(data, columns.names or given["features"], kinds, hints)
     if background is None:
-        return predictor, table, table
-    return predictor, table, read_table(background, list(table.columns), kinds, hints)
+        return loaded, table, table
+    return loaded, table, read_table(background, list(table.columns), kinds, hints)
 
 
 def _parse_methods(texts: tuple[str, ...]) -> tuple[str, ...]:

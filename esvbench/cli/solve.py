@@ -24,11 +24,12 @@ def command(game: Path, out: Path | None, output_format: str, **hints: Any) -> N
       esvbench solve council.csv
       esvbench solve table.npy --out groups.csv
     """
-    from esvbench.explaining.explanation import solve
+    from esvbench.explaining.games import solve
     from esvbench.files.data import Hints
     from esvbench.files.games import read_game, write_groups
     from esvbench.files.writing import json_text, prepare_output
     from esvbench.solvers.tables.functions import group_values
+    from esvbench.views.summaries import sections_of
 
     if out:
         prepare_output(out, (".csv", ".npy"), [game])
@@ -38,7 +39,7 @@ def command(game: Path, out: Path | None, output_format: str, **hints: Any) -> N
     if output_format == "json":
         click.echo(json_text([solved.to_dict()]), nl=False)
     else:
-        options.show(solved.sections())
+        options.show(sections_of(solved))
     del solved
     if out:
         write_groups(out, group_values(table), names)

@@ -15,15 +15,15 @@ import filelock
 import pandas as pd
 import psutil
 
+from esvbench.adapters.base import NUMBER, TEXT
 from esvbench.errors import InputError
 from esvbench.files.data import read_table
-from esvbench.files.documents import read_document, reading, write_document
+from esvbench.files.documents import Format, read_document, reading, write_document
 from esvbench.files.writing import prepare_folder, write_csv
-from esvbench.models.schema import NUMBER, TEXT
 from esvbench.system.threads import available_cores
 from esvbench.version import __version__
 
-FORMAT = "esvbench run"
+FORMAT = Format("esvbench run", version=1)
 # The columns that name a cell, then those that it measures.
 COLUMNS = {
     "esv": (
@@ -102,7 +102,7 @@ def load_run(folder: Path, name: str) -> Run | None:
     table, description = folder / f"{name}.csv", folder / f"{name}.json"
     if not table.exists() and not description.exists():
         return None
-    about = read_document(description, FORMAT)
+    about = read_document(description, FORMAT).content
     with reading(description, "a run's description"):
         run = Run(folder, name, {key: dict(about[key]) for key in ("machine", "versions", "settings", "facts")})
         run.about["started"] = about["started"]

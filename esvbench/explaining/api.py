@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import fields
+from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack
 
-from esvbench.explaining.collection import Results
+from esvbench.errors import OptionError, listing
 from esvbench.explaining.engine import analyse
-from esvbench.explaining.explanation import Explanation
-from esvbench.explaining.lime_results import LimeExplanation, PatternExplanation
-from esvbench.explaining.request import Request
+from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
+from esvbench.results.lime import LimeExplanation, LimeResults
+from esvbench.results.patterns import PatternExplanation, PatternResults
+from esvbench.results.shapley import Explanation, ShapleyResults
+
+ModelOutput = Literal["default", "raw"]
+Samples = int | Literal["all"]
 
 
 class Options(TypedDict, total=False):
@@ -34,30 +38,45 @@ def explain(
     seed: int = 0,
     budget: int | None = None,
     *,
+    model_output: ModelOutput = "default",
+    solver: str = "auto",
     max_group_size: int = 2,
     background_sample: int | None = None,
     feature_names: Sequence[Any] | None = None,
     progress: bool = True,
-) -> Explanation:
+) -> Explanation | Any:
     """Shapley values, interactions and group values of one prediction.
 
     Args:
-        model: A scikit-learn estimator or pipeline, an XGBoost or LightGBM model, or a function from a
-            batch of rows to one value, or one row of class scores, per row.
-        row: A Series, a dict, a one-row DataFrame or a 1-D array.
-        background: A DataFrame or array whose rows supply the values of absent features.
+        model: A scikit-learn estimator or pipeline; an XGBoost, LightGBM, CatBoost or ONNX model; or a function
+            from a batch of rows to one value, or one row of class scores, per row.
+        row: A Series, a dict, a one-row DataFrame or sparse matrix, or a 1-D array.
+        background: A DataFrame, array or sparse matrix whose rows supply the values of absent features.
         target: The class to explain. By default the second of two classes, or else the predicted one.
+            A list gives a dict of results by class, from one pass.
         groups: Columns that act as one feature, as in `{"place": ["lat", "lon"]}`.
         workers: A number of processes, a `concurrent.futures` executor, or a Dask client.
         seed: Fixes everything that is sampled.
         budget: The most rows to send to the model. The answer is exact if that suffices, and otherwise
             an estimate with standard errors. By default: exact up to 4,000,000, or else 250,000.
+        model_output: "raw" explains the library's raw score, such as log-odds.
+        solver: "linear", "table" or "estimate". By default the first of them that applies within the budget.
         max_group_size: The largest groups to cover when there are too many features for all of them.
         background_sample: Use only this many random background rows.
         feature_names: Names for the columns of an array.
         progress: Show a bar on long work, in a terminal or notebook.
     """
-    return _run("shapley", single=True, **locals())[0]
+    request = Request((SHAPLEY,), target, model_output, solver, max_group_size=max_group_size)
+    options = Options(
+        groups=groups,
+        workers=workers,
+        seed=seed,
+        budget=budget,
+        background_sample=background_sample,
+        feature_names=feature_names,
+        progress=progress,
+    )
+    return _run(model, row, background, request, options, single=True)
 
 
 def explain_many(
@@ -66,45 +85,51 @@ def explain_many(
     background: Any,
     target: Any = None,
     *,
+    model_output: ModelOutput = "default",
+    solver: str = "auto",
     max_group_size: int = 2,
     **options: Unpack[Options],
-) -> Results[Explanation]:
-    """`explain` for each row of a DataFrame or 2-D array. The budget applies to each row."""
-    return _run("shapley", model, rows, background, target=target, max_group_size=max_group_size, **options)
+) -> ShapleyResults | Any:
+    """`explain` for each row of a DataFrame or matrix. The budget applies to each row."""
+    request = Request((SHAPLEY,), target, model_output, solver, max_group_size=max_group_size)
+    return _run(model, rows, background, request, options, single=False)
 
 
 def linear_lime(
     model: Any,
     row: Any,
     background: Any,
-    samples: int | Literal["all"] = 4000,
+    samples: Samples = 4000,
     max_features: int | None = 10,
     *,
     target: Any = None,
+    model_output: ModelOutput = "default",
     **options: Unpack[Options],
-) -> LimeExplanation:
+) -> LimeExplanation | Any:
     """A sparse linear fit around one prediction. Other arguments are as for `explain`.
 
     Args:
         samples: How many masks to draw, or "all" for the limit of infinitely many.
         max_features: The most features that get a weight; None for all.
     """
-    fit = {"samples": samples, "max_features": max_features, "target": target}
-    return _run("lime", model, row, background, single=True, **fit, **options)[0]
+    request = Request((LIME,), target, model_output, samples=samples, max_features=max_features)
+    return _run(model, row, background, request, options, single=True)
 
 
 def linear_lime_many(
     model: Any,
     rows: Any,
     background: Any,
-    samples: int | Literal["all"] = 4000,
+    samples: Samples = 4000,
     max_features: int | None = 10,
     *,
     target: Any = None,
+    model_output: ModelOutput = "default",
     **options: Unpack[Options],
-) -> Results[LimeExplanation]:
-    """`linear_lime` for each row of a DataFrame or 2-D array."""
-    return _run("lime", model, rows, background, samples=samples, max_features=max_features, target=target, **options)
+) -> LimeResults | Any:
+    """`linear_lime` for each row of a DataFrame or matrix."""
+    request = Request((LIME,), target, model_output, samples=samples, max_features=max_features)
+    return _run(model, rows, background, request, options, single=False)
 
 
 def minimal_patterns(
@@ -114,19 +139,22 @@ def minimal_patterns(
 
     `limit` is how many to search for, or None for all of them. Other arguments are as for `explain`.
     """
-    return _run("patterns", model, row, background, single=True, limit=limit, **options)[0]
+    return _run(model, row, background, Request((PATTERNS,), limit=limit), options, single=True)
 
 
 def minimal_patterns_many(
     model: Any, rows: Any, background: Any, limit: int | None = 4, **options: Unpack[Options]
-) -> Results[PatternExplanation]:
-    """`minimal_patterns` for each row of a DataFrame or 2-D array."""
-    return _run("patterns", model, rows, background, limit=limit, **options)
+) -> PatternResults:
+    """`minimal_patterns` for each row of a DataFrame or matrix."""
+    return _run(model, rows, background, Request((PATTERNS,), limit=limit), options, single=False)
 
 
-def _run(method: str, model: Any, row: Any, background: Any, **options: Any) -> Results[Any]:
-    if method == "patterns" and "target" in options:
-        raise TypeError("Minimal patterns are for the predicted class, and take no target.")
-    asked = {field.name: options.pop(field.name) for field in fields(Request) if field.name in options}
-    answers = analyse(model, row, background, Request((method,), **asked), **options)
-    return Results([results[0] for results in answers])
+def _run(model: Any, rows: Any, background: Any, request: Request, options: Options, *, single: bool) -> Any:
+    given: dict[str, Any] = dict(options)
+    if unknown := [name for name in given if name not in Options.__optional_keys__]:
+        raise OptionError(f"This function has no option {listing(unknown)}.")
+    request = replace(request, seed=given.pop("seed", request.seed), budget=given.pop("budget", None))
+    by_target = analyse(model, rows, background, request, single=single, **given)
+    if request.has_many_targets:
+        return {results[0].target: results[0] if single else results for results in by_target}
+    return by_target[0][0] if single else by_target[0]

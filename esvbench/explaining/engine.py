@@ -1,25 +1,40 @@
-"""Preparing the inputs once, and spreading a request over rows and workers."""
+"""From the user's model, rows and request to results."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from esvbench.errors import InputError, whole_number
-from esvbench.explaining.request import Request
-from esvbench.explaining.result import Result
-from esvbench.explaining.routes import answer
-from esvbench.explaining.row import RowGame
-from esvbench.models.alignment import align, as_rows
-from esvbench.models.inputs import Inputs
-from esvbench.models.linear import LinearForm, is_linear
-from esvbench.models.masked import Subject
-from esvbench.models.predictor import Predictor
+from esvbench.adapters import adapt
+from esvbench.adapters.base import Adapter
+from esvbench.adapters.output import Output
+from esvbench.data.alignment import Aligned, align
+from esvbench.data.containers import as_container, take_rows
+from esvbench.data.values import FeatureValues
+from esvbench.errors import InputError, naming_model_errors, whole_number
+from esvbench.explaining.job import prepare_job
+from esvbench.explaining.planner import allowed_solvers, choose_solver
+from esvbench.explaining.request import PATTERNS, SHAPLEY, Request
+from esvbench.explaining.rows import answer_job
+from esvbench.explaining.shortcuts import read_linear_games
+from esvbench.results.base import Results
+from esvbench.results.methods import RESULT_TYPES
+from esvbench.results.rows import Rows
+from esvbench.solvers.answers import Answers
+from esvbench.solvers.base import Task
 from esvbench.system.workers import Pool
 from esvbench.views.progress import progress_bar
 
-_TASKS_PER_WORKER = 16
+# Ways to read all the rows' games off a model, each with the solver that they are for.
+_READERS = {"linear": read_linear_games}
+
+
+class _Solved(NamedTuple):
+    method: str
+    answers: Answers
+    output: Output
+    columns: np.ndarray  # The explained score of each row.
 
 
 def analyse(
@@ -34,44 +49,81 @@ def analyse(
     background_sample: int | None = None,
     feature_names: Sequence[Any] | None = None,
     progress: bool = True,
-) -> list[list[Result]]:
-    """For each row, one result per requested method."""
-    predictor, background = Predictor.wrap(model), as_rows(background, "background")
-    if background_sample is not None and whole_number("background_sample", background_sample) < len(background):
-        chosen = np.random.default_rng(request.seed).choice(len(background), background_sample, replace=False)
-        background = background.take(np.sort(chosen), axis=0)
-    subject = Subject(predictor, Inputs(align(predictor, rows, background, feature_names), groups))
-    count = len(subject.inputs.row_labels)
-    if single and count > 1:
-        raise InputError(f"Expected one row and got {count:,}; for several, use the function ending in _many.")
-    linear_form = LinearForm(subject) if "shapley" in request.methods and is_linear(predictor) else None
+) -> list[Results[Any]]:
+    """Results for each requested method in turn, and within it for each target."""
+    allowed_solvers(request.solver)
+    Pool(workers, None)  # Refuses a bad number now, also where no worker will be needed.
+    with naming_model_errors():
+        adapter = adapt(model)
+        columns = adapter.columns()
+        output = adapter.raw_output() if request.model_output == "raw" else adapter.output()
+    aligned = align(columns, rows, _sampled(background, background_sample, request.seed), feature_names, groups)
+    if single and len(aligned.labels) > 1:
+        raise InputError(
+            f"Expected one row and got {len(aligned.labels):,}; for several, use the function ending in _many."
+        )
 
-    with Pool(workers, subject) as pool, progress_bar("Explaining", progress) as show:
-        closed_form = linear_form is not None and request.methods == ("shapley",)
-        if pool.is_serial or closed_form or count < 2 * pool.size:  # Spread each row's batches instead.
-            return _analyse_rows(request, linear_form, subject, range(count), pool, show)
-        results: list[list[Result]] = []
-        tasks = np.array_split(np.arange(count), min(count, _TASKS_PER_WORKER * pool.size))
-        for finished in pool.map(partial(_analyse_rows, request, linear_form), tasks):
-            results += finished
-            show(len(results) / count)
-        return results
+    solved = list(_read_off(adapter, output, aligned, request))
+    left = tuple(method for method in request.methods if method != SHAPLEY or not solved)
+    for own_output, own_request in _by_output(adapter, output, request, left):
+        solved += _call_for(adapter, own_output, aligned, own_request, workers, progress)
+
+    values = FeatureValues(aligned.data.rows(slice(None)), aligned.data.players)
+    return [RESULT_TYPES[one.method](_rows(aligned, values, one), one.answers) for one in solved]
 
 
-def _analyse_rows(
-    request: Request,
-    linear_form: LinearForm | None,
-    subject: Subject,
-    numbers: Sequence[int],
-    pool: Pool | None = None,
-    show: Callable[[float], None] = lambda fraction: None,
-) -> list[list[Result]]:
-    results: list[list[Result]] = []
+def _sampled(background: Any, count: int | None, seed: int) -> Any:
+    if count is None:
+        return background
+    background = as_container(background, "background")
+    if whole_number("background_sample", count) >= background.shape[0]:
+        return background
+    return take_rows(background, np.sort(np.random.default_rng(seed).choice(background.shape[0], count, replace=False)))
 
-    def show_row(fraction: float) -> None:
-        show((len(results) + fraction) / len(numbers))
 
-    for number in numbers:
-        results.append(answer(RowGame(subject, request, linear_form, number, pool or Pool(1, subject), show_row)))
-        show_row(0)
-    return results
+def _read_off(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> Iterator[_Solved]:
+    """Shapley values with no model calls, if the model's structure gives them."""
+    readers = (reader for name, reader in _READERS.items() if request.solver in ("auto", name))
+    for reader in readers if SHAPLEY in request.methods else ():
+        if read := reader(adapter, output, aligned, request):
+            task = Task(list(range(read.targets.shape[1])), 0, 0, request.max_group_size, request.seed)
+            answers = choose_solver(read.games, task, request.solver).solve(read.games, task)
+            yield from (
+                _Solved(SHAPLEY, own, read.output, columns)
+                for own, columns in zip(answers, read.targets.T, strict=True)
+            )
+            return
+
+
+def _by_output(
+    adapter: Adapter, output: Output, request: Request, methods: tuple[str, ...]
+) -> list[tuple[Output, Request]]:
+    """Patterns go by the scores that decide the class. If the other methods explain others, the budget is split."""
+    if PATTERNS not in methods:
+        return [(output, replace(request, methods=methods))] if methods else []
+    deciding, others = adapter.deciding_output(), tuple(method for method in methods if method != PATTERNS)
+    if not others or (request.model_output != "raw" and deciding.source == output.source):
+        return [(deciding, replace(request, methods=methods))]
+    share = request.budget and request.budget // len(methods)
+    return [
+        (output, replace(request, methods=others, budget=share and share * len(others))),
+        (deciding, replace(request, methods=(PATTERNS,), budget=share, target=None)),
+    ]
+
+
+def _call_for(
+    adapter: Adapter, output: Output, aligned: Aligned, request: Request, workers: Any, progress: bool
+) -> Iterator[_Solved]:
+    job = prepare_job(adapter, output, aligned, request)
+    with Pool(workers, job) as pool, progress_bar("Explaining", progress) as show:
+        by_method = answer_job(job, pool, show)
+    for method, answers in by_method.items():
+        explained: Any = [job.classes] if method == PATTERNS else job.targets.T
+        yield from (_Solved(method, own, job.output, columns) for own, columns in zip(answers, explained, strict=True))
+
+
+def _rows(aligned: Aligned, values: FeatureValues, solved: _Solved) -> Rows:
+    columns = range(solved.output.width or 0)
+    descriptions = np.fromiter(map(solved.output.description, columns), object)
+    labels = np.fromiter(map(solved.output.label, columns), object)
+    return Rows(aligned.labels, values.players.names, values, descriptions[solved.columns], labels[solved.columns])

@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
-from esvbench.errors import InputError, whole_number
+import numpy as np
 
-# Without a budget, an exact answer is worth a longer wait than one more digit of an estimate.
-DEFAULT_BUDGET = 4_000_000
-DEFAULT_ESTIMATE_ROWS = 250_000
+from esvbench.errors import InputError, listing, whole_number
+
+SHAPLEY, LIME, PATTERNS = METHODS = ("shapley", "lime", "patterns")
+MODEL_OUTPUTS = ("default", "raw")
 
 
 @dataclass(frozen=True)
 class Request:
     methods: tuple[str, ...]
     target: Any = None
+    model_output: str = "default"
+    solver: str = "auto"
     seed: int = 0
     budget: int | None = None
     max_group_size: int = 2
@@ -33,3 +36,18 @@ class Request:
             raise InputError(f"samples must be a whole number or 'all', not {self.samples!r}.")
         if self.samples != "all":
             whole_number("samples", self.samples, 2)
+        if self.model_output not in MODEL_OUTPUTS:
+            raise InputError(f"Unknown model_output {self.model_output!r}; choose from {listing(MODEL_OUTPUTS)}.")
+        if self.has_many_targets and not len(self.target):
+            raise InputError("The list of targets is empty.")
+
+    @property
+    def has_many_targets(self) -> bool:
+        return isinstance(self.target, list | tuple | range) or np.ndim(self.target) > 0
+
+    @property
+    def targets(self) -> list[Any]:
+        """Empty where the default is wanted."""
+        if self.has_many_targets:
+            return list(self.target)
+        return [] if self.target is None else [self.target]

@@ -14,8 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from esvbench.adapters.base import Column
 from esvbench.errors import InputError
-from esvbench.models.schema import Column
 
 _MISSING = pa.array(
     ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "\u2013", "\u2014", ".", "\\n"]

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from esvbench.adapters.base import Column
 from esvbench.errors import InputError, listing
 from esvbench.files.cells import Spelling, TextColumn
 from esvbench.files.documents import reading
 from esvbench.files.sheets import Sheet, loose, read_sheet
-from esvbench.models.schema import Column
 from esvbench.system.memory import require_memory
 
 _INDEX_HEADING = re.compile(r"|unnamed:0|index")

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,17 @@ from esvbench.errors import EsvbenchError, InputError, describe
 from esvbench.files.writing import write_text
 from esvbench.system.memory import require_memory
 
-FORMAT_VERSION = 1
 _DTYPES = {"f": "<f8", "i": "<i8", "b": "|b1"}
+
+
+class Format(NamedTuple):
+    name: str
+    version: int  # The one that is written. Every earlier one is read too.
+
+
+class Document(NamedTuple):
+    version: int
+    content: dict[str, Any]
 
 
 @contextmanager
@@ -30,23 +39,23 @@ def reading(path: str | os.PathLike[str], what: str) -> Iterator[None]:
         raise InputError(f"Cannot read {path} as {what} ({cause}).") from error
 
 
-def write_document(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
-    document = {"format": kind, "format_version": FORMAT_VERSION, **content}
+def write_document(path: str | os.PathLike[str], kind: Format, content: dict[str, Any]) -> None:
+    document = {"format": kind.name, "format_version": kind.version, **content}
     write_text(path, json.dumps(document, indent=1, default=_encode) + "\n")
 
 
-def read_document(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
-    with reading(path, f"a saved {kind} file"):
+def read_document(path: str | os.PathLike[str], kind: Format) -> Document:
+    with reading(path, f"a saved {kind.name} file"):
         require_memory(4 * Path(path).stat().st_size, f"Reading {path}")
-        document = json.loads(Path(path).read_bytes(), object_hook=_decode)
-        if not isinstance(document, dict) or document.pop("format", None) != kind:
-            raise InputError(f"{path} is not a saved {kind} file.")
-        if (version := document.pop("format_version")) > FORMAT_VERSION:
+        content = json.loads(Path(path).read_bytes(), object_hook=_decode)
+        if not isinstance(content, dict) or content.pop("format", None) != kind.name:
+            raise InputError(f"{path} is not a saved {kind.name} file.")
+        if (version := content.pop("format_version")) > kind.version:
             raise InputError(
-                f"{path} has format version {version}, and this esvbench reads up to {FORMAT_VERSION}; "
+                f"{path} has format version {version}, and this esvbench reads up to {kind.version}; "
                 "upgrade esvbench to open it."
             )
-    return document
+    return Document(version, content)
 
 
 def _encode(value: Any) -> Any:

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from esvbench.adapters.base import NUMBER
 from esvbench.errors import InputError, listing
 from esvbench.files.data import Hints, choose_columns, convert_columns
 from esvbench.files.documents import reading
 from esvbench.files.sheets import check_archive, loose, read_sheet
 from esvbench.files.writing import replacing, spreadsheet_text
 from esvbench.games.tables import as_table, coalitions_to_masks, members
-from esvbench.models.schema import NUMBER
 from esvbench.solvers.tables.scales import extended_scales
 
 MOST_PLAYERS = 40

@@ -23,9 +23,7 @@ def load_model(source: str, trust: bool) -> Any:
         raise InputError(f"There is no model file {source}.")
     with reading(source, "a model"):
         if not is_import and path.suffix.lower() == ".onnx":
-            from esvbench.files.onnx import load_onnx
-
-            return load_onnx(path)
+            return import_extra("onnx", "onnx").load_from_string(path.read_bytes())  # This opens no other file.
         if not is_import and path.suffix.lower() == ".skops":
             return _load_skops(path, trust)
         if not trust:

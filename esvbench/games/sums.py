@@ -31,7 +31,20 @@ class TableSum:
     players: int
     parts: list[Part]
 
+    @classmethod
+    def of_table(cls, table: np.ndarray) -> "TableSum":
+        players = table.size.bit_length() - 1
+        return cls(players, [Part(np.arange(players), table)])
+
     @property
+    def entries(self) -> int:
+        return sum(part.table.size for part in self.parts)
+
+    @property
+    def empty_value(self) -> float:
+        return float(sum(part.table[0] for part in self.parts))
+
+    @cached_property
     def active(self) -> np.ndarray:
         """The players that appear in some part."""
         return np.unique(np.concatenate([np.empty(0, np.intp), *(part.players for part in self.parts)]))
@@ -50,11 +63,15 @@ class TableSum:
         """The same game without null players, as one table if that takes no more memory."""
         if len(self.parts) > 1 and self.merges_for_free:
             return TableSum(self.players, [self.merged().without_null_players()])
-        return TableSum(self.players, [part.without_null_players() for part in self.parts])
+        parts = [part.without_null_players() for part in self.parts]
+        if len(parts) > 1 and sum(part.table.size for part in parts) < self.entries:
+            # Tables that share one array would keep the dropped entries alive.
+            return TableSum(self.players, [Part(players, table.copy()) for players, table in parts]).compact()
+        return TableSum(self.players, parts)
 
     @property
     def merges_for_free(self) -> bool:
-        return 1 << self.active.size <= max(_ALWAYS_MERGED, sum(part.table.size for part in self.parts))
+        return 1 << self.active.size <= max(_ALWAYS_MERGED, self.entries)
 
     def merged(self) -> Part:
         """One table over the active players."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from esvbench.games.base import Game
 from esvbench.games.sums import Part
 from esvbench.games.tables import coalitions_to_masks, masks_to_coalitions
 from esvbench.system.jit import kernel
@@ -19,8 +20,12 @@ _MASKS_AT_ONCE = 1 << 14
 
 
 class Sample(NamedTuple):
-    coalitions: np.ndarray  # Distinct.
+    coalitions: np.ndarray
     counts: np.ndarray
+
+    def with_repeats(self) -> "Sample":
+        """Each mask as often as it was drawn, which is how the paper evaluates them. The fit is the same."""
+        return Sample(np.repeat(self.coalitions, self.counts, axis=0), np.ones(self.counts.sum(), int))
 
 
 class Moments(NamedTuple):
@@ -39,13 +44,24 @@ class Fit(NamedTuple):
     r_squared: float
 
 
+def fit_sample(game: Game, outputs: list[int], sample: Sample, max_features: int | None) -> list[Fit]:
+    values, candidates = game(sample.coalitions), np.flatnonzero(game.varies)
+    return [_fit(_sample_moments(sample, values[:, output]), candidates, max_features) for output in outputs]
+
+
+def fit_every_mask(game: Game, outputs: list[int], max_features: int | None) -> list[Fit]:
+    """The limit of `fit_sample` for infinitely many samples."""
+    tables, candidates = game.tabulate(), np.flatnonzero(game.varies)
+    return [_fit(_exact_moments(tables[output].merged(), game.players), candidates, max_features) for output in outputs]
+
+
 def closeness(dropped: np.ndarray, players: int) -> np.ndarray:
     return np.exp(-dropped / (0.75**2 * players))
 
 
 @lru_cache(maxsize=1)
 def draw_sample(players: int, samples: int, seed: int) -> Sample:
-    """The full coalition, then masks that each drop a uniformly drawn number of players."""
+    """The full coalition, then masks that each drop a uniformly drawn number of players. Repeats are merged."""
     require_memory(12.0 * samples * players, f"LIME with {samples:,} samples")
     random = np.random.default_rng(seed)
     dropped = np.r_[0, random.integers(1, players + 1, samples - 1)]
@@ -68,7 +84,7 @@ def _choose_absent(dropped: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
 
 
 @one_blas_thread()
-def sample_moments(sample: Sample, values: np.ndarray) -> Moments:
+def _sample_moments(sample: Sample, values: np.ndarray) -> Moments:
     coalitions, players = sample.coalitions, sample.coalitions.shape[1]
     weights = sample.counts * closeness(players - np.count_nonzero(coalitions, axis=1), players)
     weights /= weights.sum()
@@ -86,8 +102,8 @@ def sample_moments(sample: Sample, values: np.ndarray) -> Moments:
 
 
 @one_blas_thread()
-def exact_moments(game: Part, players: int) -> Moments:
-    """The limit of `sample_moments` for infinitely many samples. Players outside `game` are null."""
+def _exact_moments(game: Part, players: int) -> Moments:
+    """Weighs each mask by its exact probability. Players outside `game` are null."""
     dropped = np.arange(players + 1)
     # The one full mask counts for nothing in the limit, but a single player has only one other.
     chances = closeness(dropped, players) * ((dropped > 0) | (players == 1))
@@ -108,7 +124,10 @@ def exact_moments(game: Part, players: int) -> Moments:
     matrix = game.table.reshape(-1, 1 << min(width, _COLUMN_BITS))
     row_sizes, column_sizes = (np.bitwise_count(np.arange(length)) for length in matrix.shape)
     weight_rows = by_size[np.arange(row_sizes[-1] + 1)[:, None] + column_sizes]
-    row_sums, column_sums, squares = np.empty(len(matrix)), np.zeros(matrix.shape[1]), 0.0
+    # A null player is more often present in the larger masks, so it too goes along with the value.
+    with_null_by_size = np.array([chance_of_pattern(width + 1, width - size) for size in range(width + 1)])
+    null_weight_rows = with_null_by_size[np.arange(row_sizes[-1] + 1)[:, None] + column_sizes]
+    row_sums, column_sums, squares, with_null = np.empty(len(matrix)), np.zeros(matrix.shape[1]), 0.0, 0.0
     for start in range(0, len(matrix), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         shifted = matrix[rows] - game.table[0]
@@ -116,17 +135,19 @@ def exact_moments(game: Part, players: int) -> Moments:
         row_sums[rows] = weighted.sum(axis=1)
         column_sums += weighted.sum(axis=0)
         squares += np.vdot(weighted, shifted)
+        if width < players:
+            with_null += np.vdot(null_weight_rows[row_sizes[rows]], shifted)
     mean = row_sums.sum()
     with_player = [
         sums @ masks_to_coalitions(np.arange(sums.size), sums.size.bit_length() - 1) for sums in (column_sums, row_sums)
     ]
-    xy = np.zeros(players)
+    xy = np.full(players, with_null - single * mean)
     xy[game.players] = np.concatenate(with_player) - single * mean
     return Moments(np.full(players, single), game.table[0] + mean, xx, xy, squares - mean**2)
 
 
 @one_blas_thread()
-def fit(moments: Moments, candidates: np.ndarray, max_features: int | None) -> Fit:
+def _fit(moments: Moments, candidates: np.ndarray, max_features: int | None) -> Fit:
     """Let the Lasso path pick among the candidate players, then refit them by least squares."""
     weights = np.zeros(moments.xy.size)
     if moments.yy <= 0:

@@ -43,6 +43,13 @@ def over_blocks(kernel: Callable[..., T], size: int, threads: int, *arguments: A
     return run_stages(lambda start: bound(start, min(start + BLOCK, size)), [range(0, size, BLOCK)], threads)
 
 
+def over_rows(work: Callable[[int, int], T], rows: int, width: int) -> list[T]:
+    """Call `work(start, stop)` on blocks of a matrix's rows. The blocks do not depend on the number of cores."""
+    step = max(1, BLOCK // width)
+    threads = available_cores() if rows > 4 * step else 1  # Starting threads costs more than a few blocks.
+    return run_stages(lambda start: work(start, min(start + step, rows)), [range(0, rows, step)], threads)
+
+
 _blas_lock = threading.RLock()
 
 

@@ -1,84 +1,82 @@
-"""The two ways to spread Linear-LIME and MP-LIME over workers.
+"""The two ways to spread Linear-LIME and MP-LIME over workers. Both hand games to the library's own solvers.
 
 `paper` makes one model call per sample, and spreads one instance's calls. `fast` evaluates each distinct
-mask once, in batches, and spreads the instances. Both return each instance's explanation and model rows.
+mask once, in batches, and spreads the instances.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from esvbench.adapters.classes import HIGHEST_SCORE
 from esvbench.experiments.adult import PaperModel
 from esvbench.experiments.settings import LimeSettings
-from esvbench.games.tables import masks_to_coalitions
-from esvbench.solvers import lime as linear
-from esvbench.solvers import patterns
+from esvbench.games.base import Games
+from esvbench.games.function import FunctionGames
+from esvbench.solvers.lime import draw_sample, fit_sample
+from esvbench.solvers.patterns.search import Search, run_stage, start_searches
 from esvbench.system.workers import Pool
 
 _MAX_FEATURES = 10
+_EXPLAINED_CLASS = 1
 _INSTANCES_PER_TASK = {"linear": 8, "mp": 64}
 _SLICES_PER_WORKER = 4  # Evens out workers of unequal speed.
 
 Ask = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Instances and coalitions to class probabilities.
-Outcome = tuple[list[Any], int]
+
+
+class Outcome(NamedTuple):
+    explanations: list[Any]  # Each instance's weights or patterns.
+    model_rows: int
 
 
 def explain_instances(
     pool: Pool, model: PaperModel, settings: LimeSettings, method: str, mode: str, instances: np.ndarray
 ) -> Outcome:
     if mode == "paper":
-        outcomes = [
-            _explain(settings, method, partial(_ask_one_by_one, pool), True, model, one) for one in instances[:, None]
-        ]
+        ask = partial(_ask_one_by_one, pool)
+        outcomes = [_explain(settings, method, mode, ask, model.players, one) for one in instances[:, None]]
     else:
         rounds = -(-instances.size // (_INSTANCES_PER_TASK[method] * pool.size))
         tasks = np.array_split(instances, min(instances.size, rounds * pool.size))
-        outcomes = list(pool.map(partial(_explain, settings, method, None, False), tasks))
-    return [one for explanations, _ in outcomes for one in explanations], sum(rows for _, rows in outcomes)
+        outcomes = list(pool.map(partial(_explain_in_batches, settings, method), tasks))
+    explanations = [one for outcome in outcomes for one in outcome.explanations]
+    return Outcome(explanations, sum(outcome.model_rows for outcome in outcomes))
 
 
-def _explain(
-    settings: LimeSettings,
-    method: str,
-    ask: Ask | None,
-    every_sample: bool,
-    model: PaperModel,
-    instances: np.ndarray,
-) -> Outcome:
+def _explain_in_batches(settings: LimeSettings, method: str, model: PaperModel, instances: np.ndarray) -> Outcome:
+    return _explain(settings, method, "fast", model.probabilities, model.players, instances)
+
+
+def _explain(settings: LimeSettings, method: str, mode: str, ask: Ask, players: int, instances: np.ndarray) -> Outcome:
     rows = 0
 
-    def counted(asked: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+    def counted(numbers: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
         nonlocal rows
         rows += len(coalitions)
-        return (ask or model.probabilities)(asked, coalitions)
+        return ask(instances[numbers], coalitions)
 
+    games = FunctionGames(counted, instances.size, players, outputs=2)
     if method == "mp":
-        return _minimal_patterns(counted, model.players, instances, settings.limit), rows
-    return [_linear_weights(counted, model.players, int(one), settings, every_sample) for one in instances], rows
+        return Outcome(_published_patterns(games, settings.limit), rows)
+    weights = []
+    for game, instance in zip(games, instances.tolist(), strict=True):
+        sample = draw_sample(players, settings.samples, settings.seed + instance)
+        (fit,) = fit_sample(
+            game, [_EXPLAINED_CLASS], sample.with_repeats() if mode == "paper" else sample, _MAX_FEATURES
+        )
+        weights.append(fit.weights)
+    return Outcome(weights, rows)
 
 
-def _linear_weights(ask: Ask, players: int, instance: int, settings: LimeSettings, every_sample: bool) -> np.ndarray:
-    sample = linear.draw_sample(players, settings.samples, settings.seed + instance)
-    copies = sample.counts if every_sample else np.ones_like(sample.counts)
-    coalitions = np.repeat(sample.coalitions, copies, axis=0)
-    values = ask(np.full(len(coalitions), instance), coalitions)[np.cumsum(copies) - 1, 1]
-    return linear.fit(linear.sample_moments(sample, values), np.arange(players), _MAX_FEATURES).weights
-
-
-def _minimal_patterns(ask: Ask, players: int, instances: np.ndarray, limit: int) -> list[list[int]]:
-    classes = ask(instances, np.ones((instances.size, players), bool)).argmax(axis=1)
-
-    def score(numbers: list[int], masks: list[int]) -> np.ndarray:
-        searches = np.array(numbers)
-        probabilities = ask(instances[searches], masks_to_coalitions(masks, players))
-        own = probabilities[np.arange(len(masks)), classes[searches]]
-        return patterns.class_scores(own, probabilities.argmax(axis=1) == classes[searches])
-
-    found: list[list[int]] = [[] for _ in instances]
-    patterns.run_searches([patterns.search((1 << players) - 1, limit, own) for own in found], score)
-    return found
+def _published_patterns(games: Games, limit: int) -> list[list[int]]:
+    """The search's first stage alone, which is where the paper stops."""
+    full_values = games(np.arange(len(games)), np.ones((len(games), games[0].players), bool))
+    searches = start_searches(games, HIGHEST_SCORE(full_values), full_values, limit)
+    run_stage(games, HIGHEST_SCORE, searches, Search.from_everyone)
+    return [search.found for search in searches]
 
 
 def _ask_one_by_one(pool: Pool, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:

@@ -8,10 +8,8 @@ most two players interact at a time. Each walk has its own order, so errors aver
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from esvbench.games.mixtures import draw_components
-from esvbench.games.protocol import Mixture
+from esvbench.games.mixture import Mixture
 from esvbench.system.memory import require_memory
 
 _STEPS_PER_EVALUATION = 12  # Repeated coalitions are free, but this bounds the bookkeeping for them.
@@ -29,51 +27,52 @@ class Walks(NamedTuple):
     complete: bool = True  # False if the budget did not cover one whole walk.
 
 
-def take_walks(game: Mixture, output: int, components: np.ndarray, budget: int, random: np.random.Generator) -> Walks:
-    """As many walks through the given components as `budget` distinct evaluations allow."""
-    players = game.tokens.shape[1]
-    drawn = draw_components(game, int(game.counts.sum()), random)
+class _Routes(NamedTuple):
+    components: np.ndarray
+    orders: np.ndarray
+
+
+def take_walks(game: Mixture, components: np.ndarray, budget: int, random: np.random.Generator) -> list[Walks]:
+    """For each output, as many walks through the given components as `budget` distinct evaluations allow."""
+    routes, affordable = _draw_routes(game, components, budget, random)
+    kept = np.argsort(routes.components[: max(1, affordable)], kind="stable")
+    walked, orders = routes.components[kept], routes.orders[kept]
+    values = game.walk(walked, orders) if affordable else _stride(game, walked[0], orders[0], budget)
+    positions = np.argsort(orders, axis=1).astype(np.int32)
+    walks = []
+    for own in np.moveaxis(values, 3, 0):
+        gains = np.take_along_axis(np.diff(own, axis=2), positions[:, None], axis=2)
+        forward, backward = gains[:, 0], -gains[:, 1]
+        mean_gains, gain_gaps = (forward + backward) / 2, (forward - backward) / 2
+        walks.append(Walks(walked, positions, mean_gains, gain_gaps, own[:, 0, 0], complete=affordable > 0))
+    return walks
+
+
+def _draw_routes(
+    game: Mixture, components: np.ndarray, budget: int, random: np.random.Generator
+) -> tuple[_Routes, int]:
+    """More than enough, and how many of them the budget covers."""
+    players = game.players
+    drawn = game.draw_components(int(game.counts.sum()), random)
     cycle = drawn[np.isin(drawn, components)]
     most = max(1, _STEPS_PER_EVALUATION * budget // (2 * players))
-    count = min(most, 1 + int(1.1 * budget / (2 * np.count_nonzero(game.tokens[components], axis=1).mean())))
+    count = min(most, 1 + int(1.1 * budget / (2 * game.varies_in[components].sum(axis=1).mean())))
     orders = np.empty((0, players), np.int32)
     while True:
         require_memory(2.0 * _BYTES_PER_STEP * count * players, f"An estimate from {budget:,} model rows")
         fresh = np.tile(np.arange(players, dtype=np.int32), (count - len(orders), 1))
         orders = np.vstack([orders, random.permuted(fresh, axis=1)])
-        walked = np.resize(cycle, count)
-        keys = _walk_keys(game.tokens[walked[:, None], orders])
-        # Codes count up in order of appearance. Key 0, which is free, is in every walk.
-        costs = np.maximum.accumulate(pd.factorize(keys.ravel())[0].reshape(count, -1).max(axis=1))
+        routes = _Routes(np.resize(cycle, count), orders)
+        costs = game.walk_costs(*routes)
         if costs[-1] >= budget or count == most:
-            break
+            return routes, int(np.searchsorted(costs, budget, side="right"))
         count = min(most, 1 + int(1.3 * count * budget / max(1, costs[-1])))
 
-    affordable = int(np.searchsorted(costs, budget, side="right"))
-    kept = np.argsort(walked[: max(1, affordable)], kind="stable")
-    walked, keys, positions = walked[kept], keys[kept], np.argsort(orders[kept], axis=1).astype(np.int32)
 
-    def describe(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        walk, backward, step = np.unravel_index(places, keys.shape)
-        return walked[walk], (positions[walk] < step[:, None].astype(np.int32)) ^ (backward == 1)[:, None]
-
-    if affordable:
-        values = game.evaluate(keys.ravel(), describe)[:, output].reshape(keys.shape)
-    else:
-        # One forward walk in long strides, whose gain the players of each stride share equally.
-        passed = np.r_[0, np.cumsum(keys[0, 0, 1:] != keys[0, 0, :-1])]
-        stops = np.searchsorted(passed, np.linspace(0, passed[-1], min(budget, passed[-1]) + 1).round())
-        known = game.evaluate(keys[0, 0, stops], lambda places: describe(stops[places]))[:, output]
-        line = np.interp(passed, passed[stops], known)
-        values = np.array([[line, -line]])
-    gains = np.take_along_axis(np.diff(values, axis=2), positions[:, None], axis=2)
-    forward, backward = gains[:, 0], -gains[:, 1]
-    return Walks(walked, positions, (forward + backward) / 2, (forward - backward) / 2, values[:, 0, 0], affordable > 0)
-
-
-def _walk_keys(ordered_tokens: np.ndarray) -> np.ndarray:
-    """[walk, 0, t] is the key with the first t players present, and [walk, 1, t] with them absent."""
-    keys = np.zeros((len(ordered_tokens), 2, ordered_tokens.shape[1] + 1), np.uint64)
-    np.cumsum(ordered_tokens, axis=1, out=keys[:, 1, 1:])
-    keys[:, 0] = keys[:, 1, -1:] - keys[:, 1]
-    return keys
+def _stride(game: Mixture, component: int, order: np.ndarray, budget: int) -> np.ndarray:
+    """In the form of `Mixture.walk`: one forward walk in long strides, whose players share each gain equally."""
+    passed = np.r_[0, np.cumsum(game.varies_in[component, order])]
+    stops = np.searchsorted(passed, np.linspace(0, passed[-1], min(budget, passed[-1]) + 1).round())
+    known = game.mean_over(np.full((stops.size, 1), component), np.argsort(order) < stops[:, None])
+    line = np.column_stack([np.interp(passed, passed[stops], own) for own in known.T])
+    return np.array([[line, -line]])

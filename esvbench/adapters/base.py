@@ -1,0 +1,70 @@
+"""What an adapter tells of a model. Only `output` is required; the defaults claim to know nothing."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal, NamedTuple
+
+from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
+from esvbench.adapters.output import Output
+from esvbench.data.alignment import ModelColumns
+from esvbench.data.encoding import Encoder
+from esvbench.errors import InputError
+
+METHODS = ("predict", "predict_proba", "decision_function")
+
+
+class Column(NamedTuple):
+    """What the model takes in a column, so that a text file can be read as it expects."""
+
+    kind: Literal["number", "text", "category"]
+    categories: tuple[Any, ...] = ()
+    as_categorical: bool = False  # Whether the model needs pandas' category dtype.
+
+
+NUMBER, TEXT = Column("number"), Column("text")
+
+
+class Split(NamedTuple):
+    """An output, as steps that each read one column, and the output of the model behind them."""
+
+    encoder: Encoder | None  # None if there are no steps.
+    output: Output
+
+
+class Adapter(ABC):
+    """
+    Args:
+        method: The method that the user passed in place of the model, if they did.
+    """
+
+    def __init__(self, model: Any, method: str | None = None) -> None:
+        self.model, self.method = model, method
+
+    @abstractmethod
+    def output(self) -> Output:
+        """What is explained by default."""
+
+    def raw_output(self) -> Output:
+        """The library's own score, before any link function."""
+        raise InputError(
+            f"This {type(self.model).__name__} has no raw score; leave model_output out, "
+            "or pass a function that returns what you want explained."
+        )
+
+    def deciding_output(self) -> Output:
+        """An output whose `rule` gives the class that the model predicts."""
+        return self.output()
+
+    def own_rule(self, method: str) -> ClassRule | None:
+        """How the class follows from that method's scores, when the model stands inside a wrapper."""
+        return HIGHEST_SCORE
+
+    def columns(self) -> ModelColumns:
+        return ModelColumns()
+
+    def column_kinds(self, names: list[str]) -> dict[str, Column]:
+        """Columns that the model says nothing about are left out."""
+        return {}
+
+    def split(self, output: Output) -> Split | None:
+        """A shorter way to the same output. It is checked against the model before it is used."""
+        return None

@@ -1,0 +1,160 @@
+"""The adapter of anything with scikit-learn's methods. The boosters' own estimators extend it."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from esvbench import adapters
+from esvbench.adapters.base import METHODS, Adapter, Column, Split
+from esvbench.adapters.classes import ClassRule
+from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Function, Output, two_sided, votes
+from esvbench.adapters.sklearn.classes import class_rule, scores_pairs, stock_rule
+from esvbench.adapters.sklearn.kinds import column_kinds
+from esvbench.adapters.sklearn.linear import decision_terms, is_columnwise, regression_terms
+from esvbench.adapters.sklearn.wrappers import members, stock_name, unwrap
+from esvbench.data.alignment import ModelColumns
+from esvbench.errors import InputError
+
+_RAW = "raw"
+_ANOMALY_SCORE = "anomaly score (below 0 is an outlier)"
+_ALWAYS_LOG_ODDS = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
+_LEAVES_HOLD_PROBABILITIES = (
+    *("DecisionTreeClassifier", "ExtraTreeClassifier"),
+    *("RandomForestClassifier", "ExtraTreesClassifier"),
+)
+
+
+class EstimatorAdapter(Adapter):
+    def output(self) -> Output:
+        if self.method:
+            return self._output_of(self.method)
+        if self._kind == "outlier_detector":
+            preferred = ["decision_function", "predict"]
+        else:
+            preferred = self._score_methods() if self.classes else ["predict_proba"]
+        method = next((name for name in [*preferred, "predict"] if hasattr(self.model, name)), None)
+        if method is None:
+            raise InputError(f"The model must be callable or have a predict method; got {type(self.model).__name__}.")
+        return self._output_of(method)
+
+    def raw_output(self) -> Output:
+        steps, core, _ = unwrap(self.model)
+        if core is self.model:
+            return replace(self.own_raw_output(), source=_RAW)
+        # A search or a threshold passes no options on, so the model behind it is called directly.
+        behind = adapters.adapt(core).raw_output()
+        function = partial(_behind_steps, steps, behind.function)
+        if behind.classes is None or behind.predict is None:
+            return replace(behind, function=function, linear_terms=None)
+        rule = behind.rule if unwrap(self.model).threshold is None else None
+        return replace(behind, function=function, linear_terms=None, predict=self.model.predict, rule=rule)
+
+    def deciding_output(self) -> Output:
+        chosen = self.output()
+        if chosen.classes is None or not hasattr(self.model, "predict"):
+            return chosen
+        whole_model = type(self)(self.model)
+        candidates = map(whole_model._output_of, [chosen.source, *self._score_methods(), "predict"])
+        return next(output for output in candidates if output.rule is not None)
+
+    def columns(self) -> ModelColumns:
+        steps, core, _ = unwrap(self.model)
+        first = [*steps, core][0]
+        if first is not self.model and (known := adapters.adapt(first).columns()) != ModelColumns():
+            return known
+        names, width = getattr(self.model, "feature_names_in_", None), getattr(self.model, "n_features_in_", None)
+        if inner := members(self.model):
+            return adapters.adapt(inner[0]).columns() if names is None else ModelColumns(list(names), width)
+        if names is not None:
+            return ModelColumns([str(name) for name in names], width)
+        return ModelColumns(None, width, trained_on_array=bool(stock_name(self.model)) and width is not None)
+
+    def column_kinds(self, names: list[str]) -> dict[str, Column]:
+        return column_kinds(self.model, names)
+
+    def split(self, output: Output) -> Split | None:
+        steps, core, threshold = unwrap(self.model)
+        if core is self.model or not all(map(is_columnwise, steps)):
+            return None
+        behind = adapters.adapt(core)
+        if not isinstance(behind, EstimatorAdapter) or (threshold is not None and output.source == "predict"):
+            return None
+        inner = behind.raw_output() if output.source == _RAW else behind._output_of(output.source)
+        return Split(partial(_transform, steps) if steps else None, inner)
+
+    @cached_property
+    def classes(self) -> tuple[Any, ...] | None:
+        if self._kind == "clusterer" and hasattr(core := unwrap(self.model).core, "labels_"):
+            return tuple(np.unique(core.labels_).tolist())
+        known = getattr(self.model, "classes_", None)
+        if known is None or not len(known):
+            return None
+        if any(np.ndim(label) for label in known):
+            raise InputError("The model predicts several labels at once; pass a function that returns one of them.")
+        return tuple(np.asarray(known).tolist())
+
+    def own_rule(self, method: str) -> ClassRule | None:
+        return stock_rule(self.model, method)
+
+    def own_raw_output(self) -> Output:
+        """For a model that is no wrapper."""
+        name = stock_name(self.model)
+        if self.classes and "decision_function" in self._score_methods():
+            gives_log_odds = name in _ALWAYS_LOG_ODDS or (name and getattr(self.model, "loss", None) == "log_loss")
+            quantity = LOG_ODDS if gives_log_odds and len(self.classes) == 2 else RAW_SCORE
+            return replace(self._output_of("decision_function"), quantity=quantity)
+        if name in _LEAVES_HOLD_PROBABILITIES or not (self.classes or hasattr(self.model, "predict_proba")):
+            return adapters.adapt(self.model).output()
+        return super().raw_output()
+
+    def raw_scores(self, function: Function, gives_log_odds: bool, rule: ClassRule | None) -> Output:
+        """The raw output of a library that has its own way to it."""
+        if self.classes is None:
+            return Output(function, RAW_SCORE)
+        quantity = LOG_ODDS if gives_log_odds and len(self.classes) == 2 else RAW_SCORE
+        return Output(two_sided(function, 0), quantity, _RAW, self.classes, predict=self.model.predict, rule=rule)
+
+    @cached_property
+    def _kind(self) -> str | None:
+        core = unwrap(self.model).core
+        if not any(base.__module__.startswith("sklearn.") for base in type(core).__mro__):
+            return None
+        return core.__sklearn_tags__().estimator_type if hasattr(core, "get_params") else None
+
+    def _score_methods(self) -> list[str]:
+        """Those that give one score per class, best first."""
+        methods = [name for name in METHODS if name != "predict" and hasattr(self.model, name)]
+        return [name for name in methods if name != "decision_function" or not scores_pairs(self.model)]
+
+    def _output_of(self, method: str) -> Output:
+        function, classes = getattr(self.model, method), self.classes
+        if classes is None:
+            return self._output_without_classes(function, method)
+        if method not in self._score_methods():
+            return votes(self.model.predict, classes)
+        # A method that the user passed is explained as it is, whatever class `predict` gives.
+        predict = getattr(self.model, "predict", None)
+        rule = class_rule(self.model, method) if predict and not self.method else None
+        if method == "predict_proba":
+            return Output(function, PROBABILITY, method, classes, predict=predict, rule=rule)
+        terms = decision_terms(self.model)
+        return Output(two_sided(function, 0), "score", method, classes, predict=predict, rule=rule, linear_terms=terms)
+
+    def _output_without_classes(self, function: Function, method: str) -> Output:
+        if method == "predict":
+            return Output(function, "prediction", linear_terms=regression_terms(self.model))
+        if method == "predict_proba":
+            return Output(function, PROBABILITY, method, numbers_its_classes=True)
+        return Output(function, _ANOMALY_SCORE if self._kind == "outlier_detector" else "score", method)
+
+
+def _transform(steps: list[Any], batch: Any) -> Any:
+    for step in steps:
+        batch = step.transform(batch)
+    return batch
+
+
+def _behind_steps(steps: list[Any], function: Function, batch: Any) -> Any:
+    return function(_transform(steps, batch))

@@ -1,0 +1,91 @@
+"""Seeing through scikit-learn's wrappers. Only its own classes count: a subclass could do anything."""
+
+from typing import Any, NamedTuple
+
+_SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
+
+# Wrappers that return what one fitted model returns for the same input, and where they keep it.
+_SAME_SCORES = {
+    **dict.fromkeys(_SEARCHES, "best_estimator_"),
+    **dict.fromkeys(_THRESHOLDS, "estimator_"),
+    "FrozenEstimator": "estimator",
+    "SelfTrainingClassifier": "estimator_",
+}
+# Wrappers that return what one fitted model returns for another input.
+_SAME_ANSWERS = {"StackingClassifier": "final_estimator_", "RFE": "estimator_", "RFECV": "estimator_"}
+# Wrappers that hand their input to each of their members, and where they keep those.
+_SAME_INPUT = {
+    **dict.fromkeys(("VotingClassifier", "VotingRegressor", "StackingClassifier", "StackingRegressor"), "estimators_"),
+    **dict.fromkeys(("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier"), "estimators_"),
+    **dict.fromkeys(("MultiOutputRegressor", "AdaBoostClassifier", "AdaBoostRegressor"), "estimators_"),
+    "TransformedTargetRegressor": "regressor_",
+    "RANSACRegressor": "estimator_",
+}
+
+
+class Unwrapped(NamedTuple):
+    """A model's scores are those of `core` on what `steps` make of its input."""
+
+    steps: list[Any]
+    core: Any
+    threshold: Any  # The outermost wrapper that cuts those scores at a point of its own, if any.
+
+
+def stock_name(part: Any) -> str:
+    """The name of the class if it is scikit-learn's, and otherwise empty."""
+    return type(part).__name__ if type(part).__module__.startswith("sklearn.") else ""
+
+
+def is_passthrough(part: Any) -> bool:
+    """Whether the part only keeps or drops columns."""
+    return part is None or isinstance(part, str) or (stock_name(part) == "FunctionTransformer" and part.func is None)
+
+
+def unwrap(model: Any) -> Unwrapped:
+    name = stock_name(model)
+    if name == "Pipeline":
+        *front, last = (step for _, step in model.steps)
+        behind = unwrap(last)
+        return behind._replace(steps=[step for step in front if not is_passthrough(step)] + behind.steps)
+    if name in _SAME_SCORES and (inner := _inner(model, _SAME_SCORES[name])) is not None:
+        return unwrap(inner)._replace(threshold=model) if name in _THRESHOLDS else unwrap(inner)
+    return Unwrapped([], model, None)
+
+
+def decider(model: Any) -> Unwrapped:
+    """The model whose scores, and the threshold whose cut, give the class. `steps` do not lead to it."""
+    outer = unwrap(model)
+    place = _SAME_ANSWERS.get(stock_name(outer.core))
+    if place is None or (inner := _inner(outer.core, place)) is None:
+        return outer
+    behind = decider(inner)
+    return behind if outer.threshold is None else behind._replace(threshold=outer.threshold)
+
+
+def members(model: Any) -> list[Any]:
+    """The models to which an ensemble or a calibration hands its own input."""
+    name = stock_name(model)
+    if name == "CalibratedClassifierCV":
+        return [calibrated.estimator for calibrated in getattr(model, "calibrated_classifiers_", ())]
+    if name == "FeatureUnion":
+        return [step for _, step in model.transformer_list if not is_passthrough(step)]
+    kept = _inner(model, _SAME_INPUT[name]) if name in _SAME_INPUT else None
+    return [] if kept is None else kept if isinstance(kept, list) else [kept]
+
+
+def leaves(step: Any) -> list[Any]:
+    """The transformers inside nested pipelines, unions and column transformers."""
+    steps, core, _ = unwrap(step)
+    if stock_name(core) == "ColumnTransformer":
+        inner = [part for _, part, _ in getattr(core, "transformers_", ())]
+    else:
+        inner = members(core)
+    own = [leaf for part in [*steps, *inner] for leaf in leaves(part)]
+    return own if inner or is_passthrough(core) else [*own, core]
+
+
+def _inner(model: Any, place: str) -> Any:
+    if stock_name(model) == "FixedThresholdClassifier":  # It may hold a fitted model without being fitted itself.
+        return getattr(model, place, model.estimator)
+    return getattr(model, place, None)

@@ -1,0 +1,90 @@
+"""XGBoost's Booster, and its scikit-learn estimators."""
+
+import json
+from functools import cached_property, partial
+from typing import Any
+
+import xgboost
+from scipy.special import softmax
+
+from esvbench.adapters.base import NUMBER, Adapter, Column
+from esvbench.adapters.classes import HIGHEST_SCORE
+from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
+from esvbench.adapters.sklearn import EstimatorAdapter
+from esvbench.data.alignment import ModelColumns
+from esvbench.errors import InputError
+
+_LOG_ODDS_OBJECTIVES = ("binary:logistic", "binary:logitraw")
+
+
+def adapt(model: Any, method: str | None) -> Adapter:
+    return BoosterAdapter(model) if isinstance(model, xgboost.Booster) else XGBoostEstimator(model, method)
+
+
+class BoosterAdapter(Adapter):
+    def output(self) -> Output:
+        predict = partial(self._predict, margin=False)
+        if self._objective == "binary:logitraw":
+            return self.raw_output()
+        if self._classes is None:
+            return Output(predict, PROBABILITY if self._objective == "binary:logistic" else "prediction")
+        if self._objective == "multi:softmax":  # Its own prediction is the class's number.
+            return Output(self._softmax, PROBABILITY, classes=self._classes, predict=predict)
+        quantity = "vote" if self._objective == "binary:hinge" else PROBABILITY
+        return Output(two_sided(predict, 1), quantity, classes=self._classes)
+
+    def raw_output(self) -> Output:
+        margin = partial(self._predict, margin=True)
+        quantity = LOG_ODDS if self._objective in _LOG_ODDS_OBJECTIVES else RAW_SCORE
+        return Output(margin if self._classes is None else two_sided(margin, 0), quantity, classes=self._classes)
+
+    def columns(self) -> ModelColumns:
+        names = self.model.feature_names
+        return ModelColumns(names and list(names), self.model.num_features(), trained_on_array=names is None)
+
+    def column_kinds(self, names: list[str]) -> dict[str, Column]:
+        kinds = dict.fromkeys(names, NUMBER)
+        if "c" not in (self.model.feature_types or ()):
+            return kinds
+        if not hasattr(self.model, "get_categories"):
+            raise InputError("XGBoost before 3.1 does not keep its categories, so a file's cannot be matched to them.")
+        stored = self.model.get_categories(export_to_arrow=True)
+        for name, (_, known) in zip(names, () if stored.empty() else stored.to_arrow(), strict=False):
+            if known is not None:
+                kinds[name] = Column("category", tuple(known.to_pylist()), as_categorical=True)
+        return kinds
+
+    @cached_property
+    def _learner(self) -> dict[str, Any]:
+        return json.loads(self.model.save_config())["learner"]
+
+    @property
+    def _objective(self) -> str:
+        return self._learner["objective"]["name"]
+
+    @property
+    def _classes(self) -> tuple[int, ...] | None:
+        sizes = self._learner["learner_model_param"]
+        if self._objective.startswith("multi:"):
+            return tuple(range(int(sizes["num_class"])))
+        return (0, 1) if self._objective.startswith("binary:") and int(sizes["num_target"]) == 1 else None
+
+    def _predict(self, batch: Any, margin: bool) -> Any:
+        if self._learner["gradient_booster"]["name"] == "gblinear":  # It cannot predict in place.
+            return self.model.predict(xgboost.DMatrix(batch), output_margin=margin)
+        return self.model.inplace_predict(batch, predict_type="margin" if margin else "value")
+
+    def _softmax(self, batch: Any) -> Any:
+        return softmax(self._predict(batch, margin=True), axis=1)
+
+
+class XGBoostEstimator(EstimatorAdapter):
+    def own_raw_output(self) -> Output:
+        margin = partial(self.model.predict, output_margin=True)
+        return self.raw_scores(margin, self.model.objective in _LOG_ODDS_OBJECTIVES, HIGHEST_SCORE)
+
+    def columns(self) -> ModelColumns:
+        return BoosterAdapter(self.model.get_booster()).columns()
+
+    def column_kinds(self, names: list[str]) -> dict[str, Column]:
+        return BoosterAdapter(self.model.get_booster()).column_kinds(names)

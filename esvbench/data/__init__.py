@@ -1,0 +1,1 @@
+"""The user's rows and background, in the form that their model takes."""

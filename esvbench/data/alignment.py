@@ -1,0 +1,171 @@
+"""Bringing the explained rows and the background to the columns that the model expects, in its order."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from esvbench.data.base import Data
+from esvbench.data.containers import (
+    Container,
+    as_container,
+    column_names,
+    is_frame,
+    is_polars,
+    is_sparse,
+    take_columns,
+)
+from esvbench.data.players import assign_players
+from esvbench.data.stacking import stack
+from esvbench.errors import InputError, listing
+
+
+class ModelColumns(NamedTuple):
+    """What a model knows of the columns that it was trained on."""
+
+    names: list[str] | None = None
+    width: int | None = None
+    trained_on_array: bool = False
+
+
+class Aligned(NamedTuple):
+    data: Data
+    labels: pd.Index  # Of the explained rows.
+    # The user's own input, with only its columns chosen. None where the model could not take it as it is.
+    own_rows: Container | None
+    own_background: Container | None
+
+
+def align(
+    model: ModelColumns, given_rows: Any, given_background: Any, feature_names: Sequence[Any] | None, groups: Any
+) -> Aligned:
+    rows, background = as_container(given_rows, "row"), as_container(given_background, "background")
+    labels = _row_labels(rows)
+    array_names = None if feature_names is None else list(feature_names)
+    if array_names is not None and len(set(array_names)) != len(array_names):
+        raise InputError(f"feature_names must be {len(array_names)} different names.")
+
+    background_names = column_names(background) or _name_background(model, background, rows, array_names)
+    names = _spelled_as(model.names, background_names) if model.names else background_names
+    shown_names = _shown_names(names, array_names, background_names)
+    background = _select(background, background_names, names, "background")
+    rows = _select_row_columns(rows, names, shown_names, background_names, array_names, is_frame(background))
+    if not model.names and model.width not in (None, len(names)):
+        raise InputError(f"The model takes {model.width} features, and the data has {len(names)}.")
+
+    frame_columns = _frame_columns(model, background, names)
+    if frame_columns is None and is_polars(background):
+        background = background.to_pandas()
+    if frame_columns is not None and isinstance(given_rows, pd.DataFrame):
+        background = _keeping_none(background, rows)
+    data = stack(background, rows, assign_players(shown_names, groups), frame_columns)
+    has_own_types = is_frame(given_rows) or is_sparse(given_rows) or isinstance(given_rows, np.ndarray)
+    own_rows = _own_form(rows, frame_columns) if has_own_types else None
+    return Aligned(data, labels, own_rows, _own_form(background, frame_columns))
+
+
+def _row_labels(rows: Container) -> pd.Index:
+    if isinstance(rows, pd.DataFrame):
+        return rows.index
+    return pd.RangeIndex(rows.shape[0]) if rows.shape[0] > 1 else pd.Index([None])  # A lone array has no number.
+
+
+def _name_background(
+    model: ModelColumns, background: Container, rows: Container, array_names: list[Any] | None
+) -> list[Any]:
+    """Names for the columns of an array."""
+    if model.names:
+        named_like_model = array_names and set(_spelled_as(model.names, array_names)) <= set(array_names)
+        return array_names if array_names and named_like_model else model.names
+    if array_names:
+        return array_names
+    numbered = [f"x{column}" for column in range(background.shape[1])]
+    row_names = column_names(rows)
+    return numbered if row_names is None or set(row_names) == set(numbered) else row_names
+
+
+def _spelled_as(trained_names: list[str], names: list[Any]) -> list[Any]:
+    # Boosters keep names as text, and LightGBM replaces their spaces.
+    spellings = {str(name).replace(" ", "_"): name for name in names} | {str(name): name for name in names}
+    return [spellings.get(name, name) for name in trained_names]
+
+
+def _shown_names(names: list[Any], array_names: list[Any] | None, background_names: list[Any]) -> list[Any]:
+    """`feature_names` that are not the columns' own stand in for them, by position."""
+    if array_names is None or set(array_names) in (set(names), set(background_names)):
+        return names
+    if len(array_names) != len(names):
+        raise InputError(f"feature_names must be {len(names)} different names.")
+    return array_names
+
+
+def _select(data: Container, own_names: list[Any], names: list[Any], what: str) -> Container:
+    if data.shape[1] != len(own_names):
+        raise InputError(f"The {what} has {data.shape[1]} columns where {len(own_names)} are expected.")
+    if own_names == names:
+        return data
+    places = {name: place for place, name in enumerate(own_names)}
+    if missing := [name for name in names if name not in places]:
+        raise InputError(f"The {what} lacks the feature {listing(missing)}; it has {listing(own_names)}.")
+    return take_columns(data, [places[name] for name in names])
+
+
+def _select_row_columns(
+    rows: Container,
+    names: list[Any],
+    shown_names: list[Any],
+    background_names: list[Any],
+    array_names: list[Any] | None,
+    background_has_names: bool,
+) -> Container:
+    own_names = column_names(rows)
+    if own_names is not None:
+        if set(shown_names) <= set(own_names) and not set(names) <= set(own_names):
+            return _select(rows, own_names, shown_names, "row")
+        if background_has_names or array_names is None or not set(own_names).isdisjoint([*names, *shown_names]):
+            return _select(rows, own_names, _spelled_like(names, own_names), "row")
+    if array_names is not None and set(names) <= set(array_names):
+        return _select(rows, array_names, names, "row")
+    if rows.shape[1] != len(names) or len(names) == len(background_names):
+        return _select(rows, background_names, names, "row")
+    # The background has spare columns, and the row has only the model's.
+    wanted = set(names)
+    if [name for name in background_names if name in wanted] != names:
+        raise InputError(
+            "The row has no column names, and the background's columns are in another order than the model's; "
+            "pass the row as a Series or dict."
+        )
+    return rows
+
+
+def _spelled_like(names: list[Any], own_names: list[Any]) -> list[Any]:
+    return names if set(names) <= set(own_names) else _spelled_as([str(name) for name in names], own_names)
+
+
+def _frame_columns(model: ModelColumns, background: Container, names: list[Any]) -> pd.Index | None:
+    """The labels of the frame that the model is given, or None if it is given a matrix."""
+    if not is_frame(background):
+        return pd.Index(names) if model.names and not is_sparse(background) else None
+    if model.trained_on_array and all(isinstance(name, str) for name in names):
+        return None
+    return background.columns if isinstance(background, pd.DataFrame) else pd.Index(names)
+
+
+def _keeping_none(background: Container, rows: pd.DataFrame) -> Container:
+    """pandas' text dtype would turn a row's None into NaN, which an encoder tells apart."""
+    if not isinstance(background, pd.DataFrame):
+        return background
+    widened = [
+        name
+        for place, (name, dtype, row_dtype) in enumerate(zip(background, background.dtypes, rows.dtypes, strict=True))
+        if isinstance(dtype, pd.StringDtype) and row_dtype == np.dtype(object) and None in rows.iloc[:, place].tolist()
+    ]
+    return background.astype(dict.fromkeys(widened, object)) if widened else background
+
+
+def _own_form(data: Container, frame_columns: pd.Index | None) -> Container | None:
+    if frame_columns is not None:
+        return data if is_frame(data) else None
+    matrix = data.to_numpy() if is_frame(data) else data
+    return None if matrix.dtype == object else matrix

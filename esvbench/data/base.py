@@ -1,0 +1,106 @@
+"""The explained rows and the background, with the same columns and types, ready to be mixed."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from esvbench.data.containers import Container, Selection
+from esvbench.data.players import Players
+from esvbench.data.tokens import dense_tokens
+
+
+class Mixes(NamedTuple):
+    """Model rows, each with its present players from an explained row and the others from a background row."""
+
+    rows: np.ndarray
+    background_rows: np.ndarray
+    present: np.ndarray  # mixes x players
+
+
+class DistinctRows(NamedTuple):
+    """The first of each set of equal background rows."""
+
+    numbers: np.ndarray
+    counts: np.ndarray
+    tokens: np.ndarray
+
+
+class Data(ABC):
+    """Every batch that it gives is a fresh one, in the container that the model takes."""
+
+    def __init__(self, background_size: int, row_count: int, players: Players) -> None:
+        self.background_size, self.row_count, self.players = background_size, row_count, players
+
+    @abstractmethod
+    def rows(self, numbers: Selection) -> Container: ...
+
+    @abstractmethod
+    def background(self, numbers: Selection) -> Container: ...
+
+    @abstractmethod
+    def mix(self, mixes: Mixes) -> Container: ...
+
+    @abstractmethod
+    def row_tokens(self, row: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def background_tokens(self) -> np.ndarray: ...
+
+    @property
+    def gives_frames(self) -> bool:
+        return True
+
+    @property
+    def cells_per_row(self) -> int:
+        """Roughly, for sizing batches."""
+        return self.players.owners.size
+
+    def detached(self) -> Self:
+        """The same data, safe from the user's later changes to their arrays."""
+        return self
+
+    @cached_property
+    def distinct_background(self) -> DistinctRows:
+        tokens = self.background_tokens()
+        _, firsts, counts = np.unique(tokens.sum(axis=1), return_index=True, return_counts=True)
+        order = np.argsort(firsts)
+        return DistinctRows(firsts[order], counts[order], tokens[firsts[order]])
+
+    def _tokens(self, codes: np.ndarray) -> np.ndarray:
+        return dense_tokens(np.ascontiguousarray(codes), self.players.owners, len(self.players.names))
+
+
+class StackedData(Data):
+    """Columns of any types, each with the background's cells above the explained rows'."""
+
+    @abstractmethod
+    def _gather(self, sources: np.ndarray) -> Container:
+        """A batch, from columns x rows of places in the stack."""
+
+    @abstractmethod
+    def _column_codes(self) -> list[np.ndarray]: ...
+
+    def rows(self, numbers: Selection) -> Container:
+        return self._whole(self.background_size + np.arange(self.row_count)[numbers])
+
+    def background(self, numbers: Selection) -> Container:
+        return self._whole(np.arange(self.background_size)[numbers])
+
+    def mix(self, mixes: Mixes) -> Container:
+        present = mixes.present.T[self.players.owners]
+        return self._gather(np.where(present, self.background_size + mixes.rows, mixes.background_rows))
+
+    def row_tokens(self, row: int) -> np.ndarray:
+        return self._stacked_tokens[self.background_size + row]
+
+    def background_tokens(self) -> np.ndarray:
+        return self._stacked_tokens[: self.background_size]
+
+    def _whole(self, places: np.ndarray) -> Container:
+        return self._gather(np.broadcast_to(places, (self.players.owners.size, places.size)))
+
+    @cached_property
+    def _stacked_tokens(self) -> np.ndarray:
+        return self._tokens(np.column_stack(self._column_codes()))

@@ -1,0 +1,100 @@
+"""What differs between pandas, polars, NumPy and SciPy when rows are only counted, named or selected."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from esvbench.errors import InputError, listing
+
+Container = Any  # A pandas or polars DataFrame, a 2-D array, or a CSR matrix.
+Selection = slice | np.ndarray
+
+# From version 3, pandas copies a shared column before it writes to it.
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+def is_sparse(data: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def is_polars(data: Any) -> bool:
+    return "polars" in sys.modules and isinstance(data, sys.modules["polars"].DataFrame)
+
+
+def is_frame(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame) or is_polars(data)
+
+
+def as_container(data: Any, what: str) -> Container:
+    """One row, or several, with two dimensions. `what` names them in an error."""
+    if isinstance(data, dict):
+        data = pd.Series(data, dtype=object)
+    if isinstance(data, pd.Series):
+        cells = data.to_numpy()[None]
+        data = pd.DataFrame(cells, index=[data.name], columns=data.index, dtype=cells.dtype)
+    elif is_sparse(data):
+        data = (data if data.ndim == 2 else data.reshape(1, -1)).tocsr()
+    elif hasattr(data, "column_names") and hasattr(data, "to_pandas"):  # An Arrow table.
+        data = data.to_pandas()
+    elif not is_frame(data):
+        data = _as_matrix(data, what)
+    if len(data.shape) != 2 or 0 in data.shape:
+        raise InputError(f"The {what} needs at least one row and one column; its shape is {data.shape}.")
+    if isinstance(data, pd.DataFrame) and not data.columns.is_unique:
+        raise InputError(f"The {what} repeats the column {listing(data.columns[data.columns.duplicated()])}.")
+    return data
+
+
+def _as_matrix(data: Any, what: str) -> np.ndarray:
+    if np.ma.is_masked(data):
+        raise InputError(f"The {what} has masked entries; fill them with the value that the model takes as missing.")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"The {what} has rows of different lengths.") from error
+    if array.ndim == 0:
+        raise InputError(f"The {what} must be a DataFrame, Series or array, not {type(data).__name__}.")
+    if array.dtype.kind in "US":  # Keep the numbers in a mixed list, and never truncate text.
+        array = np.array(data, dtype=object)
+    return np.atleast_2d(array)
+
+
+def column_names(data: Container) -> list[Any] | None:
+    return list(data.columns) if is_frame(data) else None
+
+
+def take_rows(data: Container, rows: Selection) -> Container:
+    """A copy, which a model may change."""
+    if isinstance(data, pd.DataFrame):
+        return data.iloc[rows].copy()
+    return data[rows] if is_polars(data) else data[rows].copy()
+
+
+def take_columns(data: Container, places: list[int]) -> Container:
+    if places == list(range(data.shape[1])):
+        return data
+    return data.iloc[:, places] if isinstance(data, pd.DataFrame) else data[:, places]
+
+
+def own_copy(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame whose changes stay its own, without copying the cells where pandas can promise that."""
+    return frame.copy(deep=not _COPIES_ON_WRITE)
+
+
+def as_frame(columns: list[Any], names: pd.Index | None = None) -> pd.DataFrame:
+    # Left to itself, pandas would turn an object column into text or dates.
+    kept = [pd.Series(column, dtype=object, copy=False) if column.dtype == object else column for column in columns]
+    frame = pd.DataFrame(dict(enumerate(kept)), copy=False)
+    if names is not None:
+        frame.columns = names
+    return frame
+
+
+def missing_counts(data: Container) -> np.ndarray:
+    """How many cells of each row are missing."""
+    if is_sparse(data):
+        gaps_before = np.r_[0, np.cumsum(pd.isna(data.data))]
+        return np.diff(gaps_before[data.indptr])
+    return np.asarray(pd.isna(data.to_pandas() if is_polars(data) else data)).sum(axis=1)

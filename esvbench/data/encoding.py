@@ -1,0 +1,83 @@
+"""Passing the data through a pipeline's per-column steps once, so that rows can be mixed behind them.
+
+Each encoded column, or *term*, depends on one player. Which one is found by asking the encoder.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from esvbench.data.base import Data, Mixes
+from esvbench.data.containers import Container, is_polars, is_sparse, take_rows
+from esvbench.data.players import Players
+from esvbench.data.stacking import stack
+from esvbench.data.tokens import number_codes, stored_codes
+
+Encoder = Callable[[Container], Container]
+
+
+def encode(data: Data, encoder: Encoder) -> Data | None:
+    """The encoded data, with the same players. None unless every term is a number."""
+    size, count = data.background_size, data.row_count
+    is_explained = np.arange(size + count) >= size
+    rows, background_rows = np.r_[np.zeros(size, int), np.arange(count)], np.r_[np.arange(size), np.zeros(count, int)]
+    present = np.repeat(is_explained[:, None], len(data.players.names), axis=1)
+    terms = encoder(data.mix(Mixes(rows, background_rows, present)))
+    terms = terms.tocsr() if is_sparse(terms) else terms
+    if (codes := _codes(terms)) is None:
+        return None
+    players = Players(data.players.names, _find_owners(data, encoder, codes))
+    frame_columns = terms.columns if isinstance(terms, pd.DataFrame) else None
+    return stack(take_rows(terms, slice(size)), take_rows(terms, slice(size, None)), players, frame_columns)
+
+
+def _codes(terms: Container) -> Any:
+    if is_sparse(terms):
+        terms = terms.tocsr()
+        return type(terms)((stored_codes(terms.data), terms.indices, terms.indptr), shape=terms.shape)
+    if isinstance(terms, pd.DataFrame):
+        is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in terms.dtypes)
+        return number_codes(terms.to_numpy(np.float64)) if is_numeric else None
+    return None if is_polars(terms) or terms.dtype.kind not in "biuf" else number_codes(terms)
+
+
+def _find_owners(data: Data, encoder: Encoder, codes: Any) -> np.ndarray:
+    """Each term's player, a bit at a time.
+
+    Take an explained row and a background row in which the term differs. Mixed so that the players with some
+    bit set are present, they give the explained row's term exactly if its player has that bit.
+    """
+    size, players = data.background_size, len(data.players.names)
+    bits = (players - 1).bit_length()
+    owners = np.zeros(codes.shape[1], np.intp)
+    witnesses = _first_differing(codes, size)  # From the first explained row.
+    terms = np.flatnonzero(witnesses >= 0)  # A constant term may go to any player.
+    if not bits or not terms.size:
+        return owners
+    distinct, pair_of_term = np.unique(witnesses[terms], return_inverse=True)
+    # A witness among the explained rows means that the whole background has the first one's term.
+    rows, background_rows = np.where(distinct < size, 0, distinct - size), np.where(distinct < size, distinct, 0)
+    has_bit = np.arange(players) >> np.arange(bits)[:, None] & 1 == 1
+    mixes = Mixes(np.tile(rows, bits), np.tile(background_rows, bits), np.repeat(has_bit, distinct.size, axis=0))
+    mixed = _codes(encoder(data.mix(mixes)))
+    own = _cells(codes, size + rows[pair_of_term], terms)
+    for bit in range(bits):
+        owners[terms] |= (_cells(mixed, bit * distinct.size + pair_of_term, terms) == own) << bit
+    return owners
+
+
+def _first_differing(codes: Any, origin: int) -> np.ndarray:
+    """For each term, the first row in which it differs from the row `origin`, or -1."""
+    if not is_sparse(codes):
+        differs = codes != codes[origin]
+        return np.where(differs.any(axis=0), differs.argmax(axis=0), -1)
+    rows, terms = (codes != codes[np.full(codes.shape[0], origin)]).nonzero()
+    firsts = np.full(codes.shape[1], codes.shape[0])
+    np.minimum.at(firsts, terms, rows)
+    return np.where(firsts < codes.shape[0], firsts, -1)
+
+
+def _cells(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.asarray(matrix[rows, columns]).ravel()

@@ -1,0 +1,67 @@
+"""Who the players are: each column alone, or the user's groups of columns."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from esvbench.errors import InputError, listing
+
+
+class Players(NamedTuple):
+    names: list[Any]
+    owners: np.ndarray  # Each column's player.
+
+    @classmethod
+    def one_per_column(cls, names: list[Any]) -> "Players":
+        return cls(names, np.arange(len(names)))
+
+    @property
+    def are_columns(self) -> bool:
+        return np.array_equal(self.owners, np.arange(len(self.names)))
+
+
+def assign_players(columns: list[Any], groups: Any) -> Players:
+    """A group stands where its first column does."""
+    if groups is None:
+        return Players.one_per_column(columns)
+    groups = _named_groups(groups)
+    group_of: dict[int, Any] = {}
+    for group, members in groups.items():
+        places = [find_feature(columns, member) for member in members]
+        if not places:
+            raise InputError(f"The group {group!r} has no columns.")
+        for place in places:
+            if group_of.setdefault(place, group) != group:
+                raise InputError(f"{columns[place]!r} is in two groups: {group_of[place]!r} and {group!r}.")
+    if clashes := [name for place, name in enumerate(columns) if place not in group_of and name in groups]:
+        raise InputError(f"The group {clashes[0]!r} has the name of a column outside it.")
+    numbers: dict[Any, int] = {}
+    owners = [numbers.setdefault(group_of.get(place, name), len(numbers)) for place, name in enumerate(columns)]
+    return Players(list(numbers), np.array(owners))
+
+
+def _named_groups(groups: Any) -> Mapping[Any, Any]:
+    if _is_list(groups):
+        lists = list(groups.values() if isinstance(groups, Mapping) else groups)
+        if all(map(_is_list, lists)):
+            return groups if isinstance(groups, Mapping) else {" + ".join(map(str, own)): own for own in lists}
+    raise InputError("groups must map each name to a list of columns, as in {'place': ['lat', 'lon']}.")
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def find_feature(names: list[Any], feature: Any) -> int:
+    """The place of a feature given by name or, failing that, by position."""
+    if feature in names:
+        return names.index(feature)
+    if isinstance(feature, int | np.integer) and 0 <= feature < len(names):
+        return int(feature)
+    raise InputError(f"Unknown feature {feature!r}; the features are {listing(names, 30)}.")
+
+
+def find_features(names: list[Any], features: Any) -> list[int]:
+    """The ascending places of one feature, or of several."""
+    return sorted({find_feature(names, feature) for feature in (features if _is_list(features) else [features])})

@@ -1,0 +1,77 @@
+"""The model rows that one explained row may take, and the wrapper that counts them."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from esvbench.data.base import Mixes
+from esvbench.games.base import Game
+from esvbench.games.tabular import Ask
+
+# Without a budget, an exact answer is worth a longer wait than one more digit of an estimate.
+DEFAULT_BUDGET = 4_000_000
+DEFAULT_SAMPLE_ROWS = 250_000
+MOST_CHECK_ROWS = 32
+_ROWS_PER_CHECK_ROW = 32
+
+
+def spare_rows(game: Callable[[], Game], budget: int | None) -> int:
+    """How many of a row's budget may go to checking the model. They never cost an exact answer."""
+    if budget is None:
+        return MOST_CHECK_ROWS
+    rows = budget - 1  # The row itself takes one.
+    cost = game().table_cost(rows)
+    return int(min(MOST_CHECK_ROWS, rows - cost if cost <= rows else rows // _ROWS_PER_CHECK_ROW))
+
+
+class CountedCalls:
+    """Stands between a game and the model."""
+
+    def __init__(self, ask: Ask, on_progress: Callable[[float], None]) -> None:
+        self._ask, self._on_progress = ask, on_progress
+        self.rows = 0
+        self._work_start, self._work_size = 0, 1.0
+
+    def __call__(self, batches: Iterable[Mixes]) -> Iterator[np.ndarray]:
+        for scores in self._ask(batches):
+            self.rows += len(scores)
+            self._on_progress(min(1.0, (self.rows - self._work_start) / self._work_size))
+            yield scores
+
+    def expect(self, rows: float) -> None:
+        """Announce the next piece of work, for the progress bar."""
+        self._work_start, self._work_size = self.rows, max(1.0, rows)
+
+
+class RowBudget:
+    """What is left for the methods. They share one table if there is one, and otherwise split the rows.
+
+    Args:
+        given: The user's budget.
+        spare: The rows set aside for checking the model. The first is the full coalition's, in the first call.
+    """
+
+    def __init__(self, calls: CountedCalls, given: int | None, spare: int, methods: int) -> None:
+        self.calls, self.total, self._is_given, self._spare = calls, given or DEFAULT_BUDGET, given is not None, spare
+        self._allowance = self.total - 1 - spare
+        self.share = self._allowance // methods
+
+    @property
+    def left(self) -> int:
+        return self._allowance - max(0, self.calls.rows - min(1, self._spare))
+
+    @property
+    def sample_rows(self) -> int:
+        """For work that could go on for ever."""
+        return self.share if self._is_given else DEFAULT_SAMPLE_ROWS
+
+    def covers_table(self, game: Game) -> bool:
+        return game.table_cost(self.left) <= self.left
+
+    def tabulate(self, game: Game) -> None:
+        self.calls.expect(game.table_cost(self.left))
+        game.tabulate()
+
+    def model_rows(self, shared_check_rows: int) -> int:
+        """So far. Rows that are explained together share one check, and each counts what it had room for."""
+        return 1 + self.calls.rows + min(shared_check_rows, max(0, self._spare - 1))

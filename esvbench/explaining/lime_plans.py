@@ -1,0 +1,147 @@
+"""Fitting Linear-LIME and the pattern search into a row's budget."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from esvbench.errors import TooLargeError
+from esvbench.explaining.budget import RowBudget
+from esvbench.explaining.request import Request
+from esvbench.games.base import Game, GameList
+from esvbench.games.function import FunctionGame
+from esvbench.games.mixture import Mixture
+from esvbench.solvers import lime
+from esvbench.solvers.answers import LimeAnswers, PatternAnswers, boxed
+from esvbench.solvers.groups.base import LARGEST_RANKED
+from esvbench.solvers.patterns.search import Search, run_stage, start_searches
+from esvbench.solvers.patterns.table import Rule, all_patterns
+from esvbench.system.memory import require_memory
+
+_MOST_SETS_AT_ONCE = 4096
+
+
+def fit_lime(game: Mixture, outputs: list[int], request: Request, budget: RowBudget) -> list[LimeAnswers]:
+    samples, rows_per_sample = request.samples, None
+    if isinstance(samples, str):
+        _require_table(game, budget, "samples='all'")
+        fits = lime.fit_every_mask(game, outputs, request.max_features)
+    else:
+        samples = samples if budget.covers_table(game) else min(samples, budget.share + 1)
+        sample = lime.draw_sample(game.players, samples, request.seed)
+        masks = len(sample.counts) - 1  # The full one is known.
+        _tabulate_if_better(game, budget, usual=masks, most=masks)
+        fitted: Game = game
+        if masks * game.call_cost > budget.share:
+            rows_per_sample = budget.share // masks
+            fitted = _with_fresh_rows(game, rows_per_sample, request.seed)
+        budget.calls.expect(masks * fitted.call_cost)
+        fits = lime.fit_sample(fitted, outputs, sample, request.max_features)
+    return [
+        LimeAnswers.of_one_game(
+            predictions=game.full_value[output],
+            exact=samples == "all",
+            varies=game.varies,
+            model_rows=0,
+            weights=fit.weights,
+            intercepts=fit.intercept,
+            r_squared=fit.r_squared,
+            samples=boxed(samples),
+            rows_per_sample=boxed(rows_per_sample),
+        )
+        for output, fit in zip(outputs, fits, strict=True)
+    ]
+
+
+def find_patterns(game: Mixture, rule: Rule, kept_class: int, request: Request, budget: RowBudget) -> PatternAnswers:
+    searched, strict, finished = game, None, True
+    if request.limit is None:
+        _require_table(game, budget, "limit=None")
+        masks, scores, strict = all_patterns(game, rule, kept_class)
+    else:
+        searched = _affordable_game(game, request.limit, request.seed, budget)
+        (search,) = start_searches(GameList([searched]), np.array([kept_class]), game.full_value[None], request.limit)
+        finished = _search(searched, rule, search, budget)
+        masks, scores = search.found, np.array([search.scores[mask] for mask in search.found])
+    return PatternAnswers.of_one_game(
+        predictions=game.full_value[kept_class],
+        exact=searched is game,
+        varies=game.varies,
+        model_rows=0,
+        masks=boxed(masks),
+        scores=boxed(scores),
+        strict=boxed(strict),
+        finished=finished,
+    )
+
+
+def _affordable_game(game: Mixture, limit: int, seed: int, budget: RowBudget) -> Mixture:
+    """The game itself or, if the search might not fit, that of a sample of the background."""
+    varying = int(game.varies.sum())
+    descent = varying * (varying + 1) // 2  # The most sets that one pattern can take.
+    _tabulate_if_better(game, budget, usual=descent, most=limit * descent)
+    if game.call_cost > 1 and limit * descent * game.call_cost > budget.left:
+        game = game.sample(max(1, budget.left // (limit * descent)), np.random.default_rng(seed))
+    budget.calls.expect(limit * descent * game.call_cost)
+    return game
+
+
+def _search(game: Game, rule: Rule, search: Search, budget: RowBudget) -> bool:
+    """Go on until the limit or a proof that no pattern is left. Returns False if the budget ends first."""
+    run = partial(run_stage, GameList([game]), rule, [search])
+    table_cost = game.table_cost(budget.left)
+    # A model may keep its class for any odd set, so only the whole table proves that none is left.
+    if table_cost <= budget.left and 2.0 ** min(500, game.varies.sum()) <= max(2**LARGEST_RANKED, 4 * table_cost):
+        run(Search.from_everyone, _within(game, budget, budget.left - table_cost))
+        if table_cost:
+            run(Search.from_breaking_sets, _within(game, budget, min(table_cost, budget.left - table_cost)))
+        if not search.is_full:
+            budget.tabulate(game)
+            search.add(all_patterns(game, rule, search.kept_class))
+        return True
+    run(Search.from_everyone, _within(game, budget, budget.left))
+    rows = min(budget.left, budget.sample_rows)
+    can_afford = _within(game, budget, rows)
+    budget.calls.expect(rows)
+    batch_size = int(np.clip(rows // (4 * max(1, game.call_cost)), 1, _MOST_SETS_AT_ONCE))
+    every_set = partial(Search.through_every_set, batch_size=batch_size)
+    return run(Search.from_breaking_sets, can_afford) and run(every_set, can_afford)
+
+
+def _within(game: Game, budget: RowBudget, rows: float) -> Callable[[int], bool]:
+    """Allows that many more model rows. A tabulated game takes none, so there each set counts as one."""
+    floor, sets_left = budget.left - rows, max(rows, 0 if game.call_cost else budget.sample_rows)
+
+    def can_afford(coalitions: int) -> bool:
+        nonlocal sets_left
+        sets_left -= coalitions
+        return sets_left >= 0 and budget.left - coalitions * game.call_cost >= floor
+
+    return can_afford
+
+
+def _with_fresh_rows(game: Mixture, rows_per_sample: int, seed: int) -> Game:
+    """The game in which each coalition meets its own few background rows."""
+
+    def values(coalitions: np.ndarray) -> np.ndarray:
+        components = game.draw_components(len(coalitions) * rows_per_sample, np.random.default_rng(seed))
+        return game.mean_over(components.reshape(len(coalitions), -1), coalitions)
+
+    return FunctionGame(values, game.varies, game.outputs, rows_per_sample)
+
+
+def _tabulate_if_better(game: Game, budget: RowBudget, usual: int, most: int) -> None:
+    """If that is the cheaper way to the usual number of coalitions, or the only exact way to the most."""
+    is_cheaper = game.table_cost(budget.left) <= usual * game.call_cost
+    if (is_cheaper or most * game.call_cost > budget.share) and budget.covers_table(game):
+        budget.tabulate(game)
+
+
+def _require_table(game: Game, budget: RowBudget, option: str) -> None:
+    if not budget.covers_table(game):
+        raise TooLargeError(
+            f"{option} needs up to {game.table_cost(budget.left) + 1:,.6g} model rows, more than the budget of "
+            f"{budget.total:,}; raise the budget, join features with groups, or give a number."
+        )
+    require_memory(16 * game.outputs * 2.0 ** min(500, game.varies.sum()), option)
+    budget.tabulate(game)

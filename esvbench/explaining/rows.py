@@ -1,0 +1,128 @@
+"""Answering a job row by row, in this process or on workers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from esvbench.data.base import Mixes
+from esvbench.errors import ModelError
+from esvbench.explaining.budget import CountedCalls, RowBudget, spare_rows
+from esvbench.explaining.check import check_repeated
+from esvbench.explaining.job import Job
+from esvbench.explaining.lime_plans import find_patterns, fit_lime
+from esvbench.explaining.planner import choose_solver
+from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
+from esvbench.games.base import GameList
+from esvbench.games.mixture import Mixture
+from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed
+from esvbench.solvers.base import Task
+from esvbench.solvers.groups.listed import ListedGroups, RetabulatedGroups, without_large_tables
+from esvbench.solvers.groups.tabulated import TabulatedGroups
+from esvbench.system.workers import Pool
+
+_TASKS_PER_WORKER = 16
+
+AnswersByMethod = dict[str, list[Answers]]  # One set of answers for each target.
+Progress = Callable[[float], None]
+
+
+def answer_job(job: Job, pool: Pool, show: Progress) -> AnswersByMethod:
+    count = len(job.scores)
+    if pool.is_serial or count < 2 * pool.size:  # Spread each row's batches instead.
+        answers = _answer_rows(job, range(count), pool, show)
+    else:
+        tasks, finished = np.array_split(np.arange(count), min(count, _TASKS_PER_WORKER * pool.size)), []
+        for part in pool.map(_answer_rows, tasks):
+            finished.append(part)
+            show(len(finished) / len(tasks))
+        answers = _joined(finished)
+    if SHAPLEY in answers:
+        tabulate = lru_cache(maxsize=1)(partial(_tabulate_again, job))
+        answers[SHAPLEY] = [_with_way_back(own, target, tabulate) for target, own in enumerate(answers[SHAPLEY])]
+    return answers
+
+
+def _answer_rows(
+    job: Job, rows: Sequence[int], pool: Pool | None = None, show: Progress = lambda fraction: None
+) -> AnswersByMethod:
+    finished: list[AnswersByMethod] = []
+    ask = partial((pool or Pool(1, job)).map, _call_model)
+
+    def show_row(fraction: float) -> None:
+        show((len(finished) + fraction) / len(rows))
+
+    for row in rows:
+        finished.append(_answer_row(job, int(row), CountedCalls(ask, show_row)))
+        show_row(0)
+    return _joined(finished)
+
+
+def _answer_row(job: Job, row: int, calls: CountedCalls) -> AnswersByMethod:
+    """Shapley values go first, since their table makes the other methods free."""
+    request, targets = job.request, job.targets[row].tolist()
+    columns = list(range(job.scores.shape[1])) if PATTERNS in request.methods else targets
+    outputs = [columns.index(column) for column in targets]
+    game = job.model.game(row, columns, calls)
+    spare = spare_rows(lambda: game, request.budget)
+    if not spare:
+        game.assume_full_value(job.scores[row, columns])
+    budget = RowBudget(calls, request.budget, spare, len(request.methods))
+
+    def counted(answers: Sequence[Answers]) -> list[Answers]:
+        return [replace(own, model_rows=np.array([budget.model_rows(job.check_rows)])) for own in answers]
+
+    answers = {}
+    if SHAPLEY in request.methods:
+        solved = _solve(game, outputs, request, budget)
+        answers[SHAPLEY] = counted(solved if len(job.scores) == 1 else list(map(_lightened, solved)))
+    if LIME in request.methods:
+        answers[LIME] = counted(fit_lime(game, outputs, request, budget))
+    if PATTERNS in request.methods:
+        assert job.output.rule is not None and job.classes is not None
+        answers[PATTERNS] = counted([find_patterns(game, job.output.rule, int(job.classes[row]), request, budget)])
+    check_repeated(job.scores[row, columns], game.full_value, job.tolerance[columns])
+    return answers
+
+
+def _solve(game: Mixture, outputs: list[int], request: Request, budget: RowBudget) -> list[ShapleyAnswers]:
+    games, task = GameList([game]), Task(outputs, budget.left, budget.sample_rows, request.max_group_size, request.seed)
+    solver = choose_solver(games, task, request.solver)
+    budget.calls.expect(solver.cost(games, task) or 0)
+    return solver.solve(games, task)
+
+
+def _call_model(job: Job, mixes: Mixes) -> np.ndarray:
+    return job.model(mixes)
+
+
+def _joined(parts: list[AnswersByMethod]) -> AnswersByMethod:
+    by_target = {method: zip(*(part[method] for part in parts), strict=True) for method in parts[0]}
+    return {method: [type(own[0]).joined(own) for own in targets] for method, targets in by_target.items()}
+
+
+def _lightened(answers: ShapleyAnswers) -> ShapleyAnswers:
+    return replace(answers, groups=boxed(answers.groups[0] and without_large_tables(answers.groups[0])))
+
+
+def _with_way_back(answers: Answers, target: int, tabulate: Callable[[int, int], TabulatedGroups]) -> ShapleyAnswers:
+    """Lets an exact row whose tables were dropped still give any group's value."""
+    assert isinstance(answers, ShapleyAnswers)
+
+    def checked(row: int) -> TabulatedGroups:
+        groups, values = tabulate(row, target), answers.values[row]
+        if np.abs(groups.shapley_values() - values).max() > 1e-4 * np.abs(values).max():
+            raise ModelError("This needs the model again, and it has changed since; explain the row again.")
+        return groups
+
+    groups = answers.groups.copy()
+    for row in np.flatnonzero(answers.exact).tolist():
+        if isinstance(groups[row], ListedGroups):
+            groups[row] = RetabulatedGroups(groups[row], partial(checked, row))
+    return replace(answers, groups=groups)
+
+
+def _tabulate_again(job: Job, row: int, target: int) -> TabulatedGroups:
+    game = job.model.game(row, [job.targets[row, target]], partial(map, job.model))
+    return TabulatedGroups(game.tabulate()[0], job.request.max_group_size)

@@ -1,0 +1,72 @@
+"""One row's answers about groups, as they are saved.
+
+A wide game's tables belong to single background rows, so only lists of its answers are saved.
+"""
+
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from esvbench.games.sums import Part, TableSum
+from esvbench.games.tables import as_table
+from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, RankedGroup
+from esvbench.solvers.groups.listed import NARROW_PLAYERS, ListedGroups
+from esvbench.solvers.groups.tabulated import TabulatedGroups
+
+_DIRECTIONS = {"up": UP, "down": DOWN}
+
+
+def groups_content(groups: Groups | None) -> dict[str, Any] | None:
+    if groups is None:
+        return None
+    shared = {"players": groups.players, "max_size": groups.max_size}
+    if isinstance(groups, TabulatedGroups) and groups.players.size <= max(NARROW_PLAYERS, groups.max_size):
+        return shared | {"coalition_values": groups.tables.merged().table}
+    listed = ListedGroups.of(groups)
+    assert listed.best is not None
+    return shared | {
+        "by_size": [_measured_content(own) for own in listed.by_size],
+        "interactions": _measured_content(listed.pairs),
+        "best": {name: [group._asdict() for group in listed.best[sign]] for name, sign in _DIRECTIONS.items()},
+    }
+
+
+def read_groups(saved: dict[str, Any] | None, features: int) -> Groups | None:
+    if saved is None:
+        return None
+    players, max_size = saved["players"], int(saved["max_size"])
+    if "coalition_values" in saved:
+        return TabulatedGroups(
+            TableSum(features, [checked_part(players, saved["coalition_values"], features)]), max_size
+        )
+    check_players(players, features)
+    by_size = [_read_measured(own, comb(players.size, size)) for size, own in enumerate(saved["by_size"], 1)]
+    best = {sign: [RankedGroup(**group) for group in saved["best"][name]] for name, sign in _DIRECTIONS.items()}
+    for group in (*best[UP], *best[DOWN]):
+        check_players(np.array(group.members), features)
+    return ListedGroups(players, max_size, by_size, _read_measured(saved["interactions"], comb(players.size, 2)), best)
+
+
+def checked_part(players: np.ndarray, table: np.ndarray, features: int) -> Part:
+    """The kernels check no bounds."""
+    check_players(players, features)
+    if table.size != 1 << players.size:
+        raise ValueError("a table does not fit its players")
+    return Part(players, as_table(table))
+
+
+def check_players(players: np.ndarray, features: int) -> None:
+    if players.dtype.kind != "i" or not np.array_equal(players, np.intersect1d(players, range(features))):
+        raise ValueError("a list of players does not fit the features")
+
+
+def _measured_content(measured: Measured) -> dict[str, Any]:
+    return {"values": measured.values, "errors": measured.errors if measured.errors.any() else None}
+
+
+def _read_measured(saved: dict[str, Any], count: int) -> Measured:
+    measured = Measured.exactly(saved["values"]) if saved["errors"] is None else Measured(**saved)
+    if any(array.shape != (count,) for array in measured):
+        raise ValueError("a list of groups does not fit its players")
+    return measured

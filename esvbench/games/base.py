@@ -1,0 +1,82 @@
+"""What every solver takes: a game, or a batch of games over the same players."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from esvbench.games.sums import TableSum
+
+
+class Game(ABC):
+    """A function from coalitions to one value per output.
+
+    Attributes:
+        varies: False for each player that is known to be null.
+        call_cost: The most model rows that one coalition takes.
+    """
+
+    players: int
+    outputs: int
+    varies: np.ndarray
+    call_cost: int
+
+    @abstractmethod
+    def __call__(self, coalitions: np.ndarray) -> np.ndarray:
+        """coalitions x players of booleans, to coalitions x outputs."""
+
+    @abstractmethod
+    def table_cost(self, limit: int) -> float:
+        """The most model rows that `tabulate` takes beside the full coalition. Past `limit` it may be rough."""
+
+    @abstractmethod
+    def tabulate(self) -> list[TableSum]:
+        """The whole game, for each output."""
+
+    @property
+    def full_value(self) -> np.ndarray:
+        """Each output with every player present."""
+        return self(np.ones((1, self.players), bool))[0]
+
+
+class Additive(NamedTuple):
+    """One output of games in which each player adds its own contribution, whoever else is present."""
+
+    empty_values: np.ndarray
+    full_values: np.ndarray
+    contributions: np.ndarray  # games x players
+
+
+class Games(ABC):
+    """A batch. It may offer structure that lets a solver take all its games at once."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, number: int) -> Game: ...
+
+    def __iter__(self) -> Iterator[Game]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __call__(self, numbers: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+        """Each coalition's outputs in the game with its number. The numbers ascend."""
+        distinct, firsts = np.unique(numbers, return_index=True)
+        runs = np.split(coalitions, firsts[1:])
+        return np.concatenate([self[number](run) for number, run in zip(distinct, runs, strict=True)])
+
+    def additive(self) -> list[Additive] | None:
+        """For each output, if the games are additive."""
+        return None
+
+
+class GameList(Games):
+    def __init__(self, games: Sequence[Game]) -> None:
+        self._games = games
+
+    def __len__(self) -> int:
+        return len(self._games)
+
+    def __getitem__(self, number: int) -> Game:
+        return self._games[number]

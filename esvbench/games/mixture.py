@@ -1,0 +1,209 @@
+"""A weighted mean of component games, such as one per distinct background row.
+
+It pays only for the players that matter in each component, and only once for what components share.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from esvbench.games.base import Game
+from esvbench.games.keys import KEYS_AT_ONCE, TableChunk, TableLayout, coalition_keys, walk_keys
+from esvbench.games.sums import Part, TableSum
+from esvbench.system.jit import kernel
+from esvbench.system.memory import require_memory
+
+_MOST_SHARING = 8  # Repeats seldom save more than this factor, so a larger bound is not worth counting.
+_PLAIN_BATCH = 1 << 12
+
+
+class Evaluations(NamedTuple):
+    components: np.ndarray
+    coalitions: np.ndarray
+
+
+class Evaluator(NamedTuple):
+    """`ask` gives evaluations x outputs for each batch, in order."""
+
+    ask: Callable[[Iterable[Evaluations]], Iterable[np.ndarray]]
+    outputs: int
+    batch_size: int
+
+
+Describe = Callable[[np.ndarray], Evaluations]  # From places in an array of keys.
+
+
+class Mixture(Game):
+    """The full coalition joins the first batch. Once tabulated, the mixture answers from its tables.
+
+    Args:
+        tokens: components x players; see `keys`.
+        counts: The weight of each component, as a whole number.
+    """
+
+    def __init__(self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator) -> None:
+        self._tokens, self.counts, self._evaluator = tokens, counts, evaluator
+        self._full_value: np.ndarray | None = None
+        self.players, self.outputs, self.call_cost = tokens.shape[1], evaluator.outputs, len(counts)
+        self.varies = np.count_nonzero(tokens, axis=0) > 0
+        self._tables: list[TableSum] | None = None
+        self._counted_cost: int | None = None
+        self._exceeded_limit = 0  # The count is known to be above this.
+
+    @cached_property
+    def varies_in(self) -> np.ndarray:
+        """components x players"""
+        return self._tokens != 0
+
+    @cached_property
+    def component_costs(self) -> np.ndarray:
+        """The most evaluations that each component's table takes."""
+        return np.exp2(np.minimum(np.count_nonzero(self._tokens, axis=1), 500)) - 1
+
+    @property
+    def full_value(self) -> np.ndarray:
+        if self._full_value is None:
+            return self.mean_over(np.zeros((1, 1), np.intp), np.ones((1, self.players), bool))[0]
+        return self._full_value
+
+    def assume_full_value(self, value: np.ndarray) -> None:
+        """Spares its evaluation."""
+        self._full_value = value
+
+    def __call__(self, coalitions: np.ndarray) -> np.ndarray:
+        if self._tables is not None:
+            return np.column_stack([table(coalitions) for table in self._tables])
+        everyone = np.broadcast_to(np.arange(len(self.counts)), (len(coalitions), len(self.counts)))
+        return self.mean_over(everyone, coalitions, self.counts / self.counts.sum())
+
+    def mean_over(
+        self, components: np.ndarray, coalitions: np.ndarray, weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each coalition's mean outputs over its own row of components."""
+        width = components.shape[1]
+        weights = np.full(width, 1 / width) if weights is None else weights
+        step, means = max(1, KEYS_AT_ONCE // width), []
+        for start in range(0, len(coalitions), step):
+            own, batch = (np.array(part[start : start + step], order="C") for part in (components, coalitions))
+            values = self._evaluate(coalition_keys(self._tokens, own, batch), partial(_describe_pairs, own, batch))
+            means.append(np.einsum("cro,r->co", values.reshape(len(batch), width, -1), weights))
+        return np.concatenate(means)
+
+    def draw_components(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """Cycle through the components, each as often as its weight says, in a random order."""
+        return np.resize(random.permutation(np.repeat(np.arange(len(self.counts)), self.counts)), count)
+
+    def sample(self, count: int, random: np.random.Generator) -> "Mixture":
+        """The mixture of that many drawn components."""
+        chosen, counts = np.unique(self.draw_components(count, random), return_counts=True)
+
+        def ask(batches: Iterable[Evaluations]) -> Iterable[np.ndarray]:
+            return self._evaluator.ask(Evaluations(chosen[own], coalitions) for own, coalitions in batches)
+
+        sample = Mixture(self._tokens[chosen], counts, self._evaluator._replace(ask=ask))
+        sample.assume_full_value(self.full_value)
+        return sample
+
+    def table_cost(self, limit: int) -> float:
+        if self._tables is not None:
+            return 0
+        bound = float(self.component_costs.sum())
+        may_fit = self._exceeded_limit < limit < bound <= _MOST_SHARING * limit and self.component_costs.max() <= limit
+        if self._counted_cost is None and may_fit:
+            self._count_table_cost(limit)
+        return bound if self._counted_cost is None else self._counted_cost
+
+    def tabulate(self) -> list[TableSum]:
+        if self._tables is None:
+            self._tables, self.call_cost = self.tabulate_components(np.arange(len(self.counts))), 0
+        return self._tables
+
+    def tabulate_components(self, components: np.ndarray) -> list[TableSum]:
+        """Their share in each output."""
+        layout, weights = TableLayout(self._tokens, components), self.counts / self.counts.sum()
+        require_memory(16.0 * self.outputs * sum(layout.table_sizes), "An exact explanation")
+        tables = np.zeros((self.outputs, sum(layout.table_sizes)))
+        for chunk in layout.chunks():
+            values = self._evaluate(chunk.keys, partial(_describe_chunk, layout, chunk), components.size > 1)
+            _accumulate(tables, chunk.entries, values, weights[chunk.components])
+        ends = np.cumsum(layout.table_sizes)[:-1]
+        parts = [list(map(Part, layout.table_players, np.split(table, ends))) for table in tables]
+        return [TableSum(self.players, own).compact() for own in parts]
+
+    def walk_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
+        """The evaluations that the first 1, 2, ... of these walks take together."""
+        # Codes count up in order of appearance. Key 0, which is free, is in every walk.
+        codes = pd.factorize(walk_keys(self._tokens, components, orders).ravel())[0]
+        return np.maximum.accumulate(codes.reshape(len(orders), -1).max(axis=1))
+
+    def walk(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
+        """[walk, 0, t, output] has the first t players of the order present, and [walk, 1, t, output] absent."""
+        keys = walk_keys(self._tokens, components, orders)
+        positions = np.argsort(orders, axis=1).astype(np.int32)
+
+        def describe(places: np.ndarray) -> Evaluations:
+            walk, backward, step = np.unravel_index(places, keys.shape)
+            passed = positions[walk] < step[:, None].astype(np.int32)
+            return Evaluations(components[walk], passed ^ (backward == 1)[:, None])
+
+        return self._evaluate(keys.ravel(), describe).reshape(*keys.shape, -1)
+
+    def _count_table_cost(self, limit: int) -> None:
+        cost = 0
+        for chunk in TableLayout(self._tokens, np.arange(len(self.counts))).chunks():
+            cost += int(np.count_nonzero(pd.unique(chunk.keys)))
+            if cost > limit:
+                self._exceeded_limit = limit
+                return
+        self._counted_cost = cost
+
+    def _evaluate(self, keys: np.ndarray, describe: Describe, may_repeat: bool = True) -> np.ndarray:
+        """keys x outputs"""
+        codes, distinct = pd.factorize(keys) if may_repeat else (np.arange(keys.size), keys)
+        places = np.empty(len(distinct), np.intp)
+        places[codes] = np.arange(len(codes))
+        wanted = np.flatnonzero(distinct)
+        batch_count = max(-(-wanted.size // self._evaluator.batch_size), self._full_value is None)
+        slices = np.array_split(wanted, batch_count) if batch_count else []
+        batches = self._with_full_coalition(describe(places[chosen]) for chosen in slices)
+        values = np.empty((len(distinct), self.outputs))
+        for chosen, answer in zip(slices, self._evaluator.ask(batches), strict=True):
+            values[chosen] = answer[: chosen.size]
+            if len(answer) > chosen.size:
+                self._full_value = answer[-1].copy()
+        values[distinct == 0] = self._full_value
+        return values.take(codes, axis=0)
+
+    def _with_full_coalition(self, batches: Iterator[Evaluations]) -> Iterator[Evaluations]:
+        if self._full_value is None:
+            first, everyone = next(batches), np.ones((1, self.players), bool)
+            yield Evaluations(np.append(first.components, 0), np.vstack([first.coalitions, everyone]))
+        yield from batches
+
+
+def as_mixture(game: Game) -> Mixture:
+    """Any game is a mixture of one component."""
+    if isinstance(game, Mixture):
+        return game
+    tokens = np.random.default_rng(0).integers(1, 1 << 64, (1, game.players), np.uint64) * game.varies
+    evaluator = Evaluator(lambda batches: (game(batch.coalitions) for batch in batches), game.outputs, _PLAIN_BATCH)
+    return Mixture(tokens, np.ones(1, int), evaluator)
+
+
+def _describe_chunk(layout: TableLayout, chunk: TableChunk, places: np.ndarray) -> Evaluations:
+    components = chunk.components[places]
+    return Evaluations(components, layout.coalitions(components, chunk.masks[places]))
+
+
+def _describe_pairs(components: np.ndarray, coalitions: np.ndarray, places: np.ndarray) -> Evaluations:
+    return Evaluations(components.ravel()[places], coalitions[places // components.shape[1]])
+
+
+@kernel
+def _accumulate(tables: np.ndarray, entries: np.ndarray, values: np.ndarray, weights: np.ndarray) -> None:
+    for output in range(len(tables)):
+        for place in range(entries.size):
+            tables[output, entries[place]] += weights[place] * values[place, output]

@@ -1,0 +1,46 @@
+"""The game of a model and a row: the mean output when absent features come from the background."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from esvbench.adapters.output import Output
+from esvbench.data.base import Data, Mixes
+from esvbench.games.mixture import Evaluations, Evaluator, Mixture
+
+# Batches never depend on the worker count, so neither does the model's rounding.
+_BATCH_ROWS = 1 << 15
+_CHEAP_BATCH_ROWS = 1 << 12  # Where a call costs little, a batch that fits the cache is faster.
+_BATCH_CELLS = 1 << 20
+_FEWEST_BATCH_ROWS = 64
+
+Ask = Callable[[Iterable[Mixes]], Iterable[np.ndarray]]  # The model's scores for each batch, in order.
+
+
+@dataclass(frozen=True)
+class TabularModel:
+    """An output, with the data in the form that it takes."""
+
+    output: Output
+    data: Data
+
+    def __call__(self, mixes: Mixes) -> np.ndarray:
+        return self.output(self.data.mix(mixes))
+
+    @property
+    def batch_rows(self) -> int:
+        is_cheap = self.output.has_cheap_calls and not self.data.gives_frames
+        most = _CHEAP_BATCH_ROWS if is_cheap else _BATCH_ROWS
+        return max(_FEWEST_BATCH_ROWS, min(most, _BATCH_CELLS // self.data.cells_per_row))
+
+    def game(self, row: int, columns: list[int], ask: Ask) -> Mixture:
+        """One component per distinct background row, and one output for each of those columns of the scores."""
+        background = self.data.distinct_background
+
+        def evaluate(batches: Iterable[Evaluations]) -> Iterator[np.ndarray]:
+            mixes = (Mixes(np.full(len(own), row), background.numbers[own], present) for own, present in batches)
+            return (scores[:, columns] for scores in ask(mixes))
+
+        tokens = background.tokens - self.data.row_tokens(row)
+        return Mixture(tokens, background.counts, Evaluator(evaluate, len(columns), self.batch_rows))

@@ -1,1 +1,0 @@
-"""Users' models and data, and the game that they make together."""

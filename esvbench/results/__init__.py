@@ -1,0 +1,1 @@
+"""Results: arrays over the explained rows, and one row's explanation as a view of them."""

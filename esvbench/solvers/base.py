@@ -1,0 +1,45 @@
+"""What a solver of Shapley values provides to the planner."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+from esvbench.games.base import Game, Games
+from esvbench.solvers.answers import ShapleyAnswers
+
+
+class Task(NamedTuple):
+    outputs: list[int]  # Those of the games' outputs to solve.
+    budget: int  # The most model rows for each game.
+    sample_rows: int  # How many of them an estimate takes.
+    max_group_size: int
+    seed: int
+
+
+class Solver(ABC):
+    name: ClassVar[str]  # As `solver=` takes it, and as results give it.
+    needs: ClassVar[str]  # Completes "it needs ...", for when it was asked for and does not apply.
+
+    @abstractmethod
+    def cost(self, games: Games, task: Task) -> float | None:
+        """The model rows that the dearest game would take, or None if the solver does not apply."""
+
+    @abstractmethod
+    def solve(self, games: Games, task: Task) -> list[ShapleyAnswers]:
+        """One set of answers for each of the task's outputs."""
+
+
+class GameByGameSolver(Solver):
+    """A solver that gains nothing from seeing the games together."""
+
+    @abstractmethod
+    def game_cost(self, game: Game, task: Task) -> float: ...
+
+    @abstractmethod
+    def solve_game(self, game: Game, task: Task) -> list[ShapleyAnswers]: ...
+
+    def cost(self, games: Games, task: Task) -> float:
+        return max(self.game_cost(game, task) for game in games)
+
+    def solve(self, games: Games, task: Task) -> list[ShapleyAnswers]:
+        by_game = [self.solve_game(game, task) for game in games]
+        return [ShapleyAnswers.joined(by_output) for by_output in zip(*by_game, strict=True)]

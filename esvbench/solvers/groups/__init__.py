@@ -1,0 +1,1 @@
+"""What is known of one game beyond its Shapley values: groups' values, and interactions."""

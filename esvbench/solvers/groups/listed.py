@@ -1,0 +1,90 @@
+"""Answers about groups as plain lists, with nothing of the tables or samples that they came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, NotCovered, RankedGroup
+from esvbench.solvers.groups.listing import places_of
+from esvbench.solvers.groups.tabulated import TabulatedGroups
+
+NARROW_PLAYERS = 12  # Up to here, the value of every coalition is small enough to keep for each row.
+_DEAR_RANKING = 16  # Ranking all sizes takes one merged table; past this growth, it waits until it is asked for.
+
+
+@dataclass(frozen=True, eq=False)
+class ListedGroups(Groups):
+    players: np.ndarray
+    max_size: int
+    by_size: list[Measured]  # For `of_size(1)`, `of_size(2)` and so on, up to `max_size`.
+    pairs: Measured  # Interactions.
+    best: dict[int, list[RankedGroup]] | None = None  # By direction, where larger groups were searched too.
+
+    @classmethod
+    def of(cls, groups: Groups, ranked: bool = True) -> Self:
+        sizes = range(1, min(groups.max_size, groups.players.size) + 1)
+        by_size = [groups.values(groups.of_size(size)) for size in sizes]
+        listed = cls(groups.players, groups.max_size, by_size, groups.interactions())
+        return listed.ranked_by(groups) if ranked else listed
+
+    def ranked_by(self, groups: Groups) -> Self:
+        return replace(self, best={sign: groups.best_of_each_size(sign, self.players.size) for sign in (UP, DOWN)})
+
+    def values(self, groups: np.ndarray) -> Measured:
+        is_member = np.isin(groups, self.players)  # A null player changes no group's value.
+        places, sizes = self.players.searchsorted(groups), is_member.sum(axis=1)
+        if sizes.max(initial=0) > len(self.by_size):
+            raise NotCovered(
+                f"This result covers groups of up to {self.max_size} features; "
+                f"explain again with max_group_size={groups.shape[1]}."
+            )
+        measured = Measured(*np.zeros((2, len(groups))))
+        for size, listed in enumerate(self.by_size[: groups.shape[1]], 1):
+            chosen = sizes == size
+            listed_at = places_of(places[chosen][is_member[chosen]].reshape(-1, size))
+            measured.values[chosen], measured.errors[chosen] = listed.values[listed_at], listed.errors[listed_at]
+        return measured
+
+    def interactions(self) -> Measured:
+        return self.pairs
+
+    def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
+        return super().best_of_each_size(sign, largest) if self.best is None else self.best[sign][:largest]
+
+
+class RetabulatedGroups(Groups):
+    """Lists of an exact answer, and a way to its tables for what the lists leave out."""
+
+    def __init__(self, listed: ListedGroups, tabulate: Callable[[], Groups]) -> None:
+        self._listed, self._tabulate = listed, tabulate
+        self.players, self.max_size = listed.players, listed.max_size
+
+    def values(self, groups: np.ndarray) -> Measured:
+        try:
+            return self._listed.values(groups)
+        except NotCovered:
+            return self._tabulate().values(groups)
+
+    def interactions(self) -> Measured:
+        return self._listed.pairs
+
+    def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
+        if self._listed.best is None and largest > self.max_size:
+            self._listed = self._listed.ranked_by(self._tabulate())
+        return self._listed.best_of_each_size(sign, largest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle gets the lists, and neither the model nor the background."""
+        return ListedGroups, tuple(vars(ListedGroups.of(self)).values())
+
+
+def without_large_tables(groups: Groups) -> Groups:
+    """The same answers for one of many rows, in no more memory than they need."""
+    if not isinstance(groups, TabulatedGroups):
+        return groups if isinstance(groups, ListedGroups) else ListedGroups.of(groups, ranked=False)
+    players, entries = groups.players.size, groups.tables.entries
+    if entries <= max(1 << NARROW_PLAYERS, players**2) or groups.max_size >= players:
+        return groups
+    return ListedGroups.of(groups, ranked=not groups.ranks_every_size or 1 << players <= _DEAR_RANKING * entries)

@@ -1,0 +1,75 @@
+"""Any group's exact value, from a game's tables. They are solved when they are first asked about."""
+
+from functools import cached_property
+
+import numpy as np
+
+from esvbench.games.sums import TableSum
+from esvbench.games.tables import members
+from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup
+from esvbench.solvers.tables.singles import pair_interactions, single_values
+from esvbench.solvers.tables.sweep import sweep
+from esvbench.system.jit import kernel
+from esvbench.system.simd import popcount
+from esvbench.system.threads import available_cores, over_blocks
+
+
+class TabulatedGroups(Groups):
+    def __init__(self, tables: TableSum, max_size: int) -> None:
+        self.tables, self.players, self.max_size = tables, tables.active, max_size
+
+    @property
+    def ranks_every_size(self) -> bool:
+        return self.players.size <= LARGEST_RANKED or self.tables.merges_for_free
+
+    def shapley_values(self) -> np.ndarray:
+        values = np.zeros(self.tables.players)
+        for players, table in self.tables.parts:
+            values[players] += single_values(table, available_cores())
+        return values
+
+    def values(self, groups: np.ndarray) -> Measured:
+        values = np.zeros(len(groups))
+        for part, solved in zip(self.tables.parts, self._solved_parts, strict=True):
+            bits = np.zeros(self.tables.players, np.intp)
+            bits[part.players] = 1 << np.arange(part.players.size)
+            masks = sum(bits[member] for member in groups.T)
+            values += np.where(masks, solved[masks], 0)
+        return Measured.exactly(values)
+
+    def interactions(self) -> Measured:
+        matrix = np.zeros((self.players.size, self.players.size))
+        for players, table in self.tables.parts:
+            places = self.players.searchsorted(players)
+            matrix[np.ix_(places, places)] += pair_interactions(table, available_cores())
+        return Measured.exactly(matrix[np.tril_indices(self.players.size, -1)])
+
+    def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
+        if not self.ranks_every_size:
+            return super().best_of_each_size(sign, largest)
+        if len(self.tables.parts) == 1:
+            values = self._solved_parts[0]
+        else:
+            values = sweep(self.tables.merged().table, available_cores(), in_place=True)
+        by_block = np.array(over_blocks(_best_by_size, values.size, available_cores(), values, sign))
+        best = []
+        for masks in by_block.T[1 : largest + 1]:
+            mask = int(max(masks[masks >= 0], key=lambda mask: sign * values[mask]))
+            best.append(RankedGroup(self.players[members(mask)].tolist(), float(values[mask]), 0.0))
+        return best
+
+    @cached_property
+    def _solved_parts(self) -> list[np.ndarray]:
+        return [sweep(part.table, available_cores()) for part in self.tables.parts]
+
+
+@kernel
+def _best_by_size(values: np.ndarray, sign: int, start: int, stop: int) -> np.ndarray:
+    """The best mask of each size in a block, or -1."""
+    sizes = popcount(values.size - 1) + 1
+    winners, best = np.full(sizes, -1), np.full(sizes, -np.inf)
+    for mask in range(start, stop):
+        size, score = np.uint64(popcount(mask)), sign * values[np.uint64(mask)]
+        if score > best[size]:
+            winners[size], best[size] = mask, score
+    return winners
