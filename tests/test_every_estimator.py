@@ -131,7 +131,7 @@ def fitted(model, job, wrapper):
         target = np.c_[target, NOISY[:, 0]]
     try:
         wrapped = WRAPPERS[job][wrapper](clone(model), target).fit(DATA, target)
-        wrapped.predict(brute_force.every_mix(DATA, 0, range(1, 9)))
+        wrapped.predict(np.vstack([DATA, brute_force.every_mix(DATA, 0, range(1, 9))]))
     except Exception:
         return None
     return wrapped

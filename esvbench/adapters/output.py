@@ -145,7 +145,9 @@ def _call(function: Function, batch: Any) -> Any:
     except EsvbenchError:
         raise
     except Exception as error:
-        raise ModelError(f"The model failed on a batch of {rows:,} rows ({describe(error)}).") from error
+        raise ModelError(
+            f"The model failed on a batch of {rows:,} row{'s' * (rows != 1)} ({describe(error)})."
+        ) from error
 
 
 def _as_scores(answer: Any, rows: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from esvbench.adapters.classes import HIGHEST_SCORE
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter
 from esvbench.data.alignment import ModelColumns
+from esvbench.data.containers import is_sparse
 from esvbench.errors import InputError
 
 _LOG_ODDS_OBJECTIVES = ("binary:logistic", "binary:logitraw")
@@ -70,8 +71,10 @@ class BoosterAdapter(Adapter):
         return (0, 1) if self._objective.startswith("binary:") and int(sizes["num_target"]) == 1 else None
 
     def _predict(self, batch: Any, margin: bool) -> Any:
-        if self._learner["gradient_booster"]["name"] == "gblinear":  # It cannot predict in place.
-            return self.model.predict(xgboost.DMatrix(batch), output_margin=margin)
+        # It cannot predict in place from a linear booster, or from SciPy's newer sparse arrays.
+        if self._learner["gradient_booster"]["name"] == "gblinear" or is_sparse(batch):
+            matrix = xgboost.DMatrix(batch, feature_types=self.model.feature_types, enable_categorical=True)
+            return self.model.predict(matrix, output_margin=margin, validate_features=False)
         return self.model.inplace_predict(batch, predict_type="margin" if margin else "value")
 
     def _softmax(self, batch: Any) -> Any:

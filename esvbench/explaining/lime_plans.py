@@ -7,7 +7,7 @@ import numpy as np
 
 from esvbench.errors import TooLargeError
 from esvbench.explaining.budget import RowBudget
-from esvbench.explaining.request import Request
+from esvbench.explaining.request import LIME, PATTERNS, Request
 from esvbench.games.base import Game, GameList
 from esvbench.games.function import FunctionGame
 from esvbench.games.mixture import Mixture
@@ -21,10 +21,17 @@ from esvbench.system.memory import require_memory
 _MOST_SETS_AT_ONCE = 4096
 
 
+def tabulate_if_required(game: Game, request: Request, budget: RowBudget) -> None:
+    """Before any method runs, so that none spends what the table needs, and a refusal comes at once."""
+    if LIME in request.methods and request.samples == "all":
+        _require_table(game, budget, "samples='all'")
+    if PATTERNS in request.methods and request.limit is None:
+        _require_table(game, budget, "limit=None")
+
+
 def fit_lime(game: Mixture, outputs: list[int], request: Request, budget: RowBudget) -> list[LimeAnswers]:
     samples, rows_per_sample = request.samples, None
     if isinstance(samples, str):
-        _require_table(game, budget, "samples='all'")
         fits = lime.fit_every_mask(game, outputs, request.max_features)
     else:
         samples = samples if budget.covers_table(game) else min(samples, budget.share + 1)
@@ -56,7 +63,6 @@ def fit_lime(game: Mixture, outputs: list[int], request: Request, budget: RowBud
 def find_patterns(game: Mixture, rule: Rule, kept_class: int, request: Request, budget: RowBudget) -> PatternAnswers:
     searched, strict, finished = game, None, True
     if request.limit is None:
-        _require_table(game, budget, "limit=None")
         masks, scores, strict = all_patterns(game, rule, kept_class)
     else:
         searched = _affordable_game(game, request.limit, request.seed, budget)

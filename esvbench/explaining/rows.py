@@ -11,7 +11,7 @@ from esvbench.errors import ModelError
 from esvbench.explaining.budget import CountedCalls, RowBudget, spare_rows
 from esvbench.explaining.check import check_repeated
 from esvbench.explaining.job import Job
-from esvbench.explaining.lime_plans import find_patterns, fit_lime
+from esvbench.explaining.lime_plans import find_patterns, fit_lime, tabulate_if_required
 from esvbench.explaining.planner import choose_solver
 from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
 from esvbench.games.base import GameList
@@ -69,6 +69,7 @@ def _answer_row(job: Job, row: int, calls: CountedCalls) -> AnswersByMethod:
     if not spare:
         game.assume_full_value(job.scores[row, columns])
     budget = RowBudget(calls, request.budget, spare, len(request.methods))
+    tabulate_if_required(game, request, budget)
 
     def counted(answers: Sequence[Answers]) -> list[Answers]:
         return [replace(own, model_rows=np.array([budget.model_rows(job.check_rows)])) for own in answers]

@@ -27,9 +27,13 @@ def stock_rule(core: Any, method: str) -> ClassRule | None:
         decides = method == "decision_function" and (len(core.classes_) == 2 or core.break_ties)
     elif name == "NearestCentroid":  # With equal priors it ignores the spreads that its scores use.
         decides = False
+    elif name == "DummyClassifier":
+        decides = core.strategy != "uniform"
+    elif name == "OneVsOneClassifier":  # For two classes its cutoff depends on its member.
+        decides = len(core.classes_) > 2
     elif name == "BaggingClassifier":
         decides = method == "predict_proba"
-    elif name == "OneVsRestClassifier" or (name == "SGDClassifier" and core.loss == "modified_huber"):
+    elif name in ("OneVsRestClassifier", "SGDClassifier"):  # Several classes' probabilities can level off at 1.
         decides = method == "decision_function" or not hasattr(core, "decision_function")
     else:
         decides = True

@@ -71,7 +71,7 @@ def members(model: Any) -> list[Any]:
     if name == "FeatureUnion":
         return [step for _, step in model.transformer_list if not is_passthrough(step)]
     kept = _inner(model, _SAME_INPUT[name]) if name in _SAME_INPUT else None
-    return [] if kept is None else kept if isinstance(kept, list) else [kept]
+    return [] if kept is None else list(kept) if isinstance(kept, list | tuple) else [kept]
 
 
 def leaves(step: Any) -> list[Any]:

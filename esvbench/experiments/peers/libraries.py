@@ -67,7 +67,9 @@ def shapley_numba_solver(table: np.ndarray) -> Callable[[], np.ndarray]:
 def shap_explainer(kind: str, model: Any, background: np.ndarray, **options: Any) -> Any:
     """With every background row; shap would otherwise keep 100 of them."""
     shap = library("shap")
-    return getattr(shap, f"{kind}Explainer")(model, shap.maskers.Independent(background, len(background)), **options)
+    return getattr(shap, f"{kind}Explainer")(
+        model, shap.maskers.Independent(background, background.shape[0]), **options
+    )
 
 
 def shap_permutation(model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int) -> np.ndarray:

@@ -56,6 +56,20 @@ ENTRIES = (
     Entry(
         "explain 100 rows, linear model, {} features", "shap linear", _ANY_PEER, workloads.linear_beside_shap, 200, 10
     ),
+    Entry(
+        "explain {:,} rows, linear model, 50 features",
+        "shap linear",
+        _ANY_PEER,
+        workloads.many_linear_beside_shap,
+        50_000,
+    ),
+    Entry(
+        "explain {:,} rows, raw logistic, 5,000 sparse features",
+        "shap linear",
+        _ANY_PEER,
+        workloads.sparse_classifier_beside_shap,
+        2000,
+    ),
     Entry("linear_lime, MLP, all {} features", "lime", 4, workloads.lime_beside_lime, 12, 12),
     Entry("linear_lime, MLP, choosing {}", "lime", 20, workloads.lime_beside_lime, 5),
     *(

@@ -148,6 +148,29 @@ def linear_beside_shap(features: int) -> Iterator[Comparison]:
 
 
 @contextmanager
+def many_linear_beside_shap(rows: int) -> Iterator[Comparison]:
+    from sklearn.linear_model import Ridge
+
+    data = np.random.default_rng(0).normal(size=(rows + 1000, 50))
+    yield _beside_shap("Linear", Ridge().fit(data[-1000:], data[-1000:].sum(axis=1)), data, rows)
+
+
+@contextmanager
+def sparse_classifier_beside_shap(rows: int) -> Iterator[Comparison]:
+    import scipy.sparse
+    from sklearn.linear_model import LogisticRegression
+
+    data = scipy.sparse.random(rows + 1000, 5000, 0.01, "csr", random_state=0)
+    explained, background = data[:rows], data[rows:]
+    model = LogisticRegression().fit(background, np.arange(1000) % 2)
+    yield Comparison(
+        lambda: explain_many(model, explained, background, model_output="raw").shapley,
+        lambda: libraries.shap_explainer("Linear", model, background).shap_values(explained),
+        _largest_gap,
+    )
+
+
+@contextmanager
 def lime_beside_lime(chosen: int) -> Iterator[Comparison]:
     from sklearn.neural_network import MLPClassifier
 
