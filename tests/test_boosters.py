@@ -131,8 +131,8 @@ def catboost_options(**options):
 @cases(CATBOOST_OBJECTIVES)
 def test_catboost(job, objective, form):
     catboost, data = pytest.importorskip("catboost"), INPUTS[form]()
-    if form == "sparse array":
-        pytest.skip("CatBoost does not take it")
+    if form == "sparse array":  # CatBoost takes only the older class.
+        data = scipy.sparse.csr_matrix(data)
     options = catboost_options(loss_function=objective, cat_features=["a"] if form == "categories" else None)
     kind = catboost.CatBoostRegressor if job == "number" else catboost.CatBoostClassifier
     model = pickle.loads(pickle.dumps(kind(**options).fit(data, LABELS[job])))

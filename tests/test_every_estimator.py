@@ -1,6 +1,8 @@
 """Every model that scikit-learn lists, bare and inside each wrapper, against brute force through its own methods."""
 
 import random
+import warnings
+from copy import copy
 
 import brute_force
 import numpy as np
@@ -106,14 +108,15 @@ def stock_models():
     classifiers, regressors = dict(all_estimators("classifier")), dict(all_estimators("regressor"))
     for name, kind in all_estimators():
         try:
-            model = kind()
+            with warnings.catch_warnings(action="ignore"):
+                model = kind()
         except TypeError:
             continue
         jobs = ["two classes", "three classes"] * (name in classifiers) + ["numbers"] * (name in regressors)
         if jobs or (hasattr(model, "fit_predict") and is_outlier_detector(model)):
             model.set_params(**{key: value for key, value in QUICK.items() if key in model.get_params()})
             for options in [{}, *VARIANTS.get(name, [])]:
-                yield f"{name}{options or ''}", clone(model).set_params(**options), jobs or ["outliers"]
+                yield f"{name}{options or ''}", copy(model).set_params(**options), jobs or ["outliers"]
 
 
 CASES = [

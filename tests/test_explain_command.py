@@ -51,9 +51,8 @@ def test_rows_count_from_zero(cli, rows, expected):
 def test_methods_share_one_table(cli):
     (alone,) = cli(*JOBLIB, "--format", "json").json
     (every,) = cli(*JOBLIB, "--format", "json", "--method", "all", "--samples", "all", "--limit", "all").json
-    assert (
-        every["lime"]["model_rows"] == every["patterns"]["model_rows"] == every["model_rows"] <= alone["model_rows"] + 1
-    )
+    assert every["lime"]["model_rows"] == every["patterns"]["model_rows"] == every["model_rows"]
+    assert every["model_rows"] <= alone["model_rows"] + 9  # Patterns also ask `predict` about the row and the probes.
     assert every["shapley"] == alone["shapley"] and every["lime"]["exact"] and every["patterns"]["patterns"]
 
 
@@ -62,6 +61,22 @@ def test_options_reach_the_library(cli):
     options = ("--background", "few.xlsx", "--target", "no", "--group", "site=Pool,zone", "--format", "json")
     expected = explain(MODEL, FRAME.iloc[0], FRAME[:7], "no", {"site": ["pool", "zone"]})
     assert cli(*JOBLIB, *options).json[0]["shapley"] == pytest.approx(expected.shapley.to_dict())
+
+
+def test_raw_scores_a_solver_and_several_targets(cli):
+    options = ("--model-output", "raw", "--target", "yes", "--target", "no", "--method", "all", "--format", "json")
+    yes, no = cli(*JOBLIB, *options).json
+    assert (yes["output"], yes["solver"], no["target"]) == ("raw score (log-odds) of class yes", "linear", "no")
+    assert yes["prediction"] == pytest.approx(MODEL.decision_function(FRAME)[0]) == -no["prediction"]
+    assert yes["lime"]["target"] == "yes" and yes["patterns"]["output"].startswith("probability")
+    assert cli(*JOBLIB, *options, "--solver", "table").json[0]["shapley"] == pytest.approx(yes["shapley"])
+    assert cli(*JOBLIB, "--solver", "linear").refused("does not apply")
+
+
+def test_the_csv_holds_real_values(cli):
+    assert cli(*JOBLIB, "--row", "0-1", "--group", "site=pool,zone", "--out", "out.csv").status == 0
+    lines = pd.read_csv("out.csv").set_index(["row", "feature"])["value"]
+    assert (float(lines[1, "size"]), lines[1, "site"]) == (FRAME["size"][1], "NA, 2")
 
 
 @pytest.mark.parametrize("rows", ["0", "0-1"])

@@ -104,8 +104,9 @@ def test_the_linear_route_equals_the_table(seed, sparse, grouped):
     assert (linear.shapley["x2"] == 0).all()
 
 
-def test_the_linear_route_on_enough_rows_for_threads():
-    data = np.random.default_rng(0).normal(size=(30_000, 100))
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_linear_route_on_enough_rows_for_threads(order):
+    data = np.random.default_rng(0).normal(size=(30_001, 100)).copy(order)
     model = Ridge().fit(data[:300], data[:300].sum(axis=1))
     results = explain_many(model, data, data)
     assert_allclose(results.shapley, model.coef_ * (data - data.mean(axis=0)), atol=1e-12)

@@ -71,8 +71,8 @@ def test_a_reloaded_game_keeps_every_group(tmp_path):
     [
         pd.MultiIndex.from_tuples([("a", 1), ("b", 2)], names=["shop", "day"]),
         pd.Index([("a", (1, 2)), "b"], tupleize_cols=False),
-        pd.date_range("2024-03-30", periods=2, name="day"),
-        pd.date_range("2024-03-30 12:00:00.000000001", periods=2, tz="Europe/Berlin"),
+        pd.DatetimeIndex(["2024-03-30", "2024-04-02"], name="day"),
+        pd.DatetimeIndex(["2024-03-30 12:00:00.000000001", "2024-04-02"], tz="Europe/Berlin"),
         pd.period_range("2024-01", periods=2, freq="Q"),
         pd.to_timedelta([1, 2.5], "h"),
         pd.interval_range(0, 2),

@@ -65,6 +65,10 @@ class Adapter(ABC):
         """Columns that the model says nothing about are left out."""
         return {}
 
+    def is_rowwise(self) -> bool:
+        """Whether the model is known to predict each row by itself, with no user's code and no random numbers."""
+        return False
+
     def split(self, output: Output) -> Split | None:
         """A shorter way to the same output. It is checked against the model before it is used."""
         return None

@@ -1,6 +1,7 @@
 """Bringing the explained rows and the background to the columns that the model expects, in its order."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +69,9 @@ def align(
 def _row_labels(rows: Container) -> pd.Index:
     if isinstance(rows, pd.DataFrame):
         return rows.index
-    return pd.RangeIndex(rows.shape[0]) if rows.shape[0] > 1 else pd.Index([None])  # A lone array has no number.
+    return (
+        pd.RangeIndex(rows.shape[0]) if rows.shape[0] > 1 else pd.Index([None], object)
+    )  # A lone array has no number.
 
 
 def _name_background(
@@ -80,9 +83,14 @@ def _name_background(
         return array_names if array_names and named_like_model else model.names
     if array_names:
         return array_names
-    numbered = [f"x{column}" for column in range(background.shape[1])]
+    numbered = list(_numbered_names(background.shape[1]))
     row_names = column_names(rows)
     return numbered if row_names is None or set(row_names) == set(numbered) else row_names
+
+
+@lru_cache(maxsize=1)
+def _numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{column}" for column in range(count))
 
 
 def _spelled_as(trained_names: list[str], names: list[Any]) -> list[Any]:

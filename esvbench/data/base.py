@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from esvbench.data.containers import Container, Selection
 from esvbench.data.players import Players
@@ -64,9 +65,9 @@ class Data(ABC):
     @cached_property
     def distinct_background(self) -> DistinctRows:
         tokens = self.background_tokens()
-        _, firsts, counts = np.unique(tokens.sum(axis=1), return_index=True, return_counts=True)
-        order = np.argsort(firsts)
-        return DistinctRows(firsts[order], counts[order], tokens[firsts[order]])
+        codes, distinct = pd.factorize(tokens.sum(axis=1))
+        firsts = np.maximum.accumulate(codes).searchsorted(np.arange(len(distinct)))  # Codes count up as they appear.
+        return DistinctRows(firsts, np.bincount(codes), tokens[firsts])
 
     def _tokens(self, codes: np.ndarray) -> np.ndarray:
         return dense_tokens(np.ascontiguousarray(codes), self.players.owners, len(self.players.names))

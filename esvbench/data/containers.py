@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from esvbench.errors import InputError, listing
+from esvbench.system.threads import over_rows
 
 Container = Any  # A pandas or polars DataFrame, a 2-D array, or a CSR matrix.
 Selection = slice | np.ndarray
@@ -68,8 +69,27 @@ def column_names(data: Container) -> list[Any] | None:
 def take_rows(data: Container, rows: Selection) -> Container:
     """A copy, which a model may change."""
     if isinstance(data, pd.DataFrame):
-        return data.iloc[rows].copy()
-    return data[rows] if is_polars(data) else data[rows].copy()
+        return own_copy(data.iloc[rows])
+    if is_polars(data):
+        return data[rows]
+    return _copied(data[rows]) if isinstance(data, np.ndarray) and isinstance(rows, slice) else data[rows]
+
+
+def _copied(matrix: np.ndarray) -> np.ndarray:
+    """On all cores: for a linear model, keeping the rows' values is half the work."""
+    copy = np.empty_like(matrix)
+    over_rows(lambda start, stop: np.copyto(copy[start:stop], matrix[start:stop]), *matrix.shape)
+    return copy
+
+
+def form_of(data: Container) -> tuple[Any, ...]:
+    """Equal for two containers that a model could tell apart only by their values."""
+    if not is_frame(data):
+        return type(data), data.dtype
+    # Unordered categories compare equal in any order, but their codes differ.
+    return type(data), *(
+        (dtype, *dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else dtype for dtype in data.dtypes
+    )
 
 
 def take_columns(data: Container, places: list[int]) -> Container:

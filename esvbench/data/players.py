@@ -1,14 +1,17 @@
 """Who the players are: each column alone, or the user's groups of columns."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from esvbench.errors import InputError, listing
 
 
-class Players(NamedTuple):
+@dataclass(frozen=True)
+class Players:
     names: list[Any]
     owners: np.ndarray  # Each column's player.
 
@@ -16,9 +19,9 @@ class Players(NamedTuple):
     def one_per_column(cls, names: list[Any]) -> "Players":
         return cls(names, np.arange(len(names)))
 
-    @property
+    @cached_property
     def are_columns(self) -> bool:
-        return np.array_equal(self.owners, np.arange(len(self.names)))
+        return self.owners.size == len(self.names) and bool((self.owners == np.arange(self.owners.size)).all())
 
 
 def assign_players(columns: list[Any], groups: Any) -> Players:

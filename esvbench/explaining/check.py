@@ -1,216 +1,185 @@
-"""Asking the model whether we read it rightly, before any answer is given."""
+"""Asking the model whether we read it rightly, before any answer is given.
 
-from collections.abc import Callable
-from typing import NoReturn
+The model gets the explained rows as the user gave them, and then a few *probes*: one of those rows, background
+rows and mixes of them. A row that comes twice must get the same scores, and `predict` must go along with them.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from esvbench.adapters.base import Adapter
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned
-from esvbench.data.base import Mixes
-from esvbench.data.containers import Container, missing_counts, take_rows
+from esvbench.data.base import Data, Mixes
 from esvbench.errors import ModelError
+from esvbench.explaining.probes import MOST_PROBES, Side, after_whole_rows, probe_mixes
+from esvbench.explaining.request import PATTERNS, Request
+from esvbench.explaining.targets import needs_classes
+from esvbench.explaining.tolerance import INDEPENDENCE, check_repeated, is_close, tolerance_for, two_answers
 from esvbench.games.tabular import TabularModel
 
-_MOST_PROBES = 8
-_SHARE_OF_SPREAD = 1e-4  # A float32 model rounds about a tenth as differently in batches of different sizes.
-_FLOAT32_ROUNDING, _FLOAT64_ROUNDING = 5e-7, 1e-13
-_INDEPENDENCE = "a row's output must not depend on the other rows of a batch"
 
-Fetch = Callable[[np.ndarray], Container]  # Rows by number, in our form.
-
-
-class ModelCheck:
-    """Starts by asking the model about the explained rows, as the user gave them.
-
-    Args:
-        sample: Look at only this many of the explained rows, and of the background.
-
-    Attributes:
-        rows: The explained rows that were asked about.
-        scores: The model's scores for them.
-        model_rows: What the check has taken beyond that.
-    """
-
-    def __init__(self, output: Output, aligned: Aligned, sample: int | None = None) -> None:
-        self.output, self._aligned, self._data = output, aligned, aligned.data
-        self.rows = _spaced(self._data.row_count, sample)
-        self._background_rows = _spaced(self._data.background_size, sample)
-        step = TabularModel(output, self._data).batch_rows
-        self._batches = [self.rows[start : start + step] for start in range(0, self.rows.size, step)]
-        self.scores = np.concatenate([self._ask_explained(batch) for batch in self._batches])
-        self.output = output.settled(self.scores)
-        self.model_rows = 0
-        self.probes: Mixes | None = None
-        self._probe_scores = self.scores[:0]
-
-    @property
-    def tolerance(self) -> np.ndarray:
-        """For each score. It follows their spread: a large offset must not hide noise."""
-        seen = np.vstack([self.scores, self._probe_scores])
-        with np.errstate(over="ignore"):
-            is_float32 = any(
-                own.size and (own.astype(np.float32) == own).all() for own in (self.scores, self._probe_scores)
-            )
-        rounding = _FLOAT32_ROUNDING if is_float32 else _FLOAT64_ROUNDING
-        return _SHARE_OF_SPREAD * np.ptp(seen, axis=0) + rounding * np.abs(seen).max()
-
-    def probe(self, allowance: int, has_shortcut: bool, needs_rule: bool) -> None:
-        """Ask about an explained row, background rows and mixes of them, within `allowance` model rows.
-
-        Args:
-            has_shortcut: Whether to leave room for `agrees`.
-            needs_rule: Whether classes will be taken from the scores.
-        """
-        checks_classes = all(part is not None for part in (self.output.classes, self.output.predict, self.output.rule))
-        passes = 1 + checks_classes + has_shortcut
-        count = max(count for count in range(_MOST_PROBES + 1) if count * passes + count // 2 <= max(0, allowance))
-        if not count:
-            return
-        background_gaps = self._gaps(self._aligned.own_background, self._background_rows, self._data.background)
-        row = int(self._gaps(self._aligned.own_rows, self.rows, self._data.rows).argmax()) if self.rows.size > 1 else 0
-        background_rows = self._background_rows[_most_telling(background_gaps, count // 2)]
-        self.probes = self._mixes(self.rows[row], background_rows, count)
-        self._probe_scores = self.output(self._data.mix(self.probes))
-        self.model_rows += len(self._probe_scores) * passes + background_rows.size
-
-        self._compare_explained(row)
-        # A model that fills a gap from the rest of its batch shows it best when the row comes alone.
-        alone = 1 if background_gaps.any() else background_rows.size
-        for places in np.split(np.arange(background_rows.size), [alone]):
-            if places.size:
-                self._compare_background(background_rows[places], self._probe_scores[1 + places])
-        if checks_classes:
-            self._check_classes(
-                self._probe_scores, self.output.predicted_columns(self._data.mix(self.probes)), needs_rule
-            )
+class CheckedModel(NamedTuple):
+    output: Output  # With what the scores have told.
+    rows: np.ndarray  # The explained rows that were asked about.
+    scores: np.ndarray
+    classes: np.ndarray | None  # The column of each of those rows' classes.
+    probes: Mixes | None
+    probe_scores: np.ndarray
+    tolerance: np.ndarray
+    model_rows: int  # For one explained row, beyond asking about it once.
 
     def agrees(self, probe_scores: np.ndarray) -> bool:
         """Whether a shortcut's scores for the probes are the model's."""
-        return probe_scores.shape == self._probe_scores.shape and self.is_close(probe_scores, self._probe_scores)
+        return is_close(probe_scores, self.probe_scores, self.tolerance)
 
-    def is_close(self, scores: np.ndarray, expected: np.ndarray) -> bool:
-        return bool((np.abs(scores - expected) <= self.tolerance).all())
 
-    def ask_classes(self, needs_rule: bool) -> np.ndarray:
-        """The column of each explained row's class, as the model's own `predict` gives it."""
-        predicted = np.concatenate([self.output.predicted_columns(self._data.rows(batch)) for batch in self._batches])
-        self.model_rows += 1
-        if self.output.rule is not None:
-            self._check_classes(self.scores, predicted, needs_rule)
-        return predicted
+def check_model(
+    adapter: Adapter,
+    output: Output,
+    aligned: Aligned,
+    request: Request,
+    allowance: int,
+    has_shortcut: bool,
+    sample: int | None = None,
+) -> CheckedModel:
+    """
+    Args:
+        allowance: The model rows that the check may take.
+        has_shortcut: Whether to leave room for asking a shortcut about the probes.
+        sample: Look at only this many of the explained rows, and of the background.
+    """
+    data, needs_rule = aligned.data, PATTERNS in request.methods
+    rows = Side("row", aligned.own_rows, data.rows, data.row_count, sample)
+    background = Side("background", aligned.own_background, data.background, data.background_size, sample)
+    # A call can cost as much as the whole answer. Where rows cannot affect each other, none is made only to see that.
+    is_doubted = not adapter.is_rowwise()
+    asks_classes = output.predict is not None and (needs_rule or needs_classes(output, request)) and allowance > 0
+    probes_classes = output.predict is not None and output.rule is not None and (is_doubted or asks_classes)
+    passes = 1 + probes_classes + has_shortcut
+    probes, whole = _choose_probes(data, rows, background, allowance - asks_classes, passes, is_doubted)
 
-    def _gaps(self, own: Container | None, numbers: np.ndarray, fetch: Fetch) -> np.ndarray:
-        return missing_counts(own if own is not None and own.shape[0] == numbers.size else fetch(numbers))
+    if probes is not None and rows.numbers.size <= MOST_PROBES and not (is_doubted or rows.was_converted):
+        scores, probe_scores = np.split(output(data.mix(after_whole_rows(rows.numbers, probes))), [rows.numbers.size])
+        output = output.settled(scores)
+    else:
+        scores = _ask_rows(output, data, rows, background)
+        output = output.settled(scores)
+        probe_scores = scores[:1] if probes is None else output(data.mix(probes))
+    tolerance, model_rows = tolerance_for(scores, probe_scores), 0
 
-    def _mixes(self, row: int, background_rows: np.ndarray, most: int) -> Mixes:
-        """The explained row, then those background rows, then different mixes of them."""
-        players, whole = len(self._data.players.names), 1 + background_rows.size
-        others = np.r_[0, np.resize(background_rows, most - 1)].astype(np.intp)
-        present = np.random.default_rng(0).random((most, players)) < 0.5
-        present[0], present[1:whole] = True, False
-        firsts: dict[tuple[int, bytes], int] = {}
-        for place in range(most):
-            firsts.setdefault((0 if present[place].all() else others[place], present[place].tobytes()), place)
-        kept = list(firsts.values())
-        return Mixes(np.full(len(kept), row), others[kept], present[kept])
+    if probes is not None:
+        model_rows += passes * len(probe_scores)
+        place = rows.numbers.searchsorted(probes.rows[:1])
+        _compare(output, rows, probes.rows[:1], scores[place], probe_scores[:1], tolerance)
+        if is_doubted or background.was_converted:
+            _check_background(output, background, whole, probe_scores[1 : 1 + whole.size], tolerance)
+            model_rows += whole.size
+        if probes_classes and output.classes is not None:
+            _check_classes(output, probe_scores, output.predicted_columns(data.mix(probes)), tolerance, needs_rule)
 
-    def _ask_own(self, own: Container | None, numbers: np.ndarray, fetch: Fetch) -> np.ndarray:
-        """On the user's own input, or in our form where the model cannot take theirs."""
-        if own is not None:
-            try:
-                return self.output(take_rows(own, numbers))
-            except ModelError:
-                pass
-        return self.output(fetch(numbers))
+    classes = output.classes_by_rule(scores)
+    if asks_classes and classes is not None:
+        classes = np.concatenate([output.predicted_columns(rows.fetch(own)) for own in _batches(output, data, rows)])
+        _check_classes(output, scores, classes, tolerance, needs_rule)
+        model_rows += 1
+    return CheckedModel(output, rows.numbers, scores, classes, probes, probe_scores, tolerance, model_rows)
 
-    def _ask_explained(self, numbers: np.ndarray) -> np.ndarray:
-        try:
-            return self._ask_own(self._aligned.own_rows, numbers, self._data.rows)
-        except ModelError as error:
-            among_others = self._mixes(numbers[0], self._background_rows[: _MOST_PROBES // 2], _MOST_PROBES)
-            if numbers.size == 1 and self._takes(self._data.mix(among_others)):
-                _refuse_alone(error)
-            raise
 
-    def _takes(self, batch: Container) -> bool:
-        try:
-            self.output(batch)
-        except ModelError:
-            return False
-        return True
+def _choose_probes(
+    data: Data, rows: Side, background: Side, allowance: int, passes: int, seeks_gaps: bool
+) -> tuple[Mixes | None, np.ndarray]:
+    """As many as the allowance covers, and the background rows that stand whole among them."""
+    count = max(count for count in range(MOST_PROBES + 1) if count * passes + count // 2 <= max(0, allowance))
+    whole = background.most_telling(count // 2, seeks_gaps)
+    if not count:
+        return None, whole
+    return probe_mixes(rows.most_telling(count, seeks_gaps), whole, len(data.players.names), count), whole
 
-    def _compare_explained(self, place: int) -> None:
-        if not self.is_close(self._probe_scores[0], self.scores[place]):
-            batch = next(batch for batch in self._batches if self.rows[place] in batch)
-            own = self.scores[self.rows.searchsorted(batch)]
-            self._name_cause("row", self._data.rows, batch, own, self.scores[place], self._probe_scores[0])
 
-    def _compare_background(self, numbers: np.ndarray, among_others: np.ndarray) -> None:
-        try:
-            own = self._ask_own(self._aligned.own_background, numbers, self._data.background)
-        except ModelError as error:
+def _batches(output: Output, data: Data, rows: Side) -> list[np.ndarray]:
+    step = TabularModel(output, data).batch_rows
+    return [rows.numbers[start : start + step] for start in range(0, rows.numbers.size, step)]
+
+
+def _ask_as_given(output: Output, side: Side, numbers: np.ndarray) -> np.ndarray:
+    """Or in our form, where the model cannot take the user's."""
+    if side.was_converted:
+        with suppress(ModelError):
+            return output(side.as_given(numbers))
+    return output(side.fetch(numbers))
+
+
+def _ask_rows(output: Output, data: Data, rows: Side, background: Side) -> np.ndarray:
+    try:
+        return np.concatenate([_ask_as_given(output, rows, own) for own in _batches(output, data, rows)])
+    except ModelError as error:
+        others = background.most_telling(MOST_PROBES // 2, seeks_gaps=False)
+        if rows.numbers.size == 1 and _takes(
+            output, data, probe_mixes(rows.numbers, others, len(data.players.names), MOST_PROBES)
+        ):
             _refuse_alone(error)
-        if not self.is_close(own, among_others):
-            self._name_cause("background", self._data.background, numbers, own, own, among_others)
+        raise
 
-    def _name_cause(
-        self, what: str, fetch: Fetch, numbers: np.ndarray, own: np.ndarray, first: np.ndarray, second: np.ndarray
-    ) -> NoReturn:
-        """A row got the scores `first` in the batch of those `numbers`, whose scores were `own`, and then `second`."""
-        answers = two_answers(first, second)
-        ours, again = self.output(fetch(numbers)), self.output(fetch(numbers))
-        if not self.is_close(ours, again):
-            raise ModelError(f"{answers}; it must be deterministic.")
-        if not self.is_close(ours, own):
+
+def _takes(output: Output, data: Data, mixes: Mixes) -> bool:
+    with suppress(ModelError):
+        return output(data.mix(mixes)) is not None
+    return False
+
+
+def _check_background(
+    output: Output, background: Side, numbers: np.ndarray, among_probes: np.ndarray, tolerance: np.ndarray
+) -> None:
+    # A model that fills a gap from the rest of its batch shows that best when the row comes alone.
+    first_batch = 1 if background.gaps.any() else numbers.size
+    for chosen in (slice(first_batch), slice(first_batch, None)):
+        if numbers[chosen].size:
+            try:
+                as_given = _ask_as_given(output, background, numbers[chosen])
+            except ModelError as error:
+                _refuse_alone(error)
+            _compare(output, background, numbers[chosen], as_given, among_probes[chosen], tolerance)
+
+
+def _compare(
+    output: Output, side: Side, numbers: np.ndarray, as_given: np.ndarray, ours: np.ndarray, tolerance: np.ndarray
+) -> None:
+    if side.was_converted and not is_close(as_given, ours, tolerance):
+        first = _ask_as_given(output, side, numbers)
+        converted, again = output(side.fetch(numbers)), output(side.fetch(numbers))
+        if is_close(converted, again, tolerance) and not is_close(first, converted, tolerance):
             raise ModelError(
-                f"{answers}: first for the {what} as you gave it, and then with the types that the row and the "
-                "background share. Give both the same container and dtypes, the ones that the model was trained on."
+                f"{two_answers(first, converted)}: first for the {side.name} as you gave it, and then in the form "
+                "that the row and the background share. Give both the same container and dtypes, as in training."
             )
-        raise ModelError(f"{answers}; it must be deterministic, and {_INDEPENDENCE}.")
-
-    def _check_classes(self, scores: np.ndarray, predicted: np.ndarray, needs_rule: bool) -> None:
-        rule, classes = self.output.rule, self.output.classes
-        assert rule is not None and classes is not None
-        wrong = rule.shortfall(scores, predicted) > 2 * self.tolerance.max()
-        if not wrong.any() or (not needs_rule and not wrong.all() and _has_own_threshold(scores, predicted)):
-            return
-        place = wrong.argmax()
-        scores_hint = "" if needs_rule else ", or the method that gives the scores to explain those as they are"
-        raise ModelError(
-            f"The model's predict gives class {classes[predicted[place]]!r} for a row whose {self.output.quantity} "
-            f"points to class {classes[rule(scores)[place]]!r}. Pass model.predict to explain its votes{scores_hint}."
-        )
-
-
-def check_repeated(first: np.ndarray, second: np.ndarray, tolerance: np.ndarray) -> None:
-    """An explained row's scores from the check, and from among its own mixes."""
-    if not (np.abs(first - second) <= tolerance).all():
-        raise ModelError(f"{two_answers(first, second)}; it must be deterministic, and {_INDEPENDENCE}.")
-
-
-def two_answers(first: np.ndarray, second: np.ndarray) -> str:
-    place = np.abs(first - second).argmax()
-    return f"The model answered {first.flat[place]:.12g} and then {second.flat[place]:.12g} for the same row"
+    check_repeated(as_given, ours, tolerance)
 
 
 def _refuse_alone(error: ModelError) -> NoReturn:
-    raise ModelError(f"{error} It takes the same row in a larger batch, but {_INDEPENDENCE}.") from error
+    raise ModelError(f"{error} It takes the same row in a larger batch, but {INDEPENDENCE}.") from error
+
+
+def _check_classes(
+    output: Output, scores: np.ndarray, predicted: np.ndarray, tolerance: np.ndarray, needs_rule: bool
+) -> None:
+    rule, classes = output.rule, output.classes
+    if rule is None or classes is None:
+        return
+    wrong = rule.shortfall(scores, predicted) > 2 * tolerance.max()
+    if not wrong.any() or (not needs_rule and not wrong.all() and _has_own_threshold(scores, predicted)):
+        return
+    place = wrong.argmax()
+    scores_hint = "" if needs_rule else ", or the method that gives the scores to explain those as they are"
+    raise ModelError(
+        f"The model's predict gives class {classes[predicted[place]]!r} for a row whose {output.quantity} "
+        f"points to class {classes[rule(scores)[place]]!r}. Pass model.predict to explain its votes{scores_hint}."
+    )
 
 
 def _has_own_threshold(scores: np.ndarray, predicted: np.ndarray) -> bool:
     """Whether some cutoff on the second of two scores gives those classes, so that the scores mean what they say."""
-    second = scores[:, 1]
-    return scores.shape[1] == 2 and second[predicted == 0].max(initial=-np.inf) <= second[predicted == 1].min(
-        initial=np.inf
-    )
-
-
-def _spaced(size: int, most: int | None) -> np.ndarray:
-    return np.arange(size) if most is None or size <= most else np.arange(most) * (size - 1) // max(1, most - 1)
-
-
-def _most_telling(gaps: np.ndarray, count: int) -> np.ndarray:
-    """The row with the most missing values, and others from all over."""
-    others = _spaced(gaps.size, count).tolist()
-    return np.array(list(dict.fromkeys([int(gaps.argmax()), *others]))[:count], np.intp)
+    below, above = scores[predicted == 0, 1], scores[predicted == 1, 1]
+    return scores.shape[1] == 2 and below.max(initial=-np.inf) <= above.min(initial=np.inf)

@@ -1,16 +1,17 @@
 """From the user's model, rows and request to results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from esvbench.adapters import adapt
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned, align
-from esvbench.data.containers import as_container, take_rows
+from esvbench.data.containers import as_container, own_copy, take_rows
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, naming_model_errors, whole_number
 from esvbench.explaining.job import prepare_job
@@ -21,9 +22,9 @@ from esvbench.explaining.shortcuts import read_linear_games
 from esvbench.results.base import Results
 from esvbench.results.methods import RESULT_TYPES
 from esvbench.results.rows import Rows
-from esvbench.solvers.answers import Answers
+from esvbench.solvers.answers import Answers, boxed
 from esvbench.solvers.base import Task
-from esvbench.system.workers import Pool
+from esvbench.system.workers import Pool, check_workers
 from esvbench.views.progress import progress_bar
 
 # Ways to read all the rows' games off a model, each with the solver that they are for.
@@ -52,7 +53,7 @@ def analyse(
 ) -> list[Results[Any]]:
     """Results for each requested method in turn, and within it for each target."""
     allowed_solvers(request.solver)
-    Pool(workers, None)  # Refuses a bad number now, also where no worker will be needed.
+    check_workers(workers)
     with naming_model_errors():
         adapter = adapt(model)
         columns = adapter.columns()
@@ -68,7 +69,9 @@ def analyse(
     for own_output, own_request in _by_output(adapter, output, request, left):
         solved += _call_for(adapter, own_output, aligned, own_request, workers, progress)
 
-    values = FeatureValues(aligned.data.rows(slice(None)), aligned.data.players)
+    is_frame = isinstance(aligned.own_rows, pd.DataFrame)
+    cells = own_copy(aligned.own_rows) if is_frame else aligned.data.rows(slice(None))
+    values = FeatureValues(cells, aligned.data.players)
     return [RESULT_TYPES[one.method](_rows(aligned, values, one), one.answers) for one in solved]
 
 
@@ -123,7 +126,11 @@ def _call_for(
 
 
 def _rows(aligned: Aligned, values: FeatureValues, solved: _Solved) -> Rows:
-    columns = range(solved.output.width or 0)
-    descriptions = np.fromiter(map(solved.output.description, columns), object)
-    labels = np.fromiter(map(solved.output.label, columns), object)
-    return Rows(aligned.labels, values.players.names, values, descriptions[solved.columns], labels[solved.columns])
+    def by_row(of_column: Callable[[int], Any]) -> np.ndarray:
+        if solved.columns.min() == solved.columns.max():
+            return boxed(of_column(int(solved.columns[0])), solved.columns.size)
+        return np.fromiter(map(of_column, range(solved.columns.max() + 1)), object)[solved.columns]
+
+    return Rows(
+        aligned.labels, values.players.names, values, by_row(solved.output.description), by_row(solved.output.label)
+    )

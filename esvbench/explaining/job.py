@@ -1,5 +1,6 @@
 """From a checked model to all that is needed to explain any of the rows by calling it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,10 @@ from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned
 from esvbench.errors import InputError
 from esvbench.explaining.budget import MOST_CHECK_ROWS, spare_rows
-from esvbench.explaining.check import ModelCheck
+from esvbench.explaining.check import check_model
 from esvbench.explaining.request import PATTERNS, Request
 from esvbench.explaining.shortcuts import agrees, behind_encoder
-from esvbench.explaining.targets import needs_classes, target_columns
+from esvbench.explaining.targets import target_columns
 from esvbench.games.tabular import TabularModel
 
 
@@ -30,27 +31,22 @@ class Job(NamedTuple):
 
 
 def prepare_job(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> Job:
-    check = ModelCheck(output, aligned)
-    output, needs_rule = check.output, PATTERNS in request.methods
-    if needs_rule and output.classes is None:
-        raise InputError(
-            "Minimal patterns need a classifier, and this model has no classes; "
-            "a function must return one column of scores per class."
-        )
     model = TabularModel(output, aligned.data.detached())
     shortcut = behind_encoder(adapter, output, aligned.data)
     if shortcut and _spare_rows(shortcut, request) < MOST_CHECK_ROWS:
         shortcut = None  # The budget leaves too little to check it.
     spare = MOST_CHECK_ROWS if shortcut else _spare_rows(model, request)
-
-    # One spare row repeats the explained one among its mixes.
-    asks_classes = (needs_rule or needs_classes(output, request)) and output.predict is not None and spare > 1
-    check.probe(spare - 1 - asks_classes, has_shortcut=shortcut is not None, needs_rule=needs_rule)
-    if shortcut and agrees(shortcut, check):
-        model = shortcut
-    classes = check.ask_classes(needs_rule) if asks_classes else output.classes_by_rule(check.scores)
-    targets = target_columns(output, request, len(check.scores), classes)
-    return Job(request, model, output, check.scores, classes, targets, check.tolerance, check.model_rows)
+    # One spare row is kept, to repeat the explained row among its own mixes.
+    check = check_model(adapter, output, aligned, request, spare - 1, has_shortcut=shortcut is not None)
+    output = check.output
+    if PATTERNS in request.methods and output.classes is None:
+        raise InputError(
+            "Minimal patterns need a classifier, and this model has no classes; "
+            "a function must return one column of scores per class."
+        )
+    model = shortcut if shortcut and agrees(shortcut, check) else replace(model, output=output)
+    targets = target_columns(output, request, len(check.scores), check.classes)
+    return Job(request, model, output, check.scores, check.classes, targets, check.tolerance, check.model_rows)
 
 
 def _spare_rows(model: TabularModel, request: Request) -> int:

@@ -9,11 +9,11 @@ import numpy as np
 from esvbench.data.base import Mixes
 from esvbench.errors import ModelError
 from esvbench.explaining.budget import CountedCalls, RowBudget, spare_rows
-from esvbench.explaining.check import check_repeated
 from esvbench.explaining.job import Job
 from esvbench.explaining.lime_plans import find_patterns, fit_lime, tabulate_if_required
 from esvbench.explaining.planner import choose_solver
 from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
+from esvbench.explaining.tolerance import check_repeated
 from esvbench.games.base import GameList
 from esvbench.games.mixture import Mixture
 from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed

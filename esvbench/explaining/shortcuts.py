@@ -14,9 +14,10 @@ from esvbench.data.encoding import encode
 from esvbench.data.sparse import SparseData
 from esvbench.errors import ModelError
 from esvbench.explaining.budget import MOST_CHECK_ROWS
-from esvbench.explaining.check import ModelCheck
-from esvbench.explaining.request import Request
+from esvbench.explaining.check import CheckedModel, check_model
+from esvbench.explaining.request import SHAPLEY, Request
 from esvbench.explaining.targets import needs_classes, target_columns
+from esvbench.explaining.tolerance import is_close
 from esvbench.games.base import Games
 from esvbench.games.linear import LinearGames, linear_scores
 from esvbench.games.tabular import TabularModel
@@ -41,10 +42,10 @@ def behind_encoder(adapter: Adapter, output: Output, data: Data) -> TabularModel
         encoded = encode(data, split.encoder)
     except Exception:  # The whole model will fail in the same way, and that is the error to report.
         return None
-    return None if encoded is None else TabularModel(replace(split.output, width=output.width), encoded.detached())
+    return None if encoded is None else TabularModel(split.output, encoded.detached())
 
 
-def agrees(shortcut: TabularModel, check: ModelCheck) -> bool:
+def agrees(shortcut: TabularModel, check: CheckedModel) -> bool:
     try:
         return check.probes is not None and check.agrees(shortcut(check.probes))
     except ModelError:
@@ -56,8 +57,15 @@ def read_linear_games(adapter: Adapter, output: Output, aligned: Aligned, reques
     terms = (split.output if split else output).linear_terms
     if terms is None:
         return None
-    check = ModelCheck(output, aligned, sample=_CHECKED_ROWS)
-    check.probe(MOST_CHECK_ROWS, has_shortcut=True, needs_rule=False)
+    check = check_model(
+        adapter,
+        output,
+        aligned,
+        replace(request, methods=(SHAPLEY,)),
+        MOST_CHECK_ROWS,
+        has_shortcut=True,
+        sample=_CHECKED_ROWS,
+    )
     output, data = check.output, aligned.data
     if split and split.encoder:
         if (shortcut := behind_encoder(adapter, output, data)) is None:
@@ -69,7 +77,7 @@ def read_linear_games(adapter: Adapter, output: Output, aligned: Aligned, reques
     assert check.probes is not None
     if not check.agrees(linear_scores(terms, data.mix(check.probes))):
         return None
-    if not check.is_close(linear_scores(terms, rows[check.rows]), check.scores):
+    if not is_close(linear_scores(terms, rows[check.rows]), check.scores, check.tolerance):
         return None
 
     classes = output.classes_by_rule(linear_scores(terms, rows)) if needs_classes(output, request) else None

@@ -4,14 +4,13 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from esvbench.adapters.output import LinearTerms
 from esvbench.data.containers import is_sparse
 from esvbench.data.players import Players
 from esvbench.games.base import Additive, Game, Games
 from esvbench.games.function import FunctionGame
-from esvbench.system.jit import kernel
+from esvbench.system.jit import kernel, summing_kernel
 from esvbench.system.memory import require_memory
 from esvbench.system.threads import over_rows
 
@@ -44,34 +43,34 @@ class LinearGames(Games):
     def _outputs(self) -> list[Additive]:
         require_memory(8.0 * self._columns.size * len(self._players.names), "Explaining these rows")
         mean = _column_means(self._background)
-        return [self._output(mean, np.ascontiguousarray(columns)) for columns in self._columns.T]
+        return [self._output(mean, columns) for columns in self._columns.T]
 
     def _output(self, mean: np.ndarray, columns: np.ndarray) -> Additive:
-        coefficients, intercepts = self._terms
-        contributions, sums = np.empty((len(self), len(self._players.names))), np.empty(len(self))
-        if is_sparse(self._rows):
-            work = partial(self._sparse_block, mean, columns, contributions, sums)
-        else:
-            owners = None if self._players.are_columns else self._players.owners
-            work = partial(
-                _dense_block, _as_floats(self._rows), mean, coefficients, columns, owners, contributions, sums
-            )
-        over_rows(work, len(self), contributions.shape[1])
-        empty_values = (coefficients * mean).sum(axis=1) + intercepts
-        return Additive(empty_values[columns], sums + intercepts[columns], contributions)
+        if columns.min() == columns.max():
+            return self._score(self._rows, mean, columns[0])
+        output = Additive(np.empty(len(self)), np.empty(len(self)), np.empty((len(self), len(self._players.names))))
+        for column in np.unique(columns):
+            rows = np.flatnonzero(columns == column)
+            for whole, part in zip(output, self._score(self._rows[rows], mean, column), strict=True):
+                whole[rows] = part
+        return output
 
-    def _sparse_block(
-        self, mean: np.ndarray, columns: np.ndarray, contributions: np.ndarray, sums: np.ndarray, start: int, stop: int
-    ) -> None:
-        owners, players = self._players.owners, len(self._players.names)
-        for column in np.unique(columns[start:stop]):
-            rows, coefficients = start + np.flatnonzero(columns[start:stop] == column), self._terms.coefficients[column]
-            by_player = scipy.sparse.csr_array(
-                (coefficients, owners, np.arange(owners.size + 1)), (owners.size, players)
-            )
-            own = (self._rows[rows] @ by_player).toarray()
-            sums[rows] = own.sum(axis=1)
-            contributions[rows] = own - np.bincount(owners, coefficients * mean, players)
+    def _score(self, rows: Any, mean: np.ndarray, column: int) -> Additive:
+        """Each score is summed from the row itself: one huge background value would swamp it in the contributions."""
+        slopes, intercept = self._terms.coefficients[column], self._terms.intercepts[column]
+        owners, shape = self._players.owners, (rows.shape[0], len(self._players.names))
+        contributions, scores = np.empty(shape), np.full(shape[0], intercept)
+        if is_sparse(rows):
+            at_mean = np.bincount(owners, slopes * mean, shape[1])
+            block = partial(_sparse_block, rows.data, rows.indices, rows.indptr, at_mean, owners)
+        elif not self._players.are_columns:
+            block = partial(_grouped_block, _as_floats(rows), mean, owners)
+        elif rows.strides[0] < rows.strides[1]:  # As a DataFrame keeps its cells.
+            block, contributions = partial(_block_by_columns, _as_floats(rows), mean), np.empty(shape, order="F")
+        else:
+            block = partial(_block_by_rows, _as_floats(rows), mean)
+        over_rows(partial(block, slopes, contributions, scores), *shape)
+        return Additive(np.broadcast_to((slopes * mean).sum() + intercept, shape[0]), scores, contributions)
 
 
 def linear_scores(terms: LinearTerms, rows: Any) -> np.ndarray:
@@ -98,36 +97,87 @@ def _column_means(matrix: Any) -> np.ndarray:
 
 @kernel
 def _sum_from_first_row(matrix: np.ndarray, start: int, stop: int) -> np.ndarray:
-    sums, first = np.zeros(matrix.shape[1]), matrix[0].astype(np.float64)
-    for row in range(start, stop):
-        cells = matrix[row]
-        for term in range(sums.size):
-            sums[term] += cells[term] - first[term]
+    sums = np.zeros(matrix.shape[1])
+    for row in range(np.uint64(start), np.uint64(stop)):
+        for term in range(np.uint64(sums.size)):
+            sums[term] += np.float64(matrix[row, term]) - matrix[0, term]
     return sums
 
 
-@kernel
-def _dense_block(
+@summing_kernel
+def _block_by_rows(
     matrix: np.ndarray,
     mean: np.ndarray,
-    coefficients: np.ndarray,
-    columns: np.ndarray,
-    owners: np.ndarray | None,
+    slopes: np.ndarray,
     contributions: np.ndarray,
-    sums: np.ndarray,
+    scores: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
-    """The score is summed from the row itself: one huge background value would swamp it in the contributions."""
+    for row in range(np.uint64(start), np.uint64(stop)):
+        total = 0.0
+        for term in range(np.uint64(mean.size)):
+            contributions[row, term] = slopes[term] * (matrix[row, term] - mean[term])
+            total += slopes[term] * matrix[row, term]
+        scores[row] += total
+
+
+@kernel
+def _block_by_columns(
+    matrix: np.ndarray,
+    mean: np.ndarray,
+    slopes: np.ndarray,
+    contributions: np.ndarray,
+    scores: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for term in range(mean.size):
+        slope, centre = slopes[term], mean[term]
+        for row in range(np.uint64(start), np.uint64(stop)):
+            cell = matrix[row, term]
+            contributions[row, term] = slope * (cell - centre)
+            scores[row] += slope * cell
+
+
+@kernel
+def _grouped_block(
+    matrix: np.ndarray,
+    mean: np.ndarray,
+    owners: np.ndarray,
+    slopes: np.ndarray,
+    contributions: np.ndarray,
+    scores: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
     for row in range(start, stop):
-        cells, slopes, own, total = matrix[row], coefficients[columns[row]], contributions[row], 0.0
-        if owners is None:
-            for term in range(mean.size):
-                own[term] = slopes[term] * (cells[term] - mean[term])
-        else:
-            own[:] = 0
-            for term in range(mean.size):
-                own[owners[term]] += slopes[term] * (cells[term] - mean[term])
+        contributions[row] = 0
         for term in range(mean.size):
-            total += slopes[term] * cells[term]
-        sums[row] = total
+            contributions[row, owners[term]] += slopes[term] * (matrix[row, term] - mean[term])
+            scores[row] += slopes[term] * matrix[row, term]
+
+
+@kernel
+def _sparse_block(
+    entries: np.ndarray,
+    terms: np.ndarray,
+    row_starts: np.ndarray,
+    at_mean: np.ndarray,
+    owners: np.ndarray,
+    slopes: np.ndarray,
+    contributions: np.ndarray,
+    scores: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """`at_mean` is each player's part of the score at the background's mean."""
+    for row in range(start, stop):
+        own = contributions[row]
+        own[:] = 0
+        for entry in range(row_starts[row], row_starts[row + 1]):
+            part = slopes[terms[entry]] * entries[entry]
+            own[owners[terms[entry]]] += part
+            scores[row] += part
+        for player in range(own.size):
+            own[player] -= at_mean[player]

@@ -76,7 +76,7 @@ class Mixture(Game):
     def __call__(self, coalitions: np.ndarray) -> np.ndarray:
         if self._tables is not None:
             return np.column_stack([table(coalitions) for table in self._tables])
-        everyone = np.broadcast_to(np.arange(len(self.counts)), (len(coalitions), len(self.counts)))
+        everyone = np.broadcast_to(np.arange(self.counts.size), (len(coalitions), self.counts.size))
         return self.mean_over(everyone, coalitions, self.counts / self.counts.sum())
 
     def mean_over(
@@ -167,7 +167,7 @@ class Mixture(Game):
         places[codes] = np.arange(len(codes))
         wanted = np.flatnonzero(distinct)
         batch_count = max(-(-wanted.size // self._evaluator.batch_size), self._full_value is None)
-        slices = np.array_split(wanted, batch_count) if batch_count else []
+        slices = np.array_split(wanted, batch_count) if batch_count > 1 else [wanted] * batch_count
         batches = self._with_full_coalition(describe(places[chosen]) for chosen in slices)
         values = np.empty((len(distinct), self.outputs))
         for chosen, answer in zip(slices, self._evaluator.ask(batches), strict=True):
@@ -199,7 +199,7 @@ def _describe_chunk(layout: TableLayout, chunk: TableChunk, places: np.ndarray) 
 
 
 def _describe_pairs(components: np.ndarray, coalitions: np.ndarray, places: np.ndarray) -> Evaluations:
-    return Evaluations(components.ravel()[places], coalitions[places // components.shape[1]])
+    return Evaluations(components.take(places), coalitions.take(places // components.shape[1], axis=0))
 
 
 @kernel

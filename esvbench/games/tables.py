@@ -85,11 +85,14 @@ def masks_to_coalitions(masks: Any, players: int) -> np.ndarray:
     return np.unpackbits(packed, axis=1, count=players, bitorder="little").view(bool)
 
 
+@kernel
 def coalitions_to_masks(coalitions: np.ndarray) -> np.ndarray:
     """Table indices for rows of booleans, up to 63 players."""
-    packed = np.zeros((len(coalitions), 8), np.uint8)
-    packed[:, : (coalitions.shape[1] + 7) // 8] = np.packbits(coalitions, axis=1, bitorder="little")
-    return packed.view("<i8").ravel()
+    masks = np.zeros(len(coalitions), np.int64)
+    for row in range(len(coalitions)):
+        for player in range(coalitions.shape[1]):
+            masks[row] |= np.int64(coalitions[row, player] != 0) << player
+    return masks
 
 
 def members(mask: int) -> list[int]:

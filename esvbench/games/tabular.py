@@ -40,7 +40,7 @@ class TabularModel:
 
         def evaluate(batches: Iterable[Evaluations]) -> Iterator[np.ndarray]:
             mixes = (Mixes(np.full(len(own), row), background.numbers[own], present) for own, present in batches)
-            return (scores[:, columns] for scores in ask(mixes))
+            return (scores.take(columns, axis=1) for scores in ask(mixes))
 
         tokens = background.tokens - self.data.row_tokens(row)
         return Mixture(tokens, background.counts, Evaluator(evaluate, len(columns), self.batch_rows))

@@ -1,7 +1,7 @@
 """What was explained: which rows, with which values, and for which of the model's outputs."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,8 @@ class Rows:
 
     @cached_property
     def feature_index(self) -> pd.Index:
+        if all(isinstance(name, str) for name in self.features):
+            return _text_index(tuple(self.features)).copy()
         return pd.Index(self.features, tupleize_cols=False)
 
     def take(self, rows: Selection) -> Self:
@@ -47,3 +49,9 @@ class Rows:
                 "The mask's index does not match the rows' labels; pass its `.to_numpy()` to go by position."
             )
         return mask.loc[self.labels]
+
+
+@lru_cache(maxsize=1)
+def _text_index(names: tuple[str, ...]) -> pd.Index:
+    """pandas converts text slowly, and a loop over rows asks for the same names each time."""
+    return pd.Index(names, tupleize_cols=False)

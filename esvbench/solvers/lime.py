@@ -15,6 +15,8 @@ from esvbench.system.memory import require_memory
 from esvbench.system.threads import one_blas_thread
 
 _COLUMN_BITS = 10
+_MOST_COUNTED_MASKS = 1 << 14  # Up to here, counting every mask is faster than sorting the drawn ones.
+_SAMPLES_IN_STEP = 32  # Each draw waits for the last of its own sample, so several samples advance together.
 _ROWS_AT_ONCE = 256
 _MASKS_AT_ONCE = 1 << 14
 
@@ -46,13 +48,16 @@ class Fit(NamedTuple):
 
 def fit_sample(game: Game, outputs: list[int], sample: Sample, max_features: int | None) -> list[Fit]:
     values, candidates = game(sample.coalitions), np.flatnonzero(game.varies)
-    return [_fit(_sample_moments(sample, values[:, output]), candidates, max_features) for output in outputs]
+    with one_blas_thread():
+        return [_fit(_sample_moments(sample, values[:, output]), candidates, max_features) for output in outputs]
 
 
 def fit_every_mask(game: Game, outputs: list[int], max_features: int | None) -> list[Fit]:
     """The limit of `fit_sample` for infinitely many samples."""
     tables, candidates = game.tabulate(), np.flatnonzero(game.varies)
-    return [_fit(_exact_moments(tables[output].merged(), game.players), candidates, max_features) for output in outputs]
+    with one_blas_thread():
+        moments = [_exact_moments(tables[output].merged(), game.players) for output in outputs]
+        return [_fit(own, candidates, max_features) for own in moments]
 
 
 def closeness(dropped: np.ndarray, players: int) -> np.ndarray:
@@ -64,8 +69,12 @@ def draw_sample(players: int, samples: int, seed: int) -> Sample:
     """The full coalition, then masks that each drop a uniformly drawn number of players. Repeats are merged."""
     require_memory(12.0 * samples * players, f"LIME with {samples:,} samples")
     random = np.random.default_rng(seed)
-    dropped = np.r_[0, random.integers(1, players + 1, samples - 1)]
+    dropped = np.append(0, random.integers(1, players + 1, samples - 1))
     coalitions = _choose_absent(dropped, random.random((samples, players), np.float32))
+    if 1 << players <= _MOST_COUNTED_MASKS:
+        counts = np.bincount(coalitions_to_masks(coalitions))
+        masks = np.flatnonzero(counts)
+        return Sample(masks_to_coalitions(masks, players), counts[masks])
     keys = coalitions_to_masks(coalitions) if players < 64 else coalitions.view(f"V{players}")
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
     return Sample(coalitions[firsts], counts)
@@ -74,34 +83,51 @@ def draw_sample(players: int, samples: int, seed: int) -> Sample:
 @kernel
 def _choose_absent(dropped: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     """Each player in turn is dropped with chance (still to drop) / (still to come), so all sets are alike."""
-    coalitions = np.empty(uniforms.shape, np.bool_)
-    for sample, left in enumerate(dropped):
+    coalitions, left = np.empty(uniforms.shape, np.bool_), dropped.copy()
+    for start in range(0, left.size, _SAMPLES_IN_STEP):
         for player in range(uniforms.shape[1]):
-            absent = uniforms[sample, player] * (uniforms.shape[1] - player) < left
-            coalitions[sample, player] = not absent
-            left -= absent
+            for sample in range(np.uint64(start), np.uint64(min(start + _SAMPLES_IN_STEP, left.size))):
+                absent = uniforms[sample, player] * (uniforms.shape[1] - player) < left[sample]
+                coalitions[sample, player] = not absent
+                left[sample] -= absent
     return coalitions
 
 
-@one_blas_thread()
+@kernel
+def _count_absent(coalitions: np.ndarray) -> np.ndarray:
+    counts = np.zeros(len(coalitions), np.intp)
+    for sample in range(len(coalitions)):
+        for player in range(coalitions.shape[1]):
+            counts[sample] += not coalitions[sample, player]
+    return counts
+
+
+@kernel
+def _scaled_rows(coalitions: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    scaled = np.empty(coalitions.shape)
+    for sample in range(len(coalitions)):
+        for player in range(coalitions.shape[1]):
+            scaled[sample, player] = factors[sample] * coalitions[sample, player]
+    return scaled
+
+
 def _sample_moments(sample: Sample, values: np.ndarray) -> Moments:
     coalitions, players = sample.coalitions, sample.coalitions.shape[1]
-    weights = sample.counts * closeness(players - np.count_nonzero(coalitions, axis=1), players)
+    weights = sample.counts * closeness(np.arange(players + 1), players)[_count_absent(coalitions)]
     weights /= weights.sum()
     shifted = values - values[0]  # A constant game gives exact zeros.
     residuals = shifted - weights @ shifted
     xx, xy = np.zeros((players, players)), np.zeros(players)
     for start in range(0, len(values), _MASKS_AT_ONCE):
         chunk = slice(start, start + _MASKS_AT_ONCE)
-        design = coalitions[chunk].astype(np.float64)
-        weighted = design.T * weights[chunk]
-        xx += weighted @ design
-        xy += weighted @ residuals[chunk]
+        roots = np.sqrt(weights[chunk])
+        design = _scaled_rows(coalitions[chunk], roots)
+        xx += design.T @ design  # BLAS sees the symmetry, and does half the work.
+        xy += (roots * residuals[chunk]) @ design
     mean_x = xx.diagonal().copy()
     return Moments(mean_x, values[0] + weights @ shifted, xx - np.outer(mean_x, mean_x), xy, weights @ residuals**2)
 
 
-@one_blas_thread()
 def _exact_moments(game: Part, players: int) -> Moments:
     """Weighs each mask by its exact probability. Players outside `game` are null."""
     dropped = np.arange(players + 1)
@@ -146,7 +172,6 @@ def _exact_moments(game: Part, players: int) -> Moments:
     return Moments(np.full(players, single), game.table[0] + mean, xx, xy, squares - mean**2)
 
 
-@one_blas_thread()
 def _fit(moments: Moments, candidates: np.ndarray, max_features: int | None) -> Fit:
     """Let the Lasso path pick among the candidate players, then refit them by least squares."""
     weights = np.zeros(moments.xy.size)

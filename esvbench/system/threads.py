@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 # Calls this short keep Ctrl-C prompt, and are long enough to hide the cost of a hand-over.
 BLOCK = 1 << 19
+_CELLS_PER_BLOCK = 1 << 21
 
 
 @cache
@@ -45,9 +46,11 @@ def over_blocks(kernel: Callable[..., T], size: int, threads: int, *arguments: A
 
 def over_rows(work: Callable[[int, int], T], rows: int, width: int) -> list[T]:
     """Call `work(start, stop)` on blocks of a matrix's rows. The blocks do not depend on the number of cores."""
-    step = max(1, BLOCK // width)
-    threads = available_cores() if rows > 4 * step else 1  # Starting threads costs more than a few blocks.
-    return run_stages(lambda start: work(start, min(start + step, rows)), [range(0, rows, step)], threads)
+    blocks = -(-rows * width // _CELLS_PER_BLOCK)
+    if blocks <= 1:
+        return [work(0, rows)]
+    step = -(-rows // (blocks + blocks % 2))  # An even number, so that two cores end together.
+    return run_stages(lambda start: work(start, min(start + step, rows)), [range(0, rows, step)], available_cores())
 
 
 _blas_lock = threading.RLock()

@@ -27,6 +27,12 @@ class _ContextMissing(Exception):
     """The worker has not been sent the context yet."""
 
 
+def check_workers(workers: Any) -> None:
+    """Refuses a bad number also where no worker turns out to be needed."""
+    if not isinstance(workers, Executor) and not hasattr(workers, "scheduler_info"):
+        whole_number("workers", workers, most=MOST_WORKERS)
+
+
 class Pool:
     """Calls `function(context, item)` on workers, each of which loads the context once.
 
@@ -39,7 +45,7 @@ class Pool:
 
     def __init__(self, workers: Any, context: Any, addresses: list[str] | None = None) -> None:
         self._context = context
-        self._token = uuid.uuid4().hex
+        self._token = ""
         self._payload: Any = None
         self._unsent = 0
         self._turns: Iterator[str] | None = None
@@ -126,7 +132,7 @@ class Pool:
             self._payload = cloudpickle.dumps(self._context)
         except Exception as error:
             raise WorkerError(f"The model cannot be sent to workers ({describe(error)}).") from error
-        self._unsent = self.size
+        self._token, self._unsent = uuid.uuid4().hex, self.size
         if self._client is not None:
             # Dask copies a task's result to each worker once and, unlike scattered data, can remake it.
             with warnings.catch_warnings():

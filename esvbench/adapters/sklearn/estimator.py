@@ -24,6 +24,10 @@ _LEAVES_HOLD_PROBABILITIES = (
     *("DecisionTreeClassifier", "ExtraTreeClassifier"),
     *("RandomForestClassifier", "ExtraTreesClassifier"),
 )
+_ROWWISE_MODULES = (
+    *("sklearn.linear_model.", "sklearn.svm.", "sklearn.tree.", "sklearn.neural_network.", "sklearn.ensemble._forest"),
+    *("sklearn.ensemble._hist_gradient_boosting", "xgboost.", "lightgbm.", "catboost."),
+)
 
 
 class EstimatorAdapter(Adapter):
@@ -73,6 +77,10 @@ class EstimatorAdapter(Adapter):
 
     def column_kinds(self, names: list[str]) -> dict[str, Column]:
         return column_kinds(self.model, names)
+
+    def is_rowwise(self) -> bool:
+        steps, core, _ = unwrap(self.model)
+        return all(map(is_columnwise, steps)) and type(core).__module__.startswith(_ROWWISE_MODULES)
 
     def split(self, output: Output) -> Split | None:
         steps, core, threshold = unwrap(self.model)

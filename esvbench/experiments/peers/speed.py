@@ -53,15 +53,16 @@ ENTRIES = (
         )
         for kind in ("Exact", "Tree")
     ),
-    Entry(
-        "explain 100 rows, linear model, {} features", "shap linear", _ANY_PEER, workloads.linear_beside_shap, 200, 10
-    ),
-    Entry(
-        "explain {:,} rows, linear model, 50 features",
-        "shap linear",
-        _ANY_PEER,
-        workloads.many_linear_beside_shap,
-        50_000,
+    *(
+        Entry(
+            f"explain {{:,}} rows, linear model, {features} features",
+            "shap linear",
+            _ANY_PEER,
+            partial(workloads.linear_beside_shap, features, background_rows),
+            rows,
+            quick,
+        )
+        for features, background_rows, rows, quick in ((200, 5000, 100, 10), (50, 1000, 50_000, None))
     ),
     Entry(
         "explain {:,} rows, raw logistic, 5,000 sparse features",

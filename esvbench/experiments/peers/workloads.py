@@ -139,20 +139,21 @@ def boosting_beside_shap(kind: str, rows: int) -> Iterator[Comparison]:
     yield _beside_shap(kind, model, codes[-rows - 100 :], rows, agrees=kind == "Exact", **options)
 
 
+def _beside_shap_linear(model: Any, rows: Any, background: Any) -> Comparison:
+    """Calling shap's explainer goes row by row; `shap_values` is its fast way."""
+    return Comparison(
+        lambda: explain_many(model, rows, background, model_output="raw").shapley,
+        lambda: libraries.shap_explainer("Linear", model, background).shap_values(rows),
+        _largest_gap,
+    )
+
+
 @contextmanager
-def linear_beside_shap(features: int) -> Iterator[Comparison]:
+def linear_beside_shap(features: int, background_rows: int, rows: int) -> Iterator[Comparison]:
     from sklearn.linear_model import Ridge
 
-    data = np.random.default_rng(0).normal(size=(5100, features))
-    yield _beside_shap("Linear", Ridge().fit(data, data.sum(axis=1)), data, 100)
-
-
-@contextmanager
-def many_linear_beside_shap(rows: int) -> Iterator[Comparison]:
-    from sklearn.linear_model import Ridge
-
-    data = np.random.default_rng(0).normal(size=(rows + 1000, 50))
-    yield _beside_shap("Linear", Ridge().fit(data[-1000:], data[-1000:].sum(axis=1)), data, rows)
+    explained, background = np.split(np.random.default_rng(0).normal(size=(rows + background_rows, features)), [rows])
+    yield _beside_shap_linear(Ridge().fit(background, background.sum(axis=1)), explained, background)
 
 
 @contextmanager
@@ -161,13 +162,7 @@ def sparse_classifier_beside_shap(rows: int) -> Iterator[Comparison]:
     from sklearn.linear_model import LogisticRegression
 
     data = scipy.sparse.random(rows + 1000, 5000, 0.01, "csr", random_state=0)
-    explained, background = data[:rows], data[rows:]
-    model = LogisticRegression().fit(background, np.arange(1000) % 2)
-    yield Comparison(
-        lambda: explain_many(model, explained, background, model_output="raw").shapley,
-        lambda: libraries.shap_explainer("Linear", model, background).shap_values(explained),
-        _largest_gap,
-    )
+    yield _beside_shap_linear(LogisticRegression().fit(data[rows:], np.arange(1000) % 2), data[:rows], data[rows:])
 
 
 @contextmanager

@@ -1,0 +1,33 @@
+"""When two of a model's answers count as the same."""
+
+import numpy as np
+
+from esvbench.errors import ModelError
+
+INDEPENDENCE = "a row's output must not depend on the other rows of a batch"
+_SHARE_OF_SPREAD = 1e-4  # A float32 model rounds about a tenth as differently in batches of different sizes.
+_FLOAT32_ROUNDING, _FLOAT64_ROUNDING = 5e-7, 1e-13
+
+
+def tolerance_for(*batches: np.ndarray) -> np.ndarray:
+    """For each column of these scores. It follows their spread: a large offset must not hide noise."""
+    seen = np.concatenate(batches)
+    with np.errstate(over="ignore"):
+        is_float32 = any((scores.astype(np.float32) == scores).all() for scores in batches)
+    rounding = _FLOAT32_ROUNDING if is_float32 else _FLOAT64_ROUNDING
+    return _SHARE_OF_SPREAD * (seen.max(axis=0) - seen.min(axis=0)) + rounding * np.abs(seen).max()
+
+
+def is_close(first: np.ndarray, second: np.ndarray, tolerance: np.ndarray) -> bool:
+    return first.shape == second.shape and bool((np.abs(first - second) <= tolerance).all())
+
+
+def check_repeated(first: np.ndarray, second: np.ndarray, tolerance: np.ndarray) -> None:
+    """The same rows' scores from two batches."""
+    if not is_close(first, second, tolerance):
+        raise ModelError(f"{two_answers(first, second)}; it must be deterministic, and {INDEPENDENCE}.")
+
+
+def two_answers(first: np.ndarray, second: np.ndarray) -> str:
+    place = np.abs(first - second).argmax()
+    return f"The model answered {first.flat[place]:.12g} and then {second.flat[place]:.12g} for the same row"
