@@ -11,10 +11,10 @@ import pytest
 
 from esvbench.experiments import claims, published
 from esvbench.experiments.lime import run as lime
-from esvbench.experiments.records import holding
 from esvbench.experiments.settings import SECTIONS, LimeSettings, read_config
 from esvbench.experiments.shapley import cell as esv_cell
 from esvbench.experiments.shapley import run as esv
+from esvbench.files.writing import holding
 from esvbench.system.processes import private_worker
 
 ROOT = Path(__file__).parent.parent
@@ -155,14 +155,13 @@ def test_version_1_runs_open_and_plot(cli, saved):
     assert pd.read_csv(saved / "lime_table.csv")["4 workers"][0].endswith("*")
 
 
-def test_plot_needs_only_one_experiment_even_after_a_spreadsheet_saved_it(cli, saved):
+def test_plot_needs_only_one_experiment_and_names_a_file_that_was_rewritten(cli, saved):
     for path in saved.iterdir():
         if path.stem != "lime":
             path.unlink()
-    before = cli("plot").out, (saved / "lime_table.md").read_bytes()
-    cells = pd.read_csv(saved / "lime.csv")
-    cells.rename(columns=str.upper).to_csv(saved / "lime.csv", sep=";", decimal=",", encoding="utf-8-sig")
-    assert (cli("plot").out, (saved / "lime_table.md").read_bytes()) == before and "MP-LIME" in before[0]
+    assert "MP-LIME" in cli("plot").out
+    pd.read_csv(saved / "lime.csv").to_csv(saved / "lime.csv", sep=";", decimal=",")
+    assert cli("plot").refused("lime.csv", "a run's cells")
 
 
 def test_a_newer_run_is_refused(cli, saved):

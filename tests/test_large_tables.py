@@ -62,12 +62,12 @@ def test_a_compression_bomb_is_refused_under_a_memory_cap(tmp_path, suffix):
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive, archive.open("values.npy", "w") as member:
             for _ in range(100):
                 member.write(bytes(2**24))
-    reader = "read_table" if suffix == "parquet" else "read_game"
+    reader = "read_parquet" if suffix == "parquet" else "read_game"
     code = (
         "import sys, psutil, pathlib; from esvbench.files.games import read_game; "
-        "from esvbench.files.data import read_table; me = psutil.Process(); "
+        "from esvbench.files.tables.parquet import read_parquet; me = psutil.Process(); "
         "me.rlimit(psutil.RLIMIT_AS, (me.memory_info().vms + 2**30,) * 2); "
-        f"{reader}(pathlib.Path(sys.argv[1]))"
+        f"{reader}(pathlib.Path(sys.argv[1]), None)"
     )
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=False)
     assert "TooLargeError" in done.stderr.splitlines()[-1]

@@ -11,8 +11,9 @@ from pandas.testing import assert_frame_equal
 from esvbench import EsvbenchError
 from esvbench.adapters.base import NUMBER, Column
 from esvbench.experiments.settings import read_config
-from esvbench.files.data import Hints, read_table
 from esvbench.files.games import read_game
+from esvbench.files.tables.reading import read_tables
+from esvbench.files.tables.sheet import Hints
 
 CLEAN = pd.DataFrame(
     {
@@ -26,6 +27,10 @@ CLEAN = pd.DataFrame(
 KINDS = {"Size m2": NUMBER, "rooms": NUMBER, "pool": Column("category", ("None", "Größer", "NA"))}
 CSV = CLEAN.to_csv(index=False, lineterminator="\n")
 GERMAN = CLEAN.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y", lineterminator="\r\n")
+
+
+def read_table(path, names=None, kinds=lambda _: {}, hints=None):
+    return read_tables([path], names, kinds, hints or Hints())[0]
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import esvbench
+from esvbench.files.unfinished import Part, Parts
+from esvbench.results.overview import Overview
 from esvbench.views import export
 
 FORMATS = Path(__file__).parent / "formats"
@@ -60,7 +62,8 @@ def test_names_stay_text_when_shown_or_drawn(kind):
 
 
 def test_names_stay_text_in_files(tmp_path):
-    answers = [MAKERS[kind]().as_results() for kind in ("exact", "lime", "patterns")]
+    results, answers = [MAKERS[kind]().as_results() for kind in ("exact", "lime", "patterns")], Parts(None, None)
+    answers.add(Part([Overview.of_part(own, 0, 1) for own in results], export.lines(results, [".csv"])), is_last=True)
     export.write(tmp_path / "out.csv", answers)
     cells = [cell for row in csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines()) for cell in row]
     assert {"'=1+1", "'@cmd", "年齢"} <= set(cells) and not any(cell.startswith(("=", "@")) for cell in cells)

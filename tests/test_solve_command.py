@@ -89,3 +89,73 @@ def test_out_never_replaces_the_input(cli):
     Path("game.csv").write_text(LISTED)
     assert cli("solve", "game.csv", "--out", Path.cwd() / "game.csv").refused("is an input")
     assert Path("game.csv").read_text() == LISTED
+
+
+def shapley_of(cli, *arguments):
+    return cli("solve", *arguments, "--format", "json").json[0]["shapley"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "coalition,profit,std_error\n,0,9\nAnn,1,8\nBob,2,7\nAnn+Bob,5.5,6\n",
+        "profit,Ann,Bob,cost\n5.5,1,1,3\n0,0,0,4\n1,1,0,5\n2,0,1,6\n",
+        "Ann,Bob,worth,profit,payoff\n1,1,7,5.5,3\n0,0,7,0,4\n1,0,7,1,5\n0,1,7,2,6\n",
+    ],
+)
+def test_the_column_of_values_is_never_guessed(cli, content):
+    Path("game.csv").write_text(content)
+    assert cli("solve", "game.csv").refused("--value")
+    spare = [f"--drop={name}" for name in ("cost", "worth", "payoff") if name in content]
+    assert shapley_of(cli, "game.csv", "--value", "profit", *spare) == pytest.approx({"Ann": 2.25, "Bob": 3.25})
+
+
+def test_the_only_column_that_can_hold_the_values_may_stand_anywhere(cli):
+    Path("game.csv").write_text("profit,Ann,Bob\n5.5,1,1\n0,0,0\n1,1,0\n2,0,1\n")
+    assert shapley_of(cli, "game.csv") == pytest.approx({"Ann": 2.25, "Bob": 3.25})
+
+
+@pytest.mark.parametrize("names", [["0", "1", "2"], ["p1", "p2", "p10"]])
+def test_the_players_order_does_not_depend_on_the_rows(cli, names):
+    table = np.arange(8.0) ** 2
+    members = ["+".join(names[player] for player in (2, 1, 0) if mask >> player & 1) for mask in range(8)]
+    pd.DataFrame({"coalition": members, "value": table})[::-1].to_csv("game.csv", index=False)
+    assert ", ".join(names) in cli("solve", "game.csv", "--out", "x.npy").err
+    assert_allclose(np.load("x.npy"), group_values(table))
+
+
+@pytest.mark.parametrize("name", ["game.json", "game.npz"])
+def test_a_game_that_shapiq_saved_is_normalised_as_shapiq_does(cli, name):
+    class Game(pytest.importorskip("shapiq").Game):
+        def value_function(self, coalitions):
+            return 10 + (coalitions @ [1, 2]) ** 2
+
+    game = Game(2, normalize=True, normalization_value=10, player_names=["Ann", "Bob"])
+    game.precompute()
+    game.save_values(Path(name))
+    (record,) = cli("solve", name, "--format", "json").json
+    assert (record["base_value"], record["prediction"]) == (0, 9)
+    assert record["shapley"] == pytest.approx({"Ann": 3, "Bob": 6} if name.endswith("json") else {"0": 3, "1": 6})
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"metadata": {"n_players": 1}, "data": {"Empty": 0, "3": 1}}', "'3' is no coalition"),
+        ('{"metadata": {"n_players": 1}, "data": {"Empty": 0, "0": 1, "0": 2}}', "stands twice"),
+        ('{"metadata": {"n_players": 2}, "data": {"Empty": 0, "0": 1}}', "lacks the coalition {1}"),
+        ("[1, 2]", "not a game that shapiq saved"),
+    ],
+)
+def test_a_broken_json_game_is_named(cli, content, cause):
+    Path("game.json").write_text(content)
+    assert cli("solve", "game.json").refused(cause)
+
+
+def test_typed_games_and_parquet_output(cli):
+    frame = pd.DataFrame({"coalition": ["", "Ann", "Bob", "Ann+Bob"], "value": [0, 1.234, 2, 5.5]})
+    frame.to_excel("game.xlsx")
+    frame.to_parquet("game.parquet")
+    for name in ("game.xlsx", "game.parquet"):
+        assert shapley_of(cli, name, "--decimal", ",", "--out", "x.parquet")["Ann"] == pytest.approx(2.367)
+    assert pd.read_parquet("x.parquet")["group"].tolist() == ["", "Ann", "Bob", "Ann + Bob"]

@@ -1,6 +1,7 @@
 """What an adapter tells of a model. Only `output` is required; the defaults claim to know nothing."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
@@ -15,12 +16,18 @@ METHODS = ("predict", "predict_proba", "decision_function")
 class Column(NamedTuple):
     """What the model takes in a column, so that a text file can be read as it expects."""
 
-    kind: Literal["number", "text", "category"]
+    kind: Literal["number", "text", "category", "boolean", "date"]
     categories: tuple[Any, ...] = ()
     as_categorical: bool = False  # Whether the model needs pandas' category dtype.
+    as_float: bool = False  # Whether it needs whole numbers as floats too.
 
 
 NUMBER, TEXT = Column("number"), Column("text")
+
+
+class FileColumn(NamedTuple):
+    name: str
+    may_hold: Callable[[Sequence[Any]], bool]  # Whether the file's values could be those categories.
 
 
 class Split(NamedTuple):
@@ -61,7 +68,7 @@ class Adapter(ABC):
     def columns(self) -> ModelColumns:
         return ModelColumns()
 
-    def column_kinds(self, names: list[str]) -> dict[str, Column]:
+    def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         """Columns that the model says nothing about are left out."""
         return {}
 

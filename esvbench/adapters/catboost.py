@@ -2,14 +2,23 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
+import catboost
 from scipy.special import logit
 
-from esvbench.adapters.base import NUMBER, TEXT, Column
+from esvbench.adapters.base import NUMBER, TEXT, Column, FileColumn
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.adapters.output import PROBABILITY, Output
 from esvbench.adapters.sklearn import EstimatorAdapter
 from esvbench.data.alignment import ModelColumns
+
+
+def load(path: Path) -> Any:
+    form = "cbm" if path.read_bytes().startswith(b"CBM1") else "json"
+    has_classes = len(catboost.CatBoost().load_model(str(path), form).classes_) > 0
+    return (catboost.CatBoostClassifier() if has_classes else catboost.CatBoostRegressor()).load_model(str(path), form)
 
 
 class CatBoostAdapter(EstimatorAdapter):
@@ -39,9 +48,9 @@ class CatBoostAdapter(EstimatorAdapter):
             return ModelColumns(None, len(names))
         return ModelColumns(names, len(names))
 
-    def column_kinds(self, names: list[str]) -> dict[str, Column]:
+    def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         texts = {*self.model.get_cat_feature_indices(), *self.model.get_text_feature_indices()}
-        return {name: TEXT if place in texts else NUMBER for place, name in enumerate(names)}
+        return {column.name: TEXT if place in texts else NUMBER for place, column in enumerate(columns)}
 
     @property
     def _is_bare_classifier(self) -> bool:

@@ -1,22 +1,29 @@
 """LightGBM's Booster, and its scikit-learn estimators."""
 
 import re
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import lightgbm
 
-from esvbench.adapters.base import NUMBER, Adapter, Column
+from esvbench.adapters.base import NUMBER, Adapter, Column, FileColumn
 from esvbench.adapters.classes import HIGHEST_SCORE
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter
 from esvbench.data.alignment import ModelColumns
+from esvbench.errors import InputError
 
 _PLACEHOLDER_NAME = re.compile(r"Column_\d+")  # What LightGBM calls the columns of an array.
 
 
 def adapt(model: Any, method: str | None) -> Adapter:
     return BoosterAdapter(model) if isinstance(model, lightgbm.Booster) else LightGBMEstimator(model, method)
+
+
+def load(path: Path) -> Any:
+    return lightgbm.Booster(model_str=path.read_text("utf-8"))
 
 
 class BoosterAdapter(Adapter):
@@ -38,11 +45,47 @@ class BoosterAdapter(Adapter):
             return ModelColumns(None, len(names), trained_on_array=True)
         return ModelColumns(names, len(names))
 
-    def column_kinds(self, names: list[str]) -> dict[str, Column]:
-        places = self.model.params.get("categorical_column") or self.model.params.get("categorical_feature") or ()
-        categories = zip(places, self.model.pandas_categorical or (), strict=False)
-        categorical = {names[place]: Column("category", tuple(known), True) for place, known in categories}
-        return dict.fromkeys(names, NUMBER) | categorical
+    def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
+        lists = self.model.pandas_categorical or []
+        places = self._category_columns(columns, lists) if lists else []
+        categorical = {
+            columns[place].name: Column("category", tuple(known), True)
+            for place, known in zip(places, lists, strict=True)
+        }
+        return {column.name: NUMBER for column in columns} | categorical
+
+    def _category_columns(self, columns: list[FileColumn], lists: list[list[Any]]) -> list[int]:
+        """LightGBM lists the categories of each column of category dtype, in order, but not which columns those are.
+
+        They need not be its categorical features: those may be plain numbers, and an ordered category is none.
+        """
+        ranges = [self._description["feature_infos"].get(name, {}) for name in self.model.feature_name()]
+
+        def fits(place: int, known: list[Any]) -> bool:
+            saw_codes = ranges[place].get("min_value", 0) >= -1 and ranges[place].get("max_value", 0) < len(known)
+            return saw_codes and columns[place].may_hold(known)
+
+        declared = [place for place, seen in enumerate(ranges) if seen.get("values")]
+        if len(declared) == len(lists) and all(map(fits, declared, lists)):
+            return declared
+        earliest = _first_fits(range(len(columns)), lists, fits)
+        latest = _first_fits(reversed(range(len(columns))), lists[::-1], fits)[::-1]
+        # Where the categories are their own codes, either column reads the same.
+        unclear = [
+            (a, b)
+            for a, b, known in zip(earliest, latest, lists, strict=False)
+            if a != b and known != list(range(len(known)))
+        ]
+        if len(earliest) == len(lists) and not unclear:
+            return earliest
+        if len(declared) == len(lists):
+            return declared
+        if not unclear:
+            raise InputError("The file's columns do not hold the categories that this LightGBM model was trained on.")
+        raise InputError(
+            f"LightGBM does not say whether {' or '.join(repr(columns[place].name) for place in unclear[0])} had "
+            "pandas' category dtype; name the one that held plain numbers with --number."
+        )
 
     @property
     def gives_log_odds(self) -> bool:
@@ -63,6 +106,14 @@ class BoosterAdapter(Adapter):
         return tuple(range(count)) if count > 1 else None
 
 
+def _first_fits(places: Iterable[int], lists: list[list[Any]], fits: Callable[[int, list[Any]], bool]) -> list[int]:
+    found: list[int] = []
+    for place in places:
+        if len(found) < len(lists) and fits(place, lists[len(found)]):
+            found.append(place)
+    return found
+
+
 class LightGBMEstimator(EstimatorAdapter):
     def own_raw_output(self) -> Output:
         raw = partial(self.model.predict, raw_score=True)
@@ -71,5 +122,5 @@ class LightGBMEstimator(EstimatorAdapter):
     def columns(self) -> ModelColumns:
         return BoosterAdapter(self.model.booster_).columns()
 
-    def column_kinds(self, names: list[str]) -> dict[str, Column]:
-        return BoosterAdapter(self.model.booster_).column_kinds(names)
+    def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
+        return BoosterAdapter(self.model.booster_).column_kinds(columns)

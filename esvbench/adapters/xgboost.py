@@ -2,12 +2,13 @@
 
 import json
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import xgboost
 from scipy.special import softmax
 
-from esvbench.adapters.base import NUMBER, Adapter, Column
+from esvbench.adapters.base import NUMBER, Adapter, Column, FileColumn
 from esvbench.adapters.classes import HIGHEST_SCORE
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter
@@ -16,10 +17,23 @@ from esvbench.data.containers import is_sparse
 from esvbench.errors import InputError
 
 _LOG_ODDS_OBJECTIVES = ("binary:logistic", "binary:logitraw")
+_ESTIMATORS = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}
 
 
 def adapt(model: Any, method: str | None) -> Adapter:
     return BoosterAdapter(model) if isinstance(model, xgboost.Booster) else XGBoostEstimator(model, method)
+
+
+def load(path: Path) -> Any:
+    """As the estimator that saved it, if one did: that stops at its best iteration, and a Booster does not."""
+    saved = bytearray(path.read_bytes())
+    booster = xgboost.Booster(model_file=saved)
+    estimator_type = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+    if estimator_type not in _ESTIMATORS:
+        return booster
+    model = _ESTIMATORS[estimator_type](enable_categorical=True)
+    model.load_model(saved)
+    return model
 
 
 class BoosterAdapter(Adapter):
@@ -43,7 +57,8 @@ class BoosterAdapter(Adapter):
         names = self.model.feature_names
         return ModelColumns(names and list(names), self.model.num_features(), trained_on_array=names is None)
 
-    def column_kinds(self, names: list[str]) -> dict[str, Column]:
+    def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
+        names = [column.name for column in columns]
         kinds = dict.fromkeys(names, NUMBER)
         if "c" not in (self.model.feature_types or ()):
             return kinds
@@ -89,5 +104,5 @@ class XGBoostEstimator(EstimatorAdapter):
     def columns(self) -> ModelColumns:
         return BoosterAdapter(self.model.get_booster()).columns()
 
-    def column_kinds(self, names: list[str]) -> dict[str, Column]:
-        return BoosterAdapter(self.model.get_booster()).column_kinds(names)
+    def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
+        return BoosterAdapter(self.model.get_booster()).column_kinds(columns)

@@ -2,25 +2,24 @@
 
 import re
 import sys
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import click
 
 from esvbench.cli import options
-from esvbench.errors import InputError, naming_model_errors
+from esvbench.errors import InputError
 
 _METHODS = ("shapley", "lime", "patterns")
 _PASSED_ON = ("model_output", "solver", "seed", "budget", "max_group_size", "samples", "max_features")
-_ROWS_IN_FULL = 10
 
 
 @click.command("explain")
 @click.argument("model", required=False)
-@click.argument("data", type=options.INPUT_FILE, required=False)
+@click.argument("data", type=options.DATA_FILE, required=False)
 @click.option("--row", "--rows", "rows", default="0", show_default=True, help="From 0: 3, 0-9, 1,4-6 or all.")
-@click.option("--background", type=options.INPUT_FILE, help="Rows that stand in for absent features.  [default: DATA]")
+@click.option("--background", type=options.DATA_FILE, help="Rows that stand in for absent features.  [default: DATA]")
 @click.option("--background-sample", type=int, help="Use only this many random background rows.")
 @click.option(
     "--method",
@@ -56,10 +55,14 @@ _ROWS_IN_FULL = 10
 @click.option("--trust", is_flag=True, help="Allow a MODEL that can run code when it is loaded.")
 @click.option("--features", callback=options.comma_list, help="The columns, for a model that knows no names.")
 @click.option("--text", metavar="COLUMN", multiple=True, help="A column to keep as text; repeatable.")
+@click.option("--number", metavar="COLUMN", multiple=True, help="A column to read as plain numbers; repeatable.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Order of a date, where a file leaves it open.")
 @options.spelling
 @options.output_format
-@click.option("--out", "outs", type=options.OUTPUT_FILE, multiple=True, help="A .csv, .json, .png or .html file.")
+@click.option(
+    "--out", "outs", type=options.OUTPUT_FILE, multiple=True, help="A .csv, .parquet, .json, .png or .html file."
+)
+@click.option("--resume", is_flag=True, help="Complete a job that was stopped; give the same options.")
 @click.option("--demo", is_flag=True, help="Explain a model of the Adult census data; needs no files.")
 def command(
     model: str | None,
@@ -70,25 +73,31 @@ def command(
     groups: tuple[str, ...],
     output_format: str,
     outs: tuple[Path, ...],
+    resume: bool,
     demo: bool,
     **given: Any,
 ) -> None:
     """Explain MODEL's predictions for rows of DATA.
 
-    MODEL is a .skops or .onnx file, module:name, or a joblib or pickle file. DATA is CSV, TSV, Parquet
-    or xlsx.
+    MODEL is XGBoost's, LightGBM's or CatBoost's own file, a .skops or .onnx file, module:name, or a joblib
+    or pickle file. DATA is CSV or TSV, perhaps compressed, Parquet or xlsx; - is standard input.
 
     \b
     Examples:
       esvbench explain --demo
       esvbench explain model.skops people.csv --row 3
       esvbench explain model.joblib people.xlsx --trust --row 0-99 --out report.html
+      esvbench explain model.ubj people.csv.gz --row all --out values.parquet
     """
     if (model or background) if demo else (data is None):
         raise click.UsageError("Give MODEL and DATA, or --demo alone.")
-    from esvbench.explaining.engine import analyse
+    if resume and not outs:
+        raise click.UsageError("--resume needs the --out of the job that was stopped.")
+    from esvbench.cli.inputs import demo_inputs, read_inputs
+    from esvbench.cli.parts import Work, explain_in_parts
     from esvbench.explaining.request import Request
-    from esvbench.files.writing import json_text, prepare_output
+    from esvbench.files.unfinished import keeping_parts
+    from esvbench.files.writing import prepare_output
     from esvbench.system.cluster import dask_client
     from esvbench.views import export
 
@@ -100,58 +109,28 @@ def command(
     )
     for out in outs:
         prepare_output(out, export.SUFFIXES, [Path(source) for source in (model, data, background) if source])
+    suffixes = {out.suffix.lower() for out in outs} | ({".json"} if output_format == "json" else set())
 
-    # A model that prints must not spoil the JSON.
-    with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
-        if model is None or data is None:
-            from esvbench.experiments.adult import demo_model
-
-            loaded, table, background_table = demo_model()
-        else:
-            loaded, table, background_table = _read_inputs(model, data, background, given)
-        results = analyse(
-            loaded,
-            table.iloc[_parse_rows(rows, len(table))],
-            background_table,
-            request,
-            groups=_parse_groups(groups, list(table.columns)),
-            workers=client or given["workers"],
-            background_sample=given["background_sample"],
-        )
-    if output_format == "json":
-        click.echo(json_text(export.records(results)), nl=False)
-    else:
-        options.show(export.sections(results, _ROWS_IN_FULL))
-    for out in outs:
-        export.write(out, results)
-        options.tell(f"Wrote {out}")
-
-
-def _read_inputs(model: str, data: Path, background: Path | None, given: dict[str, Any]) -> tuple[Any, Any, Any]:
-    from esvbench.adapters import adapt
-    from esvbench.adapters.base import TEXT
-    from esvbench.files.data import Hints, choose_columns, read_table
-    from esvbench.files.models import load_model
-
-    loaded = load_model(model, given["trust"])
-    with naming_model_errors():
-        adapter = adapt(loaded)
-        columns = adapter.columns()
-    hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "dates", "sheet", "drop")})
-
-    def kinds(names: list[str]) -> dict[str, Any]:
-        if columns.width not in (None, len(names)):
-            raise InputError(
-                f"The model takes {columns.width} features and knows no names for them, and {data} has "
-                f"{len(names)} columns; choose them with --features or --drop."
+    with ExitStack() as stack:
+        # A model that prints must not spoil the JSON.
+        with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
+            inputs = read_inputs(model, data, background, given) if model and data else demo_inputs()
+            chosen, grouped = _parse_rows(rows, len(inputs.table)), _parse_groups(groups, list(inputs.table.columns))
+            work = Work(inputs, chosen, request, grouped, given["background_sample"], sorted(suffixes))
+            parts = stack.enter_context(
+                keeping_parts(outs[0] if outs else None, work.fingerprint, resume, options.tell)
             )
-        as_text = [names[place] for place in choose_columns(data, names, given["text"]).values()]
-        return adapter.column_kinds(names) | dict.fromkeys(as_text, TEXT)
-
-    table = read_table(data, columns.names or given["features"], kinds, hints)
-    if background is None:
-        return loaded, table, table
-    return loaded, table, read_table(background, list(table.columns), kinds, hints)
+            explain_in_parts(work, parts, client or given["workers"])
+        for out in outs:
+            export.write(out, parts)
+        parts.mark_delivered()
+        for out in outs:
+            options.tell(f"Wrote {out}")
+        if output_format == "json":
+            export.write_lines(sys.stdout.buffer, ".json", parts)
+            sys.stdout.flush()
+        else:
+            options.show(export.terminal_sections(parts.overviews))
 
 
 def _parse_methods(texts: tuple[str, ...]) -> tuple[str, ...]:
@@ -161,10 +140,10 @@ def _parse_methods(texts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(method for method in _METHODS if method in names or "all" in names)
 
 
-def _parse_rows(text: str, count: int) -> list[int]:
+def _parse_rows(text: str, count: int) -> list[range]:
     if text.lower() == "all":
-        return list(range(count))
-    rows: list[int] = []
+        return [range(count)]
+    runs = []
     for piece in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,18})(?:-(\d{1,18}))?\s*", piece)
         if not match or int(match[1]) > int(match[2] or match[1]):
@@ -172,12 +151,12 @@ def _parse_rows(text: str, count: int) -> list[int]:
         first, last = int(match[1]), int(match[2] or match[1])
         if last >= count:
             raise InputError(f"There is no row {last}; the data has rows 0 to {count - 1}.")
-        rows += range(first, last + 1)
-    return rows
+        runs.append(range(first, last + 1))
+    return runs
 
 
 def _parse_groups(texts: tuple[str, ...], columns: list[str]) -> dict[str, list[str]]:
-    from esvbench.files.sheets import loose
+    from esvbench.files.tables.sheet import loose
 
     spellings = {loose(column): column for column in columns}
     groups: dict[str, list[str]] = {}

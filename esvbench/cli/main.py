@@ -14,7 +14,7 @@ from esvbench.errors import EsvbenchError
 from esvbench.files.writing import printable
 from esvbench.version import __version__
 
-_INTERRUPTED = 130
+_STOPPING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _CLEAN_UP_SECONDS = 1.2
 
 
@@ -39,7 +39,11 @@ def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A narrow terminal encoding must not stop the output.
             stream.reconfigure(errors="backslashreplace")
-    previous_handler = signal.signal(signal.SIGINT, _interrupt)
+    # Under nohup a hang-up is ignored, and must stay so.
+    watched = [
+        number for number in _STOPPING_SIGNALS if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN
+    ]
+    previous_handlers = {number: signal.signal(number, _interrupt) for number in watched}
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -49,8 +53,8 @@ def main(arguments: list[str] | None = None) -> int:
         return error.exit_code
     except click.ClickException as error:
         return _fail(error.format_message(), error.exit_code)
-    except _Interrupted:
-        return _fail("Interrupted.", _INTERRUPTED)
+    except _Interrupted as interruption:
+        return _fail("Interrupted.", interruption.args[0])
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -59,20 +63,22 @@ def main(arguments: list[str] | None = None) -> int:
     except (EsvbenchError, OSError) as error:
         return _fail(str(error), 1)
     finally:
-        signal.signal(signal.SIGINT, previous_handler)
+        for number, handler in previous_handlers.items():
+            signal.signal(number, handler)
 
 
 class _Interrupted(BaseException):
-    """Ctrl-C. It is no KeyboardInterrupt, which scikit-learn's training would catch and carry on from."""
+    """Ctrl-C or a request to end, with the exit status. It is no KeyboardInterrupt: scikit-learn would catch that."""
 
 
-def _interrupt(*_: Any) -> None:
+def _interrupt(number: int, _: Any) -> None:
     # Files are replaced whole and workers follow their parent, so a slow clean-up can be cut short.
-    deadline = threading.Timer(_CLEAN_UP_SECONDS, os._exit, [_INTERRUPTED])
+    deadline = threading.Timer(_CLEAN_UP_SECONDS, os._exit, [128 + number])
     deadline.daemon = True
     deadline.start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    raise _Interrupted
+    for stopping in _STOPPING_SIGNALS:
+        signal.signal(stopping, signal.SIG_IGN)
+    raise _Interrupted(128 + number)
 
 
 def _fail(message: str, status: int) -> int:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 _PIPED_WIDTH = 160
 
@@ -60,6 +61,9 @@ spelling = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, where a file leaves it open."),
     click.option("--encoding", help="Text encoding, where it is not UTF-8, UTF-16 or cp1252."),
     click.option("--sheet", help="Worksheet, where several could hold the data."),
+    click.option(
+        "--header/--no-header", default=None, help="Whether the first row names the columns, if that is open."
+    ),
     click.option("--drop", metavar="COLUMN", multiple=True, help="A column to ignore; repeatable."),
 )
 

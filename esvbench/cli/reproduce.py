@@ -28,8 +28,9 @@ def command(context: click.Context, out: Path, resume: bool, config: Path | None
     """
     from esvbench.cli.running import follow, settle
     from esvbench.experiments.lime.run import run_lime
-    from esvbench.experiments.records import holding, start_run
+    from esvbench.experiments.records import start_run
     from esvbench.experiments.shapley.run import run_esv
+    from esvbench.files.writing import holding
 
     esv = settle("esv", out, resume, config, given, timeout=_TIMEOUT)
     lime = settle("lime", out, resume, config, given)

@@ -28,8 +28,9 @@ def command(out: Path, resume: bool, config: Path | None, **given: Any) -> None:
       esvbench run-esv --resume
     """
     from esvbench.cli.running import follow, settle
-    from esvbench.experiments.records import holding, start_run
+    from esvbench.experiments.records import start_run
     from esvbench.experiments.shapley.run import run_esv
+    from esvbench.files.writing import holding
 
     settings = settle("esv", out, resume, config, given)
     with holding(out):

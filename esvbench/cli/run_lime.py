@@ -28,7 +28,8 @@ def command(out: Path, resume: bool, config: Path | None, scheduler: str | None,
     """
     from esvbench.cli.running import follow, settle
     from esvbench.experiments.lime.run import run_lime
-    from esvbench.experiments.records import holding, start_run
+    from esvbench.experiments.records import start_run
+    from esvbench.files.writing import holding
     from esvbench.system.cluster import dask_client
 
     settings = settle("lime", out, resume, config, given)

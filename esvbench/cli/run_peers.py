@@ -25,7 +25,8 @@ def command(quick: bool, only: str | None, out: Path, resume: bool) -> None:
     from esvbench.cli.running import follow
     from esvbench.experiments.peers.accuracy import run_accuracy
     from esvbench.experiments.peers.speed import run_peers
-    from esvbench.experiments.records import holding, start_run
+    from esvbench.experiments.records import start_run
+    from esvbench.files.writing import holding
 
     with holding(out):
         for part, name, steps in (("speed", "peers", run_peers), ("accuracy", "accuracy", run_accuracy)):

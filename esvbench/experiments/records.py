@@ -4,20 +4,17 @@ import platform
 import shutil
 import tempfile
 import time
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import filelock
 import pandas as pd
 import psutil
 
-from esvbench.adapters.base import NUMBER, TEXT
 from esvbench.errors import InputError
-from esvbench.files.data import read_table
 from esvbench.files.documents import Format, read_document, reading, write_document
 from esvbench.files.writing import prepare_folder, write_csv
 from esvbench.system.threads import available_cores
@@ -42,6 +39,7 @@ COLUMNS = {
 }
 _TEXT_COLUMNS = {"algorithm", "method", "mode", "work", "peer", "game", "library", "status", "note"}
 _WHOLE_COLUMNS = {"n", "threads", "workers", "budget", "repeats", "peak_bytes", "peer_peak_bytes"}
+_AS_WRITTEN = {"n", "threads", "workers", "budget", "oversubscribed"}
 _LIBRARIES = ("numpy", "numba", "pandas", "scikit-learn", "loky", "shap", "shapiq", "lime", "shapley-numba")
 _REDONE = ("failed", "mismatch", "not installed")
 
@@ -109,30 +107,14 @@ def load_run(folder: Path, name: str) -> Run | None:
     if table.exists():
         keys, measures = COLUMNS[name]
         columns = [*keys, "status", *measures, "note"]
-        kinds = {column: TEXT if column in _TEXT_COLUMNS else NUMBER for column in columns}
-        frame = read_table(table, columns, lambda _: kinds)
-        if name in ("esv", "lime"):
-            frame = frame.map(lambda cell: cell.lower() if isinstance(cell, str) else cell).assign(note=frame["note"])
+        types = {column: str if column in _TEXT_COLUMNS else float for column in columns if column not in _AS_WRITTEN}
+        with reading(table, "a run's cells"):
+            frame = pd.read_csv(table, usecols=columns, dtype=types, float_precision="round_trip")
         unmeasured = (frame["status"] == "ok") & ~(frame["seconds"] > 0)
         if (broken := frame[[*keys, "status"]].isna().any(axis=1) | unmeasured | frame.duplicated(keys)).any():
             raise InputError(f"{table}: cell {broken.argmax() + 1} is incomplete or repeats an earlier one.")
         run.cells = frame.to_dict("records")
     return run
-
-
-@contextmanager
-def holding(folder: Path) -> Iterator[None]:
-    """Keep other runs out of the folder. The system drops the lock when this process ends."""
-    prepare_folder(folder)
-    lock = filelock.FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another run is writing to {folder}; wait for it, or choose another --out.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def saved_settings(folder: Path, name: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from esvbench.errors import InputError, listing, whole_number
 from esvbench.files.documents import reading
-from esvbench.files.sheets import read_text
+from esvbench.files.sources import read_text
 from esvbench.system.threads import available_cores
 from esvbench.system.workers import MOST_WORKERS
 
@@ -91,7 +91,7 @@ def read_config(path: Path | None) -> dict[str, dict[str, Any]]:
     if path is None:
         return config
     with reading(path, "a TOML preset"):
-        tables = tomllib.loads("\n".join(read_text(path)[0].splitlines()))
+        tables = tomllib.loads("\n".join(read_text(path).utf8.decode().splitlines()))
     for name, table in tables.items():
         if name.lower() not in SECTIONS or not isinstance(table, dict):
             raise InputError(f"{path} has {name!r} outside an [esv] or [lime] table.")

@@ -1,7 +1,9 @@
 """From the user's model, rows and request to results."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +13,13 @@ from esvbench.adapters import adapt
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned, align
-from esvbench.data.containers import as_container, own_copy, take_rows
+from esvbench.data.containers import as_container, take_rows
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, naming_model_errors, whole_number
-from esvbench.explaining.job import prepare_job
+from esvbench.explaining.job import Job, prepare_job
 from esvbench.explaining.planner import allowed_solvers, choose_solver
 from esvbench.explaining.request import PATTERNS, SHAPLEY, Request
-from esvbench.explaining.rows import answer_job
+from esvbench.explaining.rows import Progress, answer_job
 from esvbench.explaining.shortcuts import read_linear_games
 from esvbench.results.base import Results
 from esvbench.results.methods import RESULT_TYPES
@@ -38,7 +40,36 @@ class _Solved(NamedTuple):
     columns: np.ndarray  # The explained score of each row.
 
 
+_Source = Callable[[range, Progress], Iterator[_Solved]]
+
+
+class Analysis:
+    """A checked model and aligned data, from which any run of the rows can be answered."""
+
+    def __init__(self, aligned: Aligned, sources: list[_Source], pools: list[Pool]) -> None:
+        self._aligned, self._sources = aligned, sources
+        self.rows, self.calls_model = range(len(aligned.labels)), bool(pools)
+        self.workers = pools[0].size if pools else 1
+
+    def answer(self, rows: range, show: Progress) -> list[Results[Any]]:
+        """Results for each requested method in turn, and within it for each target."""
+        solved = [one for source in self._sources for one in source(rows, show)]
+        chosen, (data, labels, own_rows, _) = slice(rows.start, rows.stop), self._aligned
+        cells = take_rows(own_rows, chosen) if isinstance(own_rows, pd.DataFrame) else data.rows(chosen)
+        values = FeatureValues(cells, data.players)
+        return [RESULT_TYPES[one.method](_rows(labels[chosen], values, one), one.answers) for one in solved]
+
+
 def analyse(
+    model: Any, rows: Any, background: Any, request: Request, *, progress: bool = True, **options: Any
+) -> list[Results[Any]]:
+    """All the rows at once. The options are those of `prepare`."""
+    with prepare(model, rows, background, request, **options) as analysis, progress_bar("Explaining", progress) as show:
+        return analysis.answer(analysis.rows, show)
+
+
+@contextmanager
+def prepare(
     model: Any,
     rows: Any,
     background: Any,
@@ -49,9 +80,7 @@ def analyse(
     workers: Any = 1,
     background_sample: int | None = None,
     feature_names: Sequence[Any] | None = None,
-    progress: bool = True,
-) -> list[Results[Any]]:
-    """Results for each requested method in turn, and within it for each target."""
+) -> Iterator[Analysis]:
     allowed_solvers(request.solver)
     check_workers(workers)
     with naming_model_errors():
@@ -59,20 +88,19 @@ def analyse(
         columns = adapter.columns()
         output = adapter.raw_output() if request.model_output == "raw" else adapter.output()
     aligned = align(columns, rows, _sampled(background, background_sample, request.seed), feature_names, groups)
-    if single and len(aligned.labels) > 1:
-        raise InputError(
-            f"Expected one row and got {len(aligned.labels):,}; for several, use the function ending in _many."
-        )
+    if single and (count := len(aligned.labels)) > 1:
+        raise InputError(f"Expected one row and got {count:,}; for several, use the function ending in _many.")
 
-    solved = list(_read_off(adapter, output, aligned, request))
-    left = tuple(method for method in request.methods if method != SHAPLEY or not solved)
-    for own_output, own_request in _by_output(adapter, output, request, left):
-        solved += _call_for(adapter, own_output, aligned, own_request, workers, progress)
-
-    is_frame = isinstance(aligned.own_rows, pd.DataFrame)
-    cells = own_copy(aligned.own_rows) if is_frame else aligned.data.rows(slice(None))
-    values = FeatureValues(cells, aligned.data.players)
-    return [RESULT_TYPES[one.method](_rows(aligned, values, one), one.answers) for one in solved]
+    read = _read_off(adapter, output, aligned, request)
+    sources: list[_Source] = [partial(_take_solved, read)] if read else []
+    methods = tuple(method for method in request.methods if method != SHAPLEY or not read)
+    with ExitStack() as stack:
+        jobs = [
+            prepare_job(adapter, own, aligned, asked) for own, asked in _by_output(adapter, output, request, methods)
+        ]
+        pools = [stack.enter_context(Pool(workers, job)) for job in jobs]
+        sources += [partial(_call_for, job, pool) for job, pool in zip(jobs, pools, strict=True)]
+        yield Analysis(aligned, sources, pools)
 
 
 def _sampled(background: Any, count: int | None, seed: int) -> Any:
@@ -84,18 +112,23 @@ def _sampled(background: Any, count: int | None, seed: int) -> Any:
     return take_rows(background, np.sort(np.random.default_rng(seed).choice(background.shape[0], count, replace=False)))
 
 
-def _read_off(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> Iterator[_Solved]:
+def _read_off(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> list[_Solved]:
     """Shapley values with no model calls, if the model's structure gives them."""
     readers = (reader for name, reader in _READERS.items() if request.solver in ("auto", name))
     for reader in readers if SHAPLEY in request.methods else ():
         if read := reader(adapter, output, aligned, request):
             task = Task(list(range(read.targets.shape[1])), 0, 0, request.max_group_size, request.seed)
             answers = choose_solver(read.games, task, request.solver).solve(read.games, task)
-            yield from (
+            return [
                 _Solved(SHAPLEY, own, read.output, columns)
                 for own, columns in zip(answers, read.targets.T, strict=True)
-            )
-            return
+            ]
+    return []
+
+
+def _take_solved(solved: list[_Solved], rows: range, show: Progress) -> Iterator[_Solved]:
+    chosen = slice(rows.start, rows.stop)
+    return (one._replace(answers=one.answers.take(chosen), columns=one.columns[chosen]) for one in solved)
 
 
 def _by_output(
@@ -114,23 +147,17 @@ def _by_output(
     ]
 
 
-def _call_for(
-    adapter: Adapter, output: Output, aligned: Aligned, request: Request, workers: Any, progress: bool
-) -> Iterator[_Solved]:
-    job = prepare_job(adapter, output, aligned, request)
-    with Pool(workers, job) as pool, progress_bar("Explaining", progress) as show:
-        by_method = answer_job(job, pool, show)
-    for method, answers in by_method.items():
+def _call_for(job: Job, pool: Pool, rows: range, show: Progress) -> Iterator[_Solved]:
+    for method, answers in answer_job(job, rows, pool, show).items():
         explained: Any = [job.classes] if method == PATTERNS else job.targets.T
-        yield from (_Solved(method, own, job.output, columns) for own, columns in zip(answers, explained, strict=True))
+        for own, columns in zip(answers, explained, strict=True):
+            yield _Solved(method, own, job.output, columns[rows.start : rows.stop])
 
 
-def _rows(aligned: Aligned, values: FeatureValues, solved: _Solved) -> Rows:
+def _rows(labels: pd.Index, values: FeatureValues, solved: _Solved) -> Rows:
     def by_row(of_column: Callable[[int], Any]) -> np.ndarray:
         if solved.columns.min() == solved.columns.max():
             return boxed(of_column(int(solved.columns[0])), solved.columns.size)
         return np.fromiter(map(of_column, range(solved.columns.max() + 1)), object)[solved.columns]
 
-    return Rows(
-        aligned.labels, values.players.names, values, by_row(solved.output.description), by_row(solved.output.label)
-    )
+    return Rows(labels, values.players.names, values, by_row(solved.output.description), by_row(solved.output.label))

@@ -28,18 +28,18 @@ AnswersByMethod = dict[str, list[Answers]]  # One set of answers for each target
 Progress = Callable[[float], None]
 
 
-def answer_job(job: Job, pool: Pool, show: Progress) -> AnswersByMethod:
-    count = len(job.scores)
+def answer_job(job: Job, rows: range, pool: Pool, show: Progress) -> AnswersByMethod:
+    count = len(rows)
     if pool.is_serial or count < 2 * pool.size:  # Spread each row's batches instead.
-        answers = _answer_rows(job, range(count), pool, show)
+        answers = _answer_rows(job, rows, pool, show)
     else:
-        tasks, finished = np.array_split(np.arange(count), min(count, _TASKS_PER_WORKER * pool.size)), []
+        tasks, finished = np.array_split(rows, min(count, _TASKS_PER_WORKER * pool.size)), []
         for part in pool.map(_answer_rows, tasks):
             finished.append(part)
             show(len(finished) / len(tasks))
         answers = _joined(finished)
     if SHAPLEY in answers:
-        tabulate = lru_cache(maxsize=1)(partial(_tabulate_again, job))
+        tabulate = lru_cache(maxsize=1)(lambda place, target: _tabulate_again(job, rows[place], target))
         answers[SHAPLEY] = [_with_way_back(own, target, tabulate) for target, own in enumerate(answers[SHAPLEY])]
     return answers
 

@@ -1,5 +1,7 @@
-"""Reading a game's table, and writing the values of all its groups."""
+"""Reading a game's table."""
 
+import json
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -8,22 +10,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from esvbench.adapters.base import NUMBER
 from esvbench.errors import InputError, listing
-from esvbench.files.data import Hints, choose_columns, convert_columns
 from esvbench.files.documents import reading
-from esvbench.files.sheets import check_archive, loose, read_sheet
-from esvbench.files.writing import replacing, spreadsheet_text
+from esvbench.files.sources import check_archive, content_suffix, read_text
+from esvbench.files.tables.cells import as_text
+from esvbench.files.tables.reading import read_sheet, typed_cells
+from esvbench.files.tables.sheet import Hints, Sheet, loose
 from esvbench.games.tables import as_table, coalitions_to_masks, members
-from esvbench.solvers.tables.scales import extended_scales
 
 MOST_PLAYERS = 40
 _VALUE_HEADINGS = ("value", "values", "v", "v(s)", "worth", "payoff")
 _PRESENT, _ABSENT = {"1", "1.0", "1,0", "true", "yes", "y", "x"}, {"0", "0.0", "0,0", "false", "no", "n", ""}
 _NOBODY = r"(?i)^(∅|-|empty|none)$"
-_SAVED_BITS = 16
 
 
 class NamedGame(NamedTuple):
@@ -31,12 +31,16 @@ class NamedGame(NamedTuple):
     names: list[str]
 
 
-def read_game(path: Path, hints: Hints | None = None) -> NamedGame:
+def read_game(path: Path, hints: Hints | None = None, value_column: str | None = None) -> NamedGame:
     with reading(path, "a game"):
         if path.suffix.lower() == ".npy":
             table = as_table(np.lib.format.open_memmap(path, mode="r"))  # This cannot unpickle.
             return NamedGame(table, _numbered(table.size.bit_length() - 1))
-        return _read_npz(path) if path.suffix.lower() == ".npz" else _read_listed(path, hints or Hints())
+        if path.suffix.lower() == ".npz":
+            return _read_npz(path)
+        if content_suffix(path) == ".json":
+            return _read_json(path)
+        return _read_listed(path, hints or Hints(), value_column)
 
 
 def _numbered(players: int) -> list[str]:
@@ -49,58 +53,123 @@ def _read_npz(path: Path) -> NamedGame:
     with np.load(path, allow_pickle=False) as arrays:
         if not {"values", "coalitions"} <= set(arrays):
             raise InputError(f"{path} needs the arrays 'values' and 'coalitions'; it has {listing(arrays)}.")
-        values, coalitions = arrays["values"], arrays["coalitions"]
+        values, coalitions, offset = arrays["values"], arrays["coalitions"], float(arrays.get("normalization_value", 0))
     if coalitions.ndim != 2 or values.shape != coalitions.shape[:1] or values.dtype.kind not in "biuf":
         raise InputError(f"{path} needs one number in 'values' for each row of 'coalitions'.")
     if coalitions.dtype != bool and ((coalitions != 0) & (coalitions != 1)).any():
         raise InputError(f"{path} has entries other than 0 and 1 in 'coalitions'.")
     names = _numbered(_checked_count(path, coalitions.shape[1]))
     masks = coalitions_to_masks(coalitions.astype(bool, copy=False))
-    return _assemble(path, masks, values, names, "entry {}".format)
+    return _assemble(path, masks, values.astype(np.float64) - offset, names, "entry {}".format)
 
 
-def _read_listed(path: Path, hints: Hints) -> NamedGame:
-    sheet = read_sheet(path, _VALUE_HEADINGS, hints.encoding, hints.sheet)
-    columns = choose_columns(path, sheet.header, None, hints.drop)
+def _read_json(path: Path) -> NamedGame:
+    """As shapiq's `Game.save` writes it."""
+    saved = json.loads(read_text(path).utf8, object_pairs_hook=_without_repeated_keys)
+    if (
+        not isinstance(saved, dict)
+        or "n_players" not in saved.get("metadata", ())
+        or saved.get("data_type", "game") != "game"
+    ):
+        raise InputError(f"{path} is not a game that shapiq saved: it needs 'metadata' with 'n_players', and 'data'.")
+    about, keys, values = saved["metadata"], list(saved["data"]), list(saved["data"].values())
+    players = _checked_count(path, about["n_players"])
+    names = list(map(str, about.get("player_names") or _numbered(players)))
+    if len(set(names)) != players or len(names) != players:
+        raise InputError(f"{path} has {players} players, so it needs {players} different names.")
+    bits = {str(player): 1 << player for player in range(players)} | {"Empty": 0}
+    if strangers := [key for key in keys if not bits.keys() >= set(key.split(","))]:
+        raise InputError(f"{path}: {strangers[0]!r} is no coalition of the players 0 to {players - 1}.")
+    masks = np.array([sum(map(bits.__getitem__, set(key.split(",")))) for key in keys], np.int64)
+    numbers = np.array(values, dtype=np.float64) - float(about.get("normalization_value") or 0)
+    return _assemble(path, masks, numbers, names, lambda row: f"key {keys[row]!r}")
+
+
+def _without_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("a key stands twice")
+    return fields
+
+
+def _read_listed(path: Path, hints: Hints, value_column: str | None) -> NamedGame:
+    sheet = read_sheet(path, [*_VALUE_HEADINGS, "coalition"] if value_column is None else [value_column], hints)
+    columns = sheet.find_columns(None, hints.drop)
     if len(columns) < 2:
         raise InputError(f"{path} needs a 'value' column, and a 'coalition' column or one column per player.")
-    headings = {loose(name): name for name in columns}
-    value = next((headings[name] for name in _VALUE_HEADINGS if name in headings), list(columns)[-1])
-    values = convert_columns(path, sheet, {value: columns.pop(value)}, {value: NUMBER}, hints)[value].to_numpy()
-
-    if "coalition" in headings or (len(columns) == 1 and len(values) > 2):
-        place = columns[headings.get("coalition") or next(iter(columns))]
-        names, masks = _parse_members(path, sheet.columns[place])
+    value_place = _value_place(sheet, columns, value_column)
+    values = typed_cells(sheet, {"value": value_place}, {"value": NUMBER}, hints)["value"].convert(NUMBER)
+    others = {name: place for name, place in columns.items() if place != value_place}
+    listed = [place for name, place in others.items() if loose(name) == "coalition"]
+    if listed or (len(others) == 1 and len(values) > 2):
+        names, masks = _parse_members(path, _texts(sheet, [*listed, *others.values()][0]))
     else:
-        names, masks = list(columns), np.zeros(len(values), np.int64)
-        for player, name in zip(range(_checked_count(path, len(names))), names, strict=True):
-            encoded = sheet.columns[columns[name]].dictionary_encode()
-            codes, texts = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-            flags = [text.strip().lower() for text in texts]
-            if wrong := [code for code, flag in enumerate(flags) if flag not in _PRESENT | _ABSENT]:
-                line = sheet.lines[(codes == wrong[0]).argmax()]
-                raise InputError(f"{path}, line {line}, column {name!r}: {texts[wrong[0]]!r} is neither 0 nor 1.")
-            masks |= np.array([flag in _PRESENT for flag in flags], np.int64)[codes] << player
-    return _assemble(path, masks, values, names, lambda row: f"line {sheet.lines[row]}")
+        names, masks = list(others), np.zeros(len(values), np.int64)
+        for player, place in zip(range(_checked_count(path, len(names))), others.values(), strict=True):
+            masks |= _parse_flags(sheet, place) << player
+    return _assemble(path, masks, values.to_numpy(np.float64, na_value=np.nan), names, sheet.place)
+
+
+def _value_place(sheet: Sheet, columns: dict[str, int], wanted: str | None) -> int:
+    """The column that the user or its heading names, or else the only one that can hold the values."""
+    if wanted is not None:
+        return sheet.find_columns([wanted])[wanted]
+    candidates = [name for name in columns if loose(name) in _VALUE_HEADINGS] or list(columns)
+    if len(candidates) > 1:
+        candidates = [name for name in candidates if loose(name) != "coalition"]
+    if len(candidates) > 1 and "coalition" not in map(loose, columns):  # The others are members, or a flag per player.
+        numeric = [name for name in candidates if _holds_numbers(sheet, columns[name])]
+        candidates = [name for name in numeric if not _holds_flags(sheet, columns[name])] or numeric or candidates
+    if len(candidates) > 1:
+        raise InputError(f"{sheet.path} could have its values in {listing(candidates)}; say which with --value.")
+    return columns[candidates[0]]
+
+
+def _texts(sheet: Sheet, place: int) -> pa.Array:
+    if sheet.texts is not None:
+        return sheet.texts[place].combine_chunks()
+    assert sheet.typed is not None
+    cells = ["+".join(map(str, cell)) if isinstance(cell, np.ndarray) else as_text(cell) for cell in sheet.typed[place]]
+    return pa.array(cells, pa.string())
+
+
+def _holds_flags(sheet: Sheet, place: int) -> bool:
+    return all(text.strip().lower() in _PRESENT | _ABSENT for text in _texts(sheet, place).unique().to_pylist())
+
+
+def _holds_numbers(sheet: Sheet, place: int) -> bool:
+    return pc.all(pc.match_substring_regex(_texts(sheet, place), r"^\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*$")).as_py()
+
+
+def _parse_flags(sheet: Sheet, place: int) -> np.ndarray:
+    encoded = _texts(sheet, place).dictionary_encode()
+    codes, texts = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    flags = [text.strip().lower() for text in texts]
+    if wrong := [code for code, flag in enumerate(flags) if flag not in _PRESENT | _ABSENT]:
+        where = f"{sheet.path}, {sheet.place(int((codes == wrong[0]).argmax()))}, column {sheet.header[place]!r}"
+        raise InputError(f"{where}: {texts[wrong[0]]!r} is neither 0 nor 1.")
+    return np.array([flag in _PRESENT for flag in flags], np.int64)[codes]
 
 
 def _parse_members(path: Path, cells: pa.Array) -> tuple[list[str], np.ndarray]:
-    """Coalitions written as `A+B`, `{A, B}`, `A B` or `AB`. Players are numbered as they first appear."""
+    """Coalitions written as `A+B`, `{A, B}`, `A B` or `AB`. Players are sorted, so the rows' order does not count."""
     texts = pc.replace_substring_regex(pc.utf8_trim(cells, "{}[]() \t"), _NOBODY, "")
     joiner = next((mark for mark in "+,;|& " if pc.any(pc.match_substring(texts, mark)).as_py()), None)
     if joiner is None and len(texts) > 2:
         texts = pc.replace_substring_regex(texts, "(.)", r"\1+")
     lists = pc.split_pattern(texts, joiner or "+")
-    words = lists.flatten().dictionary_encode()
-    names: dict[str, str] = {}
-    bits = []
-    for word in words.dictionary.to_pylist():
-        if name := word.strip().strip("'\""):
-            names.setdefault(name.casefold(), name)
-            _checked_count(path, len(names))
-        bits.append(1 << list(names).index(name.casefold()) if name else 0)
-    member_bits = np.array(bits, np.int64)[words.indices.to_numpy()]
-    return list(names.values()), np.bitwise_or.reduceat(member_bits, lists.offsets.to_numpy()[:-1])
+    encoded = lists.flatten().dictionary_encode()
+    words = [word.strip().strip("'\"") for word in encoded.dictionary.to_pylist()]
+    spellings = {word.casefold(): word for word in sorted(words, reverse=True) if word}
+    _checked_count(path, len(spellings))
+    players = sorted(spellings, key=_natural_order)
+    bits = np.array([1 << players.index(word.casefold()) if word else 0 for word in words], np.int64)
+    masks = np.bitwise_or.reduceat(bits[encoded.indices.to_numpy()], lists.offsets.to_numpy()[:-1])
+    return [spellings[player] for player in players], masks
+
+
+def _natural_order(name: str) -> list[str]:
+    """Puts p2 before p10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name]
 
 
 def _checked_count(path: Path, players: int) -> int:
@@ -128,31 +197,3 @@ def _assemble(
         row = unusable[0]
         raise InputError(f"{path}, {place(row)}: the coalition {spelled(masks[row])} has no finite value.")
     return NamedGame(as_table(values[order]), names)
-
-
-def write_groups(path: Path, values: np.ndarray, names: list[str]) -> None:
-    """Group values by bitmask as .npy, or as CSV with each group's members and its value on both scales."""
-    with replacing(path) as stream:
-        if path.suffix.lower() == ".npy":
-            np.save(stream, values)
-            return
-        scales = extended_scales(len(names))
-        # A label is its low players' label joined to its high players', so only short lists are built here.
-        low, high = [""], [""]
-        for player, name in enumerate(map(spreadsheet_text, names)):
-            labels = low if player < _SAVED_BITS else high
-            labels += [f"{label} + {name}" if label else name for label in labels]
-        low_labels = pa.array([label or None for label in low], pa.string())
-        for number, high_label in enumerate(high):
-            masks = np.arange(len(low)) + number * len(low)
-            ends = pa.array([high_label or None] * len(low), pa.string())
-            joined = pc.binary_join_element_wise(low_labels, ends, " + ")
-            sizes = np.bitwise_count(masks)
-            block = {
-                "mask": masks,
-                "group": pc.coalesce(joined, low_labels, ends, ""),
-                "size": sizes,
-                "group_value": values[masks],
-                "extended_value": values[masks] * scales[sizes],
-            }
-            pyarrow.csv.write_csv(pa.table(block), stream, pyarrow.csv.WriteOptions(include_header=number == 0))

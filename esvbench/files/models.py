@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -9,21 +10,31 @@ from typing import Any
 
 import cloudpickle
 
+from esvbench.adapters import LIBRARIES
 from esvbench.errors import InputError, import_extra, listing
 from esvbench.files.documents import reading
-from esvbench.files.sheets import check_archive
+from esvbench.files.sources import check_archive
+
+_HEAD_BYTES = 4096
+# How each library's own file starts. Their suffixes are whatever the user chose.
+_SIGNATURES = {
+    "xgboost": re.compile(rb'\s*\{(\s*"|[LliU].{1,8})learner', re.DOTALL),
+    "lightgbm": re.compile(rb"tree\r?\nversion="),
+    "catboost": re.compile(rb'CBM1|\s*\{\s*"(ctr_data|features_info|model_info|oblivious_trees|trees)"'),
+}
 
 
 def load_model(source: str, trust: bool) -> Any:
-    """From a .skops or .onnx file, `module:name`, `file.py:name`, or a joblib or pickle file."""
+    """From a library's own file, a .skops file, `module:name`, `file.py:name`, or a joblib or pickle file."""
     path = Path(source)
     module, _, name = source.rpartition(":")
     is_import = bool(module) and not path.exists() and all(map(str.isidentifier, name.split(".")))
     if not is_import and not path.is_file():
         raise InputError(f"There is no model file {source}.")
     with reading(source, "a model"):
-        if not is_import and path.suffix.lower() == ".onnx":
-            return import_extra("onnx", "onnx").load_from_string(path.read_bytes())  # This opens no other file.
+        if not is_import and (library := _library_of(path)):
+            import_extra(library, library)
+            return importlib.import_module(LIBRARIES[library]).load(path)
         if not is_import and path.suffix.lower() == ".skops":
             return _load_skops(path, trust)
         if not trust:
@@ -35,6 +46,26 @@ def load_model(source: str, trust: bool) -> Any:
 
         sys.path.append(str(Path.cwd()))  # A pickle names the modules of its own classes.
         return joblib.load(path)
+
+
+def model_file(source: str) -> Path | None:
+    """The file that a loaded model came from."""
+    if Path(source).is_file():
+        return Path(source)
+    module = source.rpartition(":")[0]
+    file = getattr(sys.modules.get(Path(module).stem if module.endswith(".py") else module), "__file__", None)
+    return Path(file) if file else None
+
+
+def _library_of(path: Path) -> str | None:
+    if path.suffix.lower() == ".onnx":
+        return "onnx"
+    with path.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES)
+    library = next((name for name, signature in _SIGNATURES.items() if signature.match(head)), None)
+    if library is None and path.suffix.lower() in (".json", ".ubj", ".txt", ".cbm"):
+        raise InputError(f"{path} is not a model that XGBoost, LightGBM or CatBoost saved with `save_model`.")
+    return library
 
 
 def _load_skops(path: Path, trust: bool) -> Any:

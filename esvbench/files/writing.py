@@ -61,9 +61,9 @@ def write_csv(path: Path, frame: "pd.DataFrame") -> None:
     write_text(path, safe.rename(columns=spreadsheet_text).to_csv(index=False, lineterminator="\n"))
 
 
-def json_text(content: Any) -> str:
+def json_text(content: Any, indent: int | None = 1) -> str:
     """Strict JSON, in which a number that is not finite becomes null."""
-    return json.dumps(_without_infinities(content), indent=1, default=str) + "\n"
+    return json.dumps(_without_infinities(content), indent=indent, default=str) + "\n"
 
 
 def _without_infinities(content: Any) -> Any:
@@ -81,6 +81,23 @@ def prepare_folder(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. The system drops the lock when this process ends."""
+    import filelock
+
+    prepare_folder(folder)
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another run is writing to {folder}; wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def prepare_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> None:

@@ -36,7 +36,7 @@ class Result(Displayed, ABC):
     @property
     def row(self) -> Any:
         """The row's index label, if it had one."""
-        return self._results.rows.labels[self._place : self._place + 1].tolist()[0]
+        return self._results.rows.label_list[self._place]
 
     @property
     def features(self) -> list[Any]:
@@ -85,6 +85,9 @@ class Result(Displayed, ABC):
         """Plain values, as `--format json` prints them."""
         names = ("row", "output", "target", "prediction", "model_rows", "exact")
         return {name: getattr(self, name) for name in names}
+
+    def _as_dict(self, values: np.ndarray) -> dict[Any, float]:
+        return dict(zip(self._results.rows.features, values[self._place].tolist(), strict=True))
 
     def _by_feature(self, values: np.ndarray, name: str) -> pd.Series:
         return pd.Series(values[self._place], self._results.rows.feature_index, name=name, copy=True)
@@ -151,8 +154,12 @@ class Results(Displayed, Sequence[R]):
 
     def to_frame(self) -> pd.DataFrame:
         """Every row's own frame, stacked, with what each explains."""
+        return self.lines().drop(columns="place")
+
+    def lines(self) -> pd.DataFrame:
+        """`to_frame`, with the column "place" of `details`."""
         details = self.details()
-        headers = pd.DataFrame(self._headers()).iloc[details.pop("place")].reset_index(drop=True)
+        headers = pd.DataFrame(self._headers()).iloc[details["place"]].reset_index(drop=True)
         return pd.concat([headers, details], axis=1)
 
     def _headers(self) -> dict[str, Any]:

@@ -39,7 +39,11 @@ class LimeExplanation(Result):
 
     def to_dict(self) -> dict[str, Any]:
         details = ("intercept", "r_squared", "samples", "rows_per_sample")
-        return super().to_dict() | {"weights": self.weights.to_dict()} | {name: getattr(self, name) for name in details}
+        return (
+            super().to_dict()
+            | {"weights": self._as_dict(self._answers.weights)}
+            | {name: getattr(self, name) for name in details}
+        )
 
 
 class LimeResults(Results[LimeExplanation]):

@@ -26,6 +26,11 @@ class Rows:
             return _text_index(tuple(self.features)).copy()
         return pd.Index(self.features, tupleize_cols=False)
 
+    @cached_property
+    def label_list(self) -> list[Any]:
+        """As Python's own types."""
+        return self.labels.tolist()
+
     def take(self, rows: Selection) -> Self:
         values = self.values and self.values.take(rows)
         return type(self)(self.labels[rows], self.features, values, self.outputs[rows], self.targets[rows])

@@ -88,18 +88,8 @@ class Explanation(Result):
             direction: "prediction" seeks the groups that push the way the prediction lies from the base
                 value; "up" and "down" seek those that raise or lower the output most.
         """
-        names = self.features
-        lines = [
-            (
-                len(group.members),
-                tuple(names[player] for player in group.members),
-                group.value,
-                self._extended(group),
-                group.error,
-            )
-            for group in self.ranked_groups(max_size, direction)
-        ]
-        return pd.DataFrame(lines, columns=["size", "features", "group_value", "extended_value", "std_error"])
+        records = list(map(self._group_record, self.ranked_groups(max_size, direction)))
+        return pd.DataFrame(records, columns=["size", "features", "group_value", "extended_value", "std_error"])
 
     def ranked_groups(self, max_size: int | None = None, direction: str = "prediction") -> list[RankedGroup]:
         """`top_groups`, with members by their places. No listed group has a member that adds nothing."""
@@ -119,9 +109,9 @@ class Explanation(Result):
             "solver": self.solver,
             "base_value": self.base_value,
             "base_std_error": self.base_std_error,
-            "shapley": self.shapley.to_dict(),
-            "std_error": self.std_error.to_dict(),
-            "top_groups": self.top_groups().to_dict("records"),
+            "shapley": self._as_dict(self._answers.values),
+            "std_error": self._as_dict(self._answers.errors),
+            "top_groups": list(map(self._group_record, self.ranked_groups())),
         }
 
     @property
@@ -134,6 +124,15 @@ class Explanation(Result):
             return RankedGroup(members, 0.0, 0.0)
         values, errors = self._groups.values(np.array([members]))
         return RankedGroup(members, float(values[0]), float(errors[0]))
+
+    def _group_record(self, group: RankedGroup) -> dict[str, Any]:
+        return {
+            "size": len(group.members),
+            "features": tuple(self._results.rows.features[player] for player in group.members),
+            "group_value": group.value,
+            "extended_value": self._extended(group),
+            "std_error": group.error,
+        }
 
     def _extended(self, group: RankedGroup) -> float:
         return group.value * extended_scale(len(self._results.rows.features), len(group.members))

@@ -1,10 +1,12 @@
 """Figures of explanations. Each draws on the given axes, or on new ones, and returns them."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from esvbench.files.writing import printable
 from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, as_text, set_title, short, sized
 from esvbench.views.sections import number
 
@@ -12,6 +14,7 @@ _ROW_INCHES = 0.32
 _BAR_ROWS = 5
 _CLEARING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # Keeps lines out of a number.
 _MOST_DOTS = 2000
+_REMARK_WIDTH = 80
 
 
 def _rows_axes(axes: Any, labels: Sequence[str], title: str, width: float = 8.0, spare_rows: float = 0) -> Any:
@@ -101,7 +104,16 @@ def top_groups(
 
 def remark(axes: Any, text: str) -> Any:
     axes.set_axis_off()
-    axes.text(0.5, 0.5, text, ha="center", va="center", wrap=True, transform=axes.transAxes, **as_text())
+    # Matplotlib's own wrapping reads `$` as mathematics, even when it is told not to.
+    axes.text(
+        0.5,
+        0.5,
+        textwrap.fill(printable(text), _REMARK_WIDTH),
+        ha="center",
+        va="center",
+        transform=axes.transAxes,
+        **as_text(),
+    )
     return axes
 
 

@@ -1,85 +1,82 @@
-"""The results of several methods and targets on the same rows, as JSON records, printed sections and files."""
+"""A finished job as printed sections, and as the file that a suffix names."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import pandas as pd
-
-from esvbench.files.writing import json_text, write_csv, write_text
-from esvbench.results.base import Result, Results
-from esvbench.views.labels import shown_value
+from esvbench.files.unfinished import Parts
+from esvbench.files.writing import replacing, write_text
+from esvbench.results.base import Result
+from esvbench.results.overview import ROWS_IN_FULL, Overview
+from esvbench.views import lines as line_files
 from esvbench.views.sections import Section, html
 from esvbench.views.summaries import sections_of
 
-SUFFIXES = (".csv", ".json", ".png", ".html")
-_ROWS_ON_A_PAGE = 10
-
-Analysis = Sequence[Results[Any]]  # For each method in turn, the results for each target.
+_LINE_SUFFIXES = (".csv", ".parquet", ".json")
+SUFFIXES = (*_LINE_SUFFIXES, ".png", ".html")
 
 
-def records(analysis: Analysis) -> list[dict[str, Any]]:
-    """One object per row and target: the Shapley fields at the top, and each other method under its own name."""
-    by_method = [list(own) for _, own in groupby(analysis, lambda results: results.method)]
-    # Patterns are for the predicted class, so every target has the same ones.
-    by_target = [[own[target % len(own)] for own in by_method] for target in range(len(by_method[0]))]
-    return [_record([results[row] for results in own]) for row in range(len(analysis[0])) for own in by_target]
+def lines(analysis: line_files.Analysis, suffixes: Iterable[str]) -> dict[str, bytes]:
+    """For those of the suffixes whose files hold every row."""
+    return {suffix: line_files.as_bytes(analysis, suffix) for suffix in suffixes if suffix in _LINE_SUFFIXES}
 
 
-def sections(analysis: Analysis, most_rows: int, with_figures: bool = False) -> Iterator[Section]:
-    """A summary if there are several rows, then the first rows in full."""
-    count = len(analysis[0])
-    for results in analysis if count > 1 else ():
-        yield sections_of(results)[0]._replace(figure=_figure(results) if with_figures else None)
-    for result in (results[row] for row in range(min(count, most_rows)) for results in analysis):
-        own = sections_of(result)
-        if not with_figures:
-            yield from own
-            continue
-        for place, kind in enumerate(result.plot_kinds):
-            section = own[place] if place < len(own) else Section(kind.capitalize())
-            yield section._replace(figure=_figure(result, kind))
-    if count > most_rows:
-        yield Section(f"The first {most_rows} of {count:,} rows are shown; CSV and JSON hold them all.")
+def write_lines(stream: IO[bytes], suffix: str, parts: Parts) -> None:
+    line_files.join(stream, suffix, parts.lines(suffix))
 
 
-def write(path: Path, analysis: Analysis) -> None:
-    """Write the form that the suffix names."""
+def write(path: Path, parts: Parts) -> None:
     suffix = path.suffix.lower()
-    if suffix == ".json":
-        write_text(path, json_text(records(analysis)))
+    if suffix in _LINE_SUFFIXES:
+        with replacing(path) as stream:
+            write_lines(stream, suffix, parts)
     elif suffix == ".html":
-        write_text(path, html(sections(analysis, _ROWS_ON_A_PAGE, with_figures=True), "esvbench explanation"))
-    elif suffix == ".csv":
-        write_csv(path, pd.concat(map(_lines, analysis)))
+        write_text(path, html(_page_sections(parts.overviews), "esvbench explanation"))
     else:
         from esvbench.views.canvas import save_png, stacked_axes
 
-        drawn = [results if len(results) > 1 else results[0] for results in analysis]
-        for result, axes in zip(drawn, panels := stacked_axes(len(drawn)), strict=True):
-            result.plot(ax=axes)
+        panels = stacked_axes(len(parts.overviews))
+        for overview, axes in zip(parts.overviews, panels, strict=True):
+            _draw(overview if overview.rows > 1 else overview.first_rows[0][0], axes)
         save_png(panels[0].figure, path)
 
 
-def _record(results: list[Result]) -> dict[str, Any]:
-    record = Result.to_dict(results[0])
-    for result in results:
-        record |= result.to_dict() if result.method == "shapley" else {result.method: result.to_dict()}
-    return record
+def terminal_sections(overviews: list[Overview]) -> Iterator[Section]:
+    """A summary if there are several rows, and each row in full if there are only a few."""
+    count = overviews[0].rows
+    shown = [*(overviews if count > 1 else ()), *(_first_rows(overviews) if count <= ROWS_IN_FULL else ())]
+    for one in shown:
+        yield from sections_of(one)
+    if count > ROWS_IN_FULL:
+        yield Section("For each row's own values, write a .csv, .parquet or .json file with --out.")
 
 
-def _lines(results: Results[Any]) -> pd.DataFrame:
-    frame = results.to_frame()
-    frame.insert(0, "method", results.method)
-    if "pattern" in frame:
-        frame["pattern"] = [" + ".join(map(str, pattern)) for pattern in frame["pattern"]]
-    if "value" in frame and frame["value"].dtype == object:
-        frame["value"] = frame["value"].map(lambda cell: shown_value(cell) if isinstance(cell, tuple) else cell)
-    return frame
+def _page_sections(overviews: list[Overview]) -> Iterator[Section]:
+    count = overviews[0].rows
+    for overview in overviews if count > 1 else ():
+        yield sections_of(overview)[0]._replace(figure=_figure(overview))
+    for result in _first_rows(overviews):
+        own = sections_of(result)
+        for place, kind in enumerate(result.plot_kinds):
+            section = own[place] if place < len(own) else Section(kind.capitalize())
+            yield section._replace(figure=_figure(result, kind))
+    if count > ROWS_IN_FULL:
+        yield Section(f"The first {ROWS_IN_FULL} of {count:,} rows are shown; CSV, Parquet and JSON hold them all.")
 
 
-def _figure(result: Any, kind: str | None = None) -> Any:
+def _first_rows(overviews: list[Overview]) -> Iterator[Result]:
+    """Row by row, each with all its methods and targets."""
+    by_overview = ([result for part in overview.first_rows for result in part] for overview in overviews)
+    return (result for row in zip(*by_overview, strict=True) for result in row)
+
+
+def _figure(shown: Overview | Result, kind: str | None = None) -> Any:
     from esvbench.views.canvas import stacked_axes
 
-    return result.plot(kind, ax=stacked_axes(1)[0]).figure
+    return _draw(shown, stacked_axes(1)[0], kind).figure
+
+
+def _draw(shown: Overview | Result, axes: Any, kind: str | None = None) -> Any:
+    from esvbench.views.figures import draw_overview
+
+    return draw_overview(shown, axes) if isinstance(shown, Overview) else shown.plot(kind, ax=axes)

@@ -11,6 +11,7 @@ from esvbench.errors import InputError, listing, whole_number
 from esvbench.games.tables import members
 from esvbench.results.base import Results, ranking
 from esvbench.results.lime import LimeExplanation
+from esvbench.results.overview import Overview
 from esvbench.results.patterns import PatternExplanation
 from esvbench.results.shapley import Explanation
 from esvbench.views import charts, labels
@@ -68,19 +69,23 @@ def _patterns(result: PatternExplanation, axes: Any, most: int) -> Any:
 
 
 def _summary(results: Results[Any], axes: Any, most: int) -> Any:
-    """One dot per row for the most important features."""
-    if not len(results):
+    return draw_overview(Overview.of(results), axes, most)
+
+
+def draw_overview(overview: Overview, axes: Any, most: int = 12) -> Any:
+    """One dot per row of its sample, for the most important features."""
+    if not overview.rows:
         raise InputError("There are no rows to draw.")
-    effects, values = results.effects, results.feature_values
-    shown = np.argsort(-effects.abs().mean().to_numpy(), kind="stable")[:most]
-    dots = effects.iloc[:, shown]
+    shown = np.argsort(-overview.size_sums, kind="stable")[:most]
+    dots = np.concatenate([part.effects.iloc[:, shown] for part in overview.sample])
     shades = np.full(dots.shape, np.nan)
-    if values is not None:
-        shades = np.column_stack([_shades(values.iloc[:, place]) for place in shown])
-    names = [str(name) for name in dots.columns]
-    return charts.summary(
-        axes, names, dots.to_numpy(), shades, labels.rows_heading(results), labels.UNITS[results.method]
+    if values := [frame.iloc[:, shown] for part in overview.sample if (frame := part.feature_values) is not None]:
+        shades = np.column_stack([_shades(column) for _, column in pd.concat(values).items()])
+    title = labels.rows_heading(overview) + (
+        f"\n{len(dots):,} evenly spaced rows are drawn" if len(dots) < overview.rows else ""
     )
+    names = [str(overview.features[place]) for place in shown]
+    return charts.summary(axes, names, dots, shades, title, labels.UNITS[overview.method])
 
 
 def _shades(values: pd.Series) -> np.ndarray:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from esvbench.results.base import Result, Results
+from esvbench.results.base import Result
 from esvbench.results.lime import LimeExplanation
+from esvbench.results.overview import Overview
 from esvbench.results.patterns import PatternExplanation
 from esvbench.views.sections import number
 
@@ -40,14 +41,15 @@ def row_heading(result: Result) -> str:
     return f"{row}{result.output} = {number(result.prediction)}"
 
 
-def rows_heading(results: Results[Any]) -> str:
-    outputs = set(results.rows.outputs)
-    if not outputs:
+def rows_heading(overview: Overview) -> str:
+    if not overview.rows:
         return "No rows"
-    quantity = next(iter(outputs)).partition(" of class ")[0]
-    output = outputs.pop() if len(outputs) == 1 else f"{quantity} of each row's predicted class"
-    estimates = np.count_nonzero(~results.answers.exact)
-    return f"{len(results):,} rows: {output}" + (f"\n{estimates:,} are estimates" if estimates else "")
+    output = overview.outputs[0]
+    if len(overview.outputs) > 1:
+        output = f"{output.partition(' of class ')[0]} of each row's predicted class"
+    return f"{overview.rows:,} rows: {output}" + (
+        f"\n{overview.estimates:,} are estimates" if overview.estimates else ""
+    )
 
 
 def fit_quality(result: LimeExplanation) -> str:

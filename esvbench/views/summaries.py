@@ -8,6 +8,7 @@ import pandas as pd
 from esvbench.games.tables import members
 from esvbench.results.base import Result, Results
 from esvbench.results.lime import LimeExplanation
+from esvbench.results.overview import Overview
 from esvbench.results.patterns import PatternExplanation
 from esvbench.results.shapley import Explanation
 from esvbench.views import labels
@@ -23,13 +24,21 @@ def sections_of(result: Any) -> list[Section]:
 
 @sections_of.register(Results)
 def _many_rows(results: Results[Any]) -> list[Section]:
-    heading = labels.rows_heading(results).replace("\n", "; ")
-    if not len(results):
+    return sections_of(Overview.of(results))
+
+
+@sections_of.register
+def _overview(overview: Overview) -> list[Section]:
+    heading = labels.rows_heading(overview).replace("\n", "; ")
+    if not overview.rows:
         return [Section(heading)]
-    effects = results.effects
-    columns = {"feature": effects.columns, "mean size": effects.abs().mean(), "mean": effects.mean()}
-    frame = pd.DataFrame(columns).sort_values("mean size", ascending=False, kind="stable")
-    return [_leading_lines(heading, [f"Each feature's {labels.UNITS[results.method]}, averaged over the rows."], frame)]
+    means = {"mean size": overview.size_sums / overview.rows, "mean": overview.effect_sums / overview.rows}
+    frame = pd.DataFrame({"feature": overview.features} | means).sort_values(
+        "mean size", ascending=False, kind="stable"
+    )
+    return [
+        _leading_lines(heading, [f"Each feature's {labels.UNITS[overview.method]}, averaged over the rows."], frame)
+    ]
 
 
 @sections_of.register

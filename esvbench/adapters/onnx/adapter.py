@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from esvbench.adapters.base import NUMBER, TEXT, Adapter, Column
+from esvbench.adapters.base import NUMBER, TEXT, Adapter, Column, FileColumn
 from esvbench.adapters.onnx.graph import Graph, has_attribute
 from esvbench.adapters.onnx.session import Input, Session
 from esvbench.adapters.output import Function, Output, two_sided, votes
@@ -57,9 +57,15 @@ class OnnxAdapter(Adapter):
         shape = self._inputs[0].shape
         return ModelColumns(None, shape[-1] or None if len(shape) > 1 else 1, trained_on_array=True)
 
-    def column_kinds(self, names: list[str]) -> dict[str, Column]:
-        kinds = [TEXT if one.dtype.kind == "O" else NUMBER for one in self._inputs]
-        return dict(zip(names, kinds if len(kinds) > 1 else kinds * len(names), strict=False))
+    def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
+        inputs = self._inputs if len(self._inputs) > 1 else self._inputs * len(columns)
+        return {column.name: self._kind(one) for column, one in zip(columns, inputs, strict=False)}
+
+    def _kind(self, declared: Input) -> Column:
+        if declared.dtype.kind != "O":
+            return NUMBER
+        categories = self._graph.known_texts(declared.name) - {"", "nan"}
+        return Column("category", tuple(sorted(categories))) if categories else TEXT
 
     def _output_without_classes(self) -> Output:
         """The first output that holds numbers. A later one is something beside it, such as a deviation."""

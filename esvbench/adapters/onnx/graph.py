@@ -43,8 +43,7 @@ class Graph:
             if reached.intersection(node.input):
                 lists = [one.strings for one in node.attribute if one.name in ("cats_strings", "keys_strings")]
                 texts.update(text.decode() for strings in lists for text in strings)
-                if not lists:
-                    reached.update(node.output)
+                reached.update(node.output)
         return texts
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from esvbench import adapters
-from esvbench.adapters.base import METHODS, Adapter, Column, Split
+from esvbench.adapters.base import METHODS, Adapter, Column, FileColumn, Split
 from esvbench.adapters.classes import ClassRule
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Function, Output, two_sided, votes
 from esvbench.adapters.sklearn.classes import class_rule, scores_pairs, stock_rule
@@ -75,8 +75,8 @@ class EstimatorAdapter(Adapter):
             return ModelColumns([str(name) for name in names], width)
         return ModelColumns(None, width, trained_on_array=bool(stock_name(self.model)) and width is not None)
 
-    def column_kinds(self, names: list[str]) -> dict[str, Column]:
-        return column_kinds(self.model, names)
+    def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
+        return column_kinds(self.model, columns)
 
     def is_rowwise(self) -> bool:
         steps, core, _ = unwrap(self.model)

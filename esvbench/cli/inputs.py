@@ -1,0 +1,58 @@
+"""The model, data and background that `esvbench explain` is given."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from esvbench.adapters import adapt
+from esvbench.adapters.base import NUMBER, TEXT, Column, FileColumn
+from esvbench.errors import InputError, listing, naming_model_errors
+from esvbench.files.models import load_model, model_file
+from esvbench.files.tables.reading import read_tables
+from esvbench.files.tables.sheet import Hints, match_columns
+
+
+class Inputs(NamedTuple):
+    model: Any
+    model_file: Path | None
+    table: pd.DataFrame
+    background: pd.DataFrame
+
+
+def demo_inputs() -> Inputs:
+    from esvbench.experiments.adult import demo_model
+
+    model, table, background = demo_model()
+    return Inputs(model, None, table, background)
+
+
+def read_inputs(source: str, data: Path, background: Path | None, given: dict[str, Any]) -> Inputs:
+    model = load_model(source, given["trust"])
+    with naming_model_errors():
+        adapter = adapt(model)
+        trained = adapter.columns()
+
+    def kinds(columns: list[FileColumn]) -> dict[str, Column]:
+        if trained.width not in (None, len(columns)):
+            raise InputError(
+                f"The model takes {trained.width} features and knows no names for them, and {data} has "
+                f"{len(columns)} columns; choose them with --features or --drop."
+            )
+        names = [column.name for column in columns]
+        texts, numbers = _named(names, given["text"]), _named(names, given["number"])
+        # A column of plain numbers holds no categories, whatever its values are.
+        told = [FileColumn(own.name, lambda _: False) if own.name in numbers else own for own in columns]
+        return adapter.column_kinds(told) | dict.fromkeys(texts, TEXT) | dict.fromkeys(numbers, NUMBER)
+
+    hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "dates", "sheet", "header", "drop")})
+    paths = [data] if background in (None, data) else [data, background]
+    tables = read_tables([path for path in paths if path], trained.names or given["features"], kinds, hints)
+    return Inputs(model, model_file(source), tables[0], tables[-1])
+
+
+def _named(names: list[str], wanted: tuple[str, ...]) -> list[str]:
+    places = match_columns(names, wanted)
+    if unknown := [name for name, found in places.items() if not found]:
+        raise InputError(f"There is no feature {listing(unknown)}; the features are {listing(names, 30)}.")
+    return [names[place] for found in places.values() for place in found]

@@ -1,0 +1,1 @@
+"""Reading tables from text files, workbooks and Parquet."""

@@ -1,0 +1,182 @@
+"""One column of a file, given the type that a model takes. A cell that has a type is never parsed again."""
+
+import datetime
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from esvbench.adapters.base import Column
+from esvbench.errors import InputError
+from esvbench.files.tables.categories import match_numbers, match_texts
+from esvbench.files.tables.sheet import Sheet
+from esvbench.files.tables.texts import MISSING_WORDS, Spelling, Texts
+
+_SAMPLED_ROWS = 2000
+_DTYPE_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date"}
+
+
+class Uncalculated(NamedTuple):
+    """A workbook's formula with no saved value."""
+
+    cell: str
+
+
+def as_text(value: Any) -> str:
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def kind_of(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "boolean"
+    if isinstance(value, Real | Decimal):
+        return "number"
+    return "date" if isinstance(value, datetime.date | np.datetime64) else "text"
+
+
+class Cells:
+    def __init__(self, sheet: Sheet, column: int, spelling: Spelling) -> None:
+        self._sheet, self._column, self._spelling = sheet, column, spelling
+        self._typed = None if sheet.typed is None else sheet.typed[column]
+        for row, value in enumerate(self._typed if sheet.texts and self._typed is not None else ()):
+            if isinstance(value, Uncalculated):
+                raise InputError(
+                    f"{self._place(row)}: the formula in cell {value.cell} has no saved value; "
+                    "open the workbook in a spreadsheet program, and save it again."
+                )
+
+    def apparent_kind(self) -> str | None:
+        """By the content, for a column that the model says nothing of. None if it is empty."""
+        if self._typed is None:
+            return self._texts.apparent_kind()
+        if self._typed.dtype.kind in _DTYPE_KINDS:
+            return _DTYPE_KINDS[self._typed.dtype.kind]
+        kinds, of_texts = set(self._typed_kinds.dropna()) - {"text"}, self._texts.apparent_kind()
+        if len(kinds) == 1 and of_texts in (None, *kinds):
+            return kinds.pop()
+        # Text cells stay text, but a few of them among numbers are a mistake to report.
+        counts = self._typed_kinds.value_counts()
+        if kinds == {"number"} and counts["number"] > counts["text"] and not self._texts.matching(r"^0\d+$").any():
+            return "number"
+        return "text" if len(counts) else None
+
+    @property
+    def has_words(self) -> bool:
+        return not self._texts.is_blank
+
+    def sample(self) -> set[str]:
+        """Some of the distinct values, as text."""
+        cells = (
+            self._text_cells[:_SAMPLED_ROWS].to_pylist()
+            if self._typed is None
+            else map(as_text, self._typed[:_SAMPLED_ROWS])
+        )
+        return {cell for cell in cells if cell.strip().lower() not in MISSING_WORDS}
+
+    def decimal_marks(self) -> set[str]:
+        """Those that the first text cells can only be read with."""
+        if self._typed is not None and self._typed.dtype.kind in _DTYPE_KINDS:
+            return set()
+        return Texts(self._text_cells[:_SAMPLED_ROWS], self._place, self._spelling).decimal_marks()
+
+    def convert(self, column: Column) -> pd.Series:
+        if column.kind != "category":
+            values = self._as_kind(column.kind)
+            return values.astype(float) if column.as_float and values.dtype.kind != "f" else values
+        known = [category for category in column.categories if not pd.isna(category)]
+        kinds = set(map(kind_of, known))
+        if kinds == {"number"}:
+            values = match_numbers(self._as_kind("number"), known)
+        elif kinds == {"boolean"}:
+            values = self._as_kind("number" if self.apparent_kind() == "number" else "boolean")
+        elif kinds == {"date"}:
+            values = self._as_kind("date")
+            values = values.dt.date if type(known[0]) is datetime.date and values.dtype.kind == "M" else values
+        else:
+            values = match_texts(self._spelled_out(), column.categories, self._sheet.certain_encoding)
+            if self._sheet.texts is None and self._typed is not None:  # Parquet's text is never a gap.
+                values = values.mask(values.isna() & self._typed.notna(), self._typed.astype(object))
+        if column.as_categorical:
+            return values.astype(pd.CategoricalDtype(list(dict.fromkeys([*known, *values.dropna().unique()]))))
+        return values
+
+    def _as_kind(self, kind: str) -> pd.Series:
+        typed = self._typed
+        if typed is None:
+            return self._parsed(kind)
+        if _DTYPE_KINDS.get(typed.dtype.kind) == kind:
+            return typed
+        kinds = self._typed_kinds
+        fitting = (kinds == kind) | ((kinds == "boolean") & (kind == "number"))
+        if (fitting | kinds.isna()).all():
+            return typed if self._sheet.texts is None and typed.dtype != object else _narrowed(typed, kind)
+        if kind == "text":
+            return self._spelled_out().words()
+        if (wrong := ~fitting & kinds.notna() & (kinds != "text")).any():
+            row = int(wrong.argmax())
+            raise InputError(
+                f"{self._place(row)}: {as_text(typed[row])!r} is a {kinds[row]}, where a {kind} is needed."
+            )
+        return _narrowed(typed.astype(object).where(fitting, self._parsed(kind).astype(object)), kind)
+
+    def _parsed(self, kind: str) -> pd.Series:
+        parsers: dict[str, Callable[[], Any]] = {
+            "number": self._texts.numbers,
+            "boolean": lambda: self._texts.booleans(object),
+            "date": self._texts.dates,
+            "text": self._texts.words,
+        }
+        return pd.Series(parsers[kind](), copy=False)
+
+    @cached_property
+    def _typed_kinds(self) -> pd.Series:
+        """Each typed cell's kind, or NaN."""
+        assert self._typed is not None
+        if self._typed.dtype.kind in _DTYPE_KINDS:
+            kinds = pd.Series(_DTYPE_KINDS[self._typed.dtype.kind], self._typed.index, dtype=object)
+        else:
+            codes = pd.factorize(self._typed.astype(object).map(type))[0]
+            firsts = np.unique(codes, return_index=True)[1]
+            kinds = pd.Series(np.array([kind_of(self._typed.iloc[first]) for first in firsts], dtype=object)[codes])
+        return kinds.astype(object).where(self._typed.notna())
+
+    @cached_property
+    def _text_cells(self) -> pa.ChunkedArray:
+        """With the cells of other types left empty."""
+        if self._typed is None:
+            assert self._sheet.texts is not None
+            return self._sheet.texts[self._column]
+        is_text = (self._typed_kinds == "text").to_numpy()
+        texts = np.full(is_text.size, "", object)
+        texts[is_text] = list(map(str, self._typed[is_text]))
+        return pa.chunked_array([pa.array(texts, pa.string())])
+
+    @cached_property
+    def _texts(self) -> Texts:
+        return Texts(self._text_cells, self._place, self._spelling)
+
+    def _spelled_out(self) -> Texts:
+        if self._typed is None or self._typed_kinds.dropna().eq("text").all():
+            return self._texts
+        return Texts(pa.chunked_array([list(map(as_text, self._typed))], pa.string()), self._place, self._spelling)
+
+    def _place(self, row: int) -> str:
+        return f"{self._sheet.path}, {self._sheet.place(row)}, column {self._sheet.header[self._column]!r}"
+
+
+def _narrowed(cells: pd.Series, kind: str) -> pd.Series:
+    """Objects of one kind, in the dtype that pandas would read them into."""
+    if kind == "number":
+        return cells.astype(float) if cells.isna().any() else pd.to_numeric(cells)
+    if kind == "date":
+        return pd.to_datetime(cells)
+    return cells.where(cells.notna(), np.nan).infer_objects()

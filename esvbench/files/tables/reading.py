@@ -1,0 +1,96 @@
+"""Reading tables of data with the columns and types that a model takes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from esvbench.adapters.base import NUMBER, TEXT, Column, FileColumn
+from esvbench.errors import InputError
+from esvbench.files.documents import reading
+from esvbench.files.tables.categories import has_mostly
+from esvbench.files.tables.cells import Cells
+from esvbench.files.tables.delimited import read_delimited
+from esvbench.files.tables.layout import refuse_summary_rows
+from esvbench.files.tables.sheet import Hints, Sheet
+from esvbench.files.tables.texts import Spelling
+
+Kinds = Callable[[list[FileColumn]], Mapping[str, Column]]
+
+
+def read_sheet(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
+    """`names` are columns to expect."""
+    with reading(path, "a table"):
+        if path.suffix.lower() in (".parquet", ".pq"):
+            from esvbench.files.tables.parquet import read_parquet
+
+            return read_parquet(path, names)
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            from esvbench.files.tables.workbook import read_workbook
+
+            return read_workbook(path, names, hints)
+        return read_delimited(path, names, hints)
+
+
+def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds, hints: Hints) -> list[pd.DataFrame]:
+    """The named columns of each file, or else every column of the first but an index, with the same types in all.
+
+    `kinds` tells what is known of those columns. The others are typed by their content.
+    """
+    sheets, places = [], []
+    for path in paths:
+        sheets.append(read_sheet(path, names, hints))
+        places.append(sheets[-1].find_columns(names, hints.drop))
+        names = list(places[-1])
+    with reading(" and ".join(map(str, paths)), "a table"):
+        unparsed = [
+            {name: Cells(sheet, at, Spelling()) for name, at in own.items()}
+            for sheet, own in zip(sheets, places, strict=True)
+        ]
+        known = kinds([FileColumn(name, partial(_may_hold, [own[name] for own in unparsed])) for name in names or ()])
+        cells = [typed_cells(sheet, own, known, hints) for sheet, own in zip(sheets, places, strict=True)]
+        frames: list[dict[str, pd.Series]] = [{} for _ in paths]
+        for name in names or ():
+            columns = [own.pop(name) for own in cells]  # So that each column's text is freed as it is done.
+            kind = known.get(name) or _shared_kind(name, columns, paths)
+            for frame, values in zip(frames, _in_one_dtype([column.convert(kind) for column in columns]), strict=True):
+                frame[name] = values
+    return [pd.DataFrame(frame, copy=False) for frame in frames]
+
+
+def typed_cells(sheet: Sheet, places: dict[str, int], kinds: Mapping[str, Column], hints: Hints) -> dict[str, Cells]:
+    """The columns, ready to be converted by the spelling that the file as a whole shows."""
+    refuse_summary_rows(sheet, {places[name]: kind for name, kind in kinds.items() if name in places})
+    numeric = [place for name, place in places.items() if kinds.get(name, NUMBER).kind == "number"]
+    marks = {mark for place in numeric for mark in Cells(sheet, place, Spelling()).decimal_marks()}
+    decimal = hints.decimal or (marks.copy().pop() if len(marks) == 1 else None)
+    has_comma = "," in marks and (sheet.separator != "," or sheet.typed is not None)
+    spelling = Spelling(
+        decimal, hints.dates, dots_are_decimal=not (sheet.separator == ";" or hints.decimal == "," or has_comma)
+    )
+    return {name: Cells(sheet, place, spelling) for name, place in places.items()}
+
+
+def _may_hold(columns: list[Cells], categories: Sequence[Any]) -> bool:
+    return has_mostly(set().union(*(column.sample() for column in columns)), categories)
+
+
+def _shared_kind(name: str, columns: list[Cells], paths: Sequence[Path]) -> Column:
+    kinds = [column.apparent_kind() for column in columns]
+    found: set[Any] = set(kinds) - {None}
+    if "text" in found or (not found and any(column.has_words for column in columns)):
+        return TEXT
+    if len(found) > 1 and found != {"number", "boolean"}:
+        where = " and ".join(f"{kind}s in {path}" for kind, path in zip(kinds, paths, strict=True))
+        raise InputError(f"The column {name!r} has {where}; pass --text to read it as text.")
+    return Column(found.pop()) if len(found) == 1 else NUMBER
+
+
+def _in_one_dtype(columns: list[pd.Series]) -> list[pd.Series]:
+    """As if they had stood in one file: a gap in one makes the whole numbers of the other floats too."""
+    if all(isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf" for column in columns):
+        return [column.astype(np.result_type(*(column.dtype for column in columns))) for column in columns]
+    return columns

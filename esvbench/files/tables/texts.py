@@ -1,0 +1,209 @@
+"""Turning a column of text into numbers, booleans or dates, without guessing."""
+
+import re
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from esvbench.errors import InputError
+
+MISSING_WORDS = (
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "?",
+    "-",
+    "\u2013",
+    "\u2014",
+    ".",
+    "\\n",
+)
+_USUAL_GAPS = pa.array(["", "NA", "N/A", "null", "NULL", "None", "?"])
+_TRUE, _FALSE = ("true", "wahr", "vrai"), ("false", "falsch", "faux")
+_SPACING = "[ '\u2019\u00a0\u202f]"
+_NUMBER = {
+    mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}(([{group}]|{_SPACING})\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?$"
+    r"|^[+-]?inf(inity)?$"
+    for mark, group in ((".", ","), (",", "."))
+}
+_CODE = r"^\s*0\d+\s*$"  # A postal code's leading zero matters.
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_YEAR_FIRST, _YEAR_LAST = r"\d{4}[-/.]\d\d?[-/.]\d\d?", r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+_DATE = rf"^({_YEAR_FIRST}|{_YEAR_LAST}|\d\d?\W+{_MONTH}\W+\d\d(\d\d)?|{_MONTH}\W+\d\d?\W+\d{{4}})([ t]\d.*)?$"
+_TRIED_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes what could be read two ways; None where that is not known."""
+
+    decimal: str | None = None
+    dates: str | None = None  # "dmy" or "mdy"
+    dots_are_decimal: bool = True  # False for semicolon files, where 1.234 often means 1234.
+
+
+class Texts:
+    """Plain numbers are converted at once. Anything else is looked at once for each distinct text."""
+
+    def __init__(self, cells: pa.ChunkedArray, place: Callable[[int], str], spelling: Spelling) -> None:
+        self._cells, self._place, self._spelling = cells, place, spelling
+
+    @cached_property
+    def _encoded(self) -> pa.DictionaryArray:
+        return self._cells.dictionary_encode().combine_chunks()
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Each row's place among the distinct texts."""
+        return _flags(self._encoded.indices)
+
+    @cached_property
+    def distinct(self) -> np.ndarray:
+        return _flags(self._encoded.dictionary)
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        return _flags(pc.is_in(self._lower, pa.array(MISSING_WORDS)))
+
+    def decimal_marks(self) -> set[str]:
+        """The marks that some number here can only be read with."""
+        return {mark for mark, other in (".,", ",.") if (self._fits[mark] & ~self._fits[other]).any()}
+
+    def apparent_kind(self) -> str | None:
+        """None if every cell could be a gap."""
+        if (numbers := self._plain_numbers) is not None and not np.isnan(numbers).all():
+            is_whole = numbers.dtype.kind == "i" or not (numbers % 1 > 0).any()
+            return "text" if is_whole and self._has_codes() else "number"
+        if self.missing.all():
+            return None
+        if self.matching(f"^({'|'.join(_TRUE + _FALSE)})$")[~self.missing].all():
+            return "boolean"
+        if self._is_mostly(self._fits["."] | self._fits[","]):
+            return "text" if self._has_codes() else "number"
+        return "date" if self._is_mostly(self.matching(_DATE)) else "text"
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.matching(r"\S").any()
+
+    def words(self) -> pd.Series:
+        trimmed = pc.utf8_trim_whitespace(self._encoded.dictionary)
+        return pc.if_else(pc.equal(trimmed, ""), None, trimmed).take(self._encoded.indices).to_pandas().fillna(np.nan)
+
+    def booleans(self, gap_type: type) -> np.ndarray:
+        truths = _flags(pc.is_in(self._lower, pa.array(_TRUE)))
+        if (wrong := ~truths & ~self.missing & ~_flags(pc.is_in(self._lower, pa.array(_FALSE)))).any():
+            self.refuse(wrong, "is neither true nor false like the rest of this column")
+        return (np.where(self.missing, np.nan, truths.astype(gap_type)) if self.missing.any() else truths)[self.codes]
+
+    def numbers(self) -> np.ndarray:
+        if self._plain_numbers is not None:
+            return self._plain_numbers
+        if self.apparent_kind() == "boolean":
+            return self.booleans(float)
+        own = self.decimal_marks()
+        mark = max(own, key=lambda mark: (self._fits[mark].sum(), mark)) if own else self._spelling.decimal
+        if not own and self._spelling.dots_are_decimal and not self.matching(",").any():
+            mark = "."
+        if (wrong := ~self._fits[mark or "."] & ~self.missing).any():
+            self.refuse(wrong, "is not a number like the rest of this numeric column")
+        if mark is None and (unclear := self.matching("[.,]") & ~self.missing).any():
+            self.refuse(unclear, "may have a decimal mark or a thousands separator; say which with --decimal")
+        digits = pc.replace_substring_regex(self._lower, rf"{_SPACING}|[{'.' if mark == ',' else ','}]|^\+", "")
+        return _cast(pc.if_else(self.missing, None, pc.replace_substring(digits, ",", ".")))[self.codes]
+
+    def dates(self) -> pd.DatetimeIndex:
+        texts = pd.Index(_flags(pc.utf8_trim_whitespace(self._encoded.dictionary)), dtype=object).where(~self.missing)
+        year_last = self.matching(f"^{_YEAR_LAST}( |$)")
+        pairs = np.array([re.split("[-/.]", text)[:2] for text in texts[year_last]], dtype=int).reshape(-1, 2)
+        day_first = self._is_day_first(year_last, pairs)
+        swapped = np.zeros(len(texts), bool)
+        swapped[year_last] = pairs[:, int(day_first)] > 12  # pandas would swap them silently.
+        with warnings.catch_warnings(action="ignore"):
+            options = {"format": "mixed", "errors": "coerce", "utc": bool(self.matching(r":\d\d.*[z+-]").any())}
+            dates = pd.to_datetime(texts.where(~year_last), **options).as_unit("us")
+            dates = dates.where(~year_last, pd.to_datetime(texts.where(year_last), dayfirst=day_first, **options))
+        if (wrong := swapped | (dates.isna() | ~self.matching(_DATE)) & ~self.missing).any():
+            self.refuse(wrong, "is not a date like the rest of this column")
+        return dates[self.codes]
+
+    def matching(self, pattern: str) -> np.ndarray:
+        return _flags(pc.match_substring_regex(self._lower, pattern))
+
+    def remark(self, wrong: np.ndarray, reason: str) -> str:
+        """On the first row that has one of the flagged distinct texts."""
+        row = int(wrong[self.codes].argmax())
+        return f"{self._place(row)}: {self._cells[row].as_py().strip()[:60]!r} {reason}."
+
+    def refuse(self, wrong: np.ndarray, reason: str) -> NoReturn:
+        raise InputError(self.remark(wrong, reason))
+
+    @cached_property
+    def _lower(self) -> pa.Array:
+        return pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(self._encoded.dictionary)), "\u2212", "-")
+
+    @cached_property
+    def _fits(self) -> dict[str, np.ndarray]:
+        """For each decimal mark, which texts are numbers."""
+        return {mark: self.matching(pattern) for mark, pattern in _NUMBER.items()}
+
+    @cached_property
+    def _plain_numbers(self) -> np.ndarray | None:
+        """If Arrow can read them all, with at most their gaps and decimal commas replaced."""
+        cells, spelling = self._cells, self._spelling
+        if not spelling.dots_are_decimal and spelling.decimal != ".":
+            if pc.any(pc.match_substring(cells, ".")).as_py():
+                return None
+            cells = pc.replace_substring(cells, ",", ".") if spelling.decimal == "," else cells
+        for tidy in (lambda cells: cells, _without_gaps):
+            with suppress(pa.ArrowInvalid):
+                pc.cast(tidy(cells[:_TRIED_ROWS]), pa.float64())  # Arrow is slow to fail on many cells.
+                return _cast(tidy(cells))
+        return None
+
+    def _has_codes(self) -> bool:
+        return bool(pc.any(pc.match_substring_regex(self._cells.unique(), _CODE)).as_py())
+
+    def _is_mostly(self, flags: np.ndarray) -> bool:
+        return bool(flags.any() and 2 * flags[self.codes].sum() >= (~self.missing)[self.codes].sum())
+
+    def _is_day_first(self, year_last: np.ndarray, pairs: np.ndarray) -> bool:
+        if self._spelling.dates or self.matching(r"^\d\d?\.").any():
+            return self._spelling.dates != "mdy"
+        may_be_day_first, may_be_month_first = (pairs[:, 1] <= 12).all(), (pairs[:, 0] <= 12).all()
+        if may_be_day_first and may_be_month_first and (pairs[:, 0] != pairs[:, 1]).any():
+            self.refuse(year_last, "may have its day or its month first; say which with --dates")
+        return bool(may_be_day_first or not may_be_month_first)
+
+
+def _flags(array: Any) -> np.ndarray:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def _without_gaps(cells: Any) -> Any:
+    trimmed = pc.ascii_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(trimmed, _USUAL_GAPS), None, trimmed)
+
+
+def _cast(digits: Any) -> np.ndarray:
+    """To whole numbers if every cell is written as one."""
+    numbers = _flags(pc.cast(digits, pa.float64()))
+    if (numbers == numbers.round()).all():
+        with suppress(pa.ArrowInvalid):  # Such as 1.0, or too many digits.
+            pc.cast(digits[:_TRIED_ROWS], pa.int64())
+            return numbers.astype(np.int64) if np.abs(numbers).max() < 2**53 else _flags(pc.cast(digits, pa.int64()))
+    return numbers

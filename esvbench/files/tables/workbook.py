@@ -1,0 +1,88 @@
+"""Excel workbooks, whose cells keep their types."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+
+from esvbench.errors import InputError, listing
+from esvbench.files.sources import check_archive
+from esvbench.files.tables.cells import Uncalculated, as_text
+from esvbench.files.tables.header import HEADER_ROWS, Row, find_header_row, read_header
+from esvbench.files.tables.layout import data_rows
+from esvbench.files.tables.sheet import Hints, Sheet
+
+_LAST_ROW = 1 << 20
+_MOST_CELLS = 50_000_000
+
+
+def read_workbook(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
+    """`names` are columns to expect: they tell the header and the worksheet."""
+    with zipfile.ZipFile(path) as archive:
+        check_archive(archive, path, 4)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About styles and extensions, which do not matter here.
+        rows = _read_values(path, _choose_sheet(path, names, hints.sheet))
+    header = read_header(path, _head(rows), names, hints.header)
+    width, body = len(header.names), rows[header.first_line - 1 :]
+    columns = [[row[place] if place < len(row) else None for row in body] for place in range(width)]
+    texts = [pa.chunked_array([list(map(as_text, column))], pa.string()) for column in columns]
+    typed = [pd.Series(column, dtype=object) for column in columns]
+    return data_rows(Sheet(path, header.names, texts, typed, header.first_line + np.arange(len(body))))
+
+
+def _choose_sheet(path: Path, names: Sequence[str] | None, wanted: str | None) -> str:
+    with path.open("rb") as stream:
+        sheets = {sheet.title: sheet for sheet in openpyxl.load_workbook(stream, True, data_only=True).worksheets}
+        if wanted is not None:
+            if wanted not in sheets:
+                raise InputError(f"{path} has no sheet {wanted!r}; it has {listing(sheets)}.")
+            return wanted
+        heads = {
+            title: _head([cell.value for cell in row] for row in _cells(path, sheet)) for title, sheet in sheets.items()
+        }
+    fits = {title: (find_header_row(head, names).matches, len(head) > 1) for title, head in heads.items()}
+    best = [title for title, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1:
+        raise InputError(f"{path} has several sheets that may hold the data, {listing(best)}; use --sheet.")
+    return best[0]
+
+
+def _read_values(path: Path, title: str) -> list[list[Any]]:
+    """A formula's saved value stands in a second view of the sheet, which is read only if there is a formula."""
+    with path.open("rb") as stream:
+        rows, formulas = [], []
+        for cells in _cells(path, openpyxl.load_workbook(stream, True)[title]):
+            rows.append([cell.value for cell in cells])
+            formulas.append([place for place, cell in enumerate(cells) if cell.data_type == "f"])
+        saved = _cells(path, openpyxl.load_workbook(stream, True, data_only=True)[title]) if any(formulas) else ()
+        for row, places, cells in zip(rows, formulas, saved, strict=False):
+            for place in places:
+                is_saved = cells[place].value is not None or cells[place].data_type == "str"  # Or an empty text.
+                row[place] = cells[place].value if is_saved else Uncalculated(cells[place].coordinate)
+    return rows
+
+
+def _cells(path: Path, sheet: Any) -> Iterator[Sequence[Any]]:
+    sheet.reset_dimensions()
+    seen = 0
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        seen += len(cells)
+        if seen > _MOST_CELLS or line > _LAST_ROW:
+            raise InputError(f"{path} spans more rows or cells than esvbench reads from a workbook.")
+        yield cells
+
+
+def _head(rows: Any) -> list[Row]:
+    """The first rows that are not blank, as text of one width."""
+    texts = (Row(line, list(map(as_text, values))) for line, values in enumerate(rows, 1))
+    head = list(islice((row for row in texts if "".join(row.cells).strip()), HEADER_ROWS + 1))
+    width = max((place + 1 for row in head for place, cell in enumerate(row.cells) if cell.strip()), default=0)
+    return [Row(line, (cells + [""] * width)[:width]) for line, cells in head]

@@ -1,0 +1,129 @@
+"""Results as CSV, Parquet or JSON, made a part at a time and then joined."""
+
+import io
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from numbers import Real
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from esvbench.files.writing import json_text, spreadsheet_text
+from esvbench.results.base import Result, Results
+from esvbench.views.labels import shown_value
+
+Analysis = Sequence[Results[Any]]  # For each method in turn, the results for each target.
+
+
+def as_bytes(analysis: Analysis, suffix: str) -> bytes:
+    if suffix == ".json":
+        return (
+            b"[\n"
+            + ",\n".join(json_text(record, indent=None).rstrip() for record in records(analysis)).encode()
+            + b"\n]\n"
+        )
+    table, stream = pa.concat_tables(map(_table, analysis), promote_options="default"), io.BytesIO()
+    # Row by row, so that the order does not depend on where a part ends.
+    table = (table.sort_by("place") if len(analysis) > 1 else table).drop_columns("place")
+    if suffix == ".csv":
+        stream.write(",".join(name for name in table.column_names if name != "number").encode() + b"\n")
+        pyarrow.csv.write_csv(_for_spreadsheet(table), stream, pyarrow.csv.WriteOptions(include_header=False))
+    else:
+        from pyarrow import parquet
+
+        parquet.write_table(table, stream)
+    return stream.getvalue()
+
+
+def join(stream: IO[bytes], suffix: str, parts: Iterable[bytes]) -> None:
+    """One file, from those that `as_bytes` made."""
+    if suffix == ".parquet":
+        _join_parquet(stream, parts)
+        return
+    for place, part in enumerate(parts):
+        first_line, _, rest = part.partition(b"\n")  # The header, or the opening bracket.
+        if suffix == ".csv":
+            stream.write(rest if place else part)
+        else:
+            stream.write((b"," if place else first_line) + b"\n" + rest.removesuffix(b"\n]\n"))
+    stream.write(b"\n]\n" if suffix == ".json" else b"")
+
+
+def records(analysis: Analysis) -> list[dict[str, Any]]:
+    """One object per row and target: the Shapley fields at the top, and each other method under its own name."""
+    by_method = [list(own) for _, own in groupby(analysis, lambda results: results.method)]
+    # Patterns are for the predicted class, so every target has the same ones.
+    by_target = [[own[target % len(own)] for own in by_method] for target in range(len(by_method[0]))]
+    return [_record([results[row] for results in own]) for row in range(len(analysis[0])) for own in by_target]
+
+
+def _record(results: list[Result]) -> dict[str, Any]:
+    record = Result.to_dict(results[0])
+    for result in results:
+        record |= result.to_dict() if result.method == "shapley" else {result.method: result.to_dict()}
+    return record
+
+
+def _join_parquet(stream: IO[bytes], parts: Iterable[bytes]) -> None:
+    from pyarrow import parquet
+
+    tables = (parquet.ParquetFile(pa.BufferReader(part)).read() for part in parts)
+    first = next(tables)
+    with parquet.ParquetWriter(stream, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _table(results: Results[Any]) -> pa.Table:
+    """Its types do not depend on the rows, so that parts can be joined."""
+    columns: dict[str, pa.Array] = {}
+    for name, cells in results.lines().items():
+        if name == "value":
+            columns |= _value_columns(cells)
+        elif name == "pattern":
+            columns[name] = pa.array([" + ".join(map(str, pattern)) for pattern in cells], pa.string())
+        elif name in ("output", "feature"):
+            codes, distinct = pd.factorize(cells)
+            columns[name] = pa.array(list(map(str, distinct)), pa.string()).take(codes)
+        else:
+            columns[name] = pa.array(cells)
+    return pa.table({"method": pa.repeat(results.method, len(columns["row"]))} | columns)
+
+
+def _value_columns(cells: pd.Series) -> dict[str, pa.Array]:
+    """A column has one type, so each value stands as text, and a number also as itself."""
+    if cells.dtype.kind in "iuf":
+        numbers = pa.array(cells, from_pandas=True)
+        return {"value": pc.cast(numbers, pa.string()), "number": pc.cast(numbers, pa.float64(), safe=False)}
+    values = cells.to_numpy(object)
+    type_codes, types = pd.factorize(np.frompyfunc(type, 1, 1)(values))
+    texts, numbers = np.empty(values.size, object), np.full(values.size, np.nan)
+    for code, kind in enumerate(types):
+        own = type_codes == code
+        if issubclass(kind, Real) and kind is not bool:
+            numbers[own] = values[own]
+        texts[own] = list(map(str if issubclass(kind, Real | str) else shown_value, values[own]))
+    return {"value": pa.array(texts, pa.string(), mask=pd.isna(values)), "number": pa.array(numbers, from_pandas=True)}
+
+
+def _for_spreadsheet(table: pa.Table) -> pa.Table:
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_boolean(column.type):
+            columns[name] = pc.if_else(column, "True", "False")
+        elif name == "value":  # Most are numbers, which need no care.
+            is_number = pc.is_valid(table["number"])
+            columns[name] = pc.if_else(is_number, column, _as_spreadsheet_text(pc.if_else(is_number, None, column)))
+        elif name != "number":
+            columns[name] = _as_spreadsheet_text(column) if pa.types.is_string(column.type) else column
+    return pa.table(columns)
+
+
+def _as_spreadsheet_text(column: pa.ChunkedArray) -> pa.Array:
+    encoded = column.combine_chunks().dictionary_encode()
+    return pa.array(list(map(spreadsheet_text, encoded.dictionary.to_pylist())), pa.string()).take(encoded.indices)
