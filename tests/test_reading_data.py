@@ -1,5 +1,7 @@
 import io
+import warnings
 import zipfile
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,10 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from esvbench import EsvbenchError
-from esvbench.adapters.base import NUMBER, Column
+from esvbench.adapters.base import NUMBER, TEXT, Column
 from esvbench.experiments.settings import read_config
 from esvbench.files.games import read_game
+from esvbench.files.tables import delimited, plain
 from esvbench.files.tables.reading import read_tables
 from esvbench.files.tables.sheet import Hints
 
@@ -234,3 +237,69 @@ def test_fuzzed_text(tmp_path_factory, text):
 @given(texts)
 def test_fuzzed_text_at_length(tmp_path_factory, text):
     check_parsers_raise_only_their_own_errors(tmp_path_factory.getbasetemp() / "fuzz.csv", [text[0], *text[1]])
+
+
+ODD_CELLS = [
+    "",
+    "NA",
+    "nan",
+    " 7",
+    "007",
+    "0x1F",
+    "1,5",
+    "1.234",
+    "1e3",
+    "2.5",
+    "big",
+    '"a',
+    '"NA"',
+    '"a\nb"',
+    "-",
+    "é",
+]
+ODD_LINES = ["", ",,,", "a,b,c,d", "Total,1,1,1", "1,2", "Source: the registry"]
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ".")]),
+    st.lists(st.tuples(st.integers(150, 299), st.integers(0, 3), st.sampled_from(ODD_CELLS)), max_size=2),
+    st.lists(st.tuples(st.integers(150, 300), st.sampled_from(ODD_LINES)), max_size=1),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from([{}, {"b": TEXT}, {"b": NUMBER, "a": Column("category", ("x0", "x1", "NA"))}]),
+    st.booleans(),
+)
+def test_the_fast_way_reads_what_the_careful_way_does(tmp_path_factory, marks, cells, lines, end, kinds, quoted):
+    separator, mark = marks
+    rows = [
+        [f'"x{row % 2}"' if quoted else f"x{row % 2}", str(row), f"{row}{mark}25", f"{row}{mark}125"]
+        for row in range(300)
+    ]
+    for row, column, cell in cells:
+        rows[row][column] = cell
+    text = [separator.join(row) for row in rows]
+    for place, line in lines:
+        text.insert(place, line.replace(",", separator))
+    path = tmp_path_factory.getbasetemp() / "both.csv"
+    path.write_bytes(end.join([separator.join("abcd"), *text, ""]).encode())
+
+    def outcome(head_bytes):
+        with patch.object(delimited, "HEAD_BYTES", head_bytes), patch.object(plain, "_SEGMENT_BYTES_PER_COLUMN", 1):
+            try:
+                with patch.object(plain, "_SEGMENT_BYTES", 900), warnings.catch_warnings(action="ignore"):
+                    return read_table(path, list("abcd"), lambda _: kinds)
+            except EsvbenchError as error:
+                return str(error)
+
+    fast, careful = outcome(2000), outcome(1 << 20)
+    if isinstance(careful, str):
+        assert isinstance(fast, str) and fast == careful
+    else:
+        assert_frame_equal(fast, careful, check_exact=True)
+
+
+def test_a_large_regular_file_takes_the_fast_way(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(70_000, 4))).add_prefix("c").assign(n=7, kind="a")
+    frame.to_csv(tmp_path / "large.csv", index=False)
+    assert len(delimited.read_delimited(tmp_path / "large.csv", None, Hints()).numbers.by_place) == 5
+    assert_frame_equal(read_table(tmp_path / "large.csv"), frame, check_exact=True)

@@ -91,7 +91,7 @@ def read_config(path: Path | None) -> dict[str, dict[str, Any]]:
     if path is None:
         return config
     with reading(path, "a TOML preset"):
-        tables = tomllib.loads("\n".join(read_text(path).utf8.decode().splitlines()))
+        tables = tomllib.loads("\n".join(read_text(path).splitlines()))
     for name, table in tables.items():
         if name.lower() not in SECTIONS or not isinstance(table, dict):
             raise InputError(f"{path} has {name!r} outside an [esv] or [lime] table.")

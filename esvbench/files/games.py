@@ -65,7 +65,7 @@ def _read_npz(path: Path) -> NamedGame:
 
 def _read_json(path: Path) -> NamedGame:
     """As shapiq's `Game.save` writes it."""
-    saved = json.loads(read_text(path).utf8, object_pairs_hook=_without_repeated_keys)
+    saved = json.loads(read_text(path), object_pairs_hook=_without_repeated_keys)
     if (
         not isinstance(saved, dict)
         or "n_players" not in saved.get("metadata", ())
@@ -126,7 +126,7 @@ def _value_place(sheet: Sheet, columns: dict[str, int], wanted: str | None) -> i
 
 def _texts(sheet: Sheet, place: int) -> pa.Array:
     if sheet.texts is not None:
-        return sheet.texts[place].combine_chunks()
+        return sheet.texts(place).cast(pa.string()).combine_chunks()
     assert sheet.typed is not None
     cells = ["+".join(map(str, cell)) if isinstance(cell, np.ndarray) else as_text(cell) for cell in sheet.typed[place]]
     return pa.array(cells, pa.string())
@@ -141,6 +141,9 @@ def _holds_numbers(sheet: Sheet, place: int) -> bool:
 
 
 def _parse_flags(sheet: Sheet, place: int) -> np.ndarray:
+    numbers = sheet.numbers.by_place.get(place)
+    if numbers is not None and ((numbers == 0) | (numbers == 1)).all():
+        return numbers.astype(np.int64)
     encoded = _texts(sheet, place).dictionary_encode()
     codes, texts = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
     flags = [text.strip().lower() for text in texts]

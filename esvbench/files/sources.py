@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import lzma
+import mmap
 import sys
 import zipfile
 from collections.abc import Callable
@@ -51,14 +52,15 @@ def content_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes | mmap.mmap:
     if path == STANDARD_INPUT:
         return _read_within_memory(sys.stdin.buffer, "standard input")
     if path.suffix.lower() in _OPENERS:
         with _OPENERS[path.suffix.lower()](path) as stream:
             return _read_within_memory(stream, path)
     require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}")
-    return path.read_bytes()
+    with path.open("rb") as stream:  # A pipe has no size, and cannot be mapped.
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else stream.read()
 
 
 def _read_within_memory(stream: IO[bytes], name: object) -> bytes:
@@ -69,10 +71,14 @@ def _read_within_memory(stream: IO[bytes], name: object) -> bytes:
     return b"".join(pieces)
 
 
-def read_text(path: Path, encoding: str | None = None) -> Text:
+def read_text(path: Path) -> str:
+    return as_utf8(path, read_bytes(path)).utf8.decode()
+
+
+def as_utf8(path: Path, data: bytes | mmap.mmap, encoding: str | None = None) -> Text:
     if encoding:
-        return Text(read_bytes(path).decode(encoding).removeprefix("\ufeff").encode(), True)
-    decoded = UnicodeDammit(read_bytes(path) or b"\n", user_encodings=["utf-8", "cp1252"])
+        return Text(str(data, encoding).removeprefix("\ufeff").encode(), True)
+    decoded = UnicodeDammit(bytes(data) or b"\n", user_encodings=["utf-8", "cp1252"])
     text, found = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     if "\0" in text:
         raise InputError(f"{path} is not text, or is UTF-16 without a byte-order mark; save it as UTF-8.")

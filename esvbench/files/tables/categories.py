@@ -27,7 +27,7 @@ def match_texts(texts: Texts, categories: tuple[Any, ...], certain_encoding: boo
         texts.refuse(garbled, "is no category of the model; name the file's --encoding")
     if unseen.any():
         warnings.warn(texts.remark(unseen, "is no category that the model was trained on"), stacklevel=1)
-    return pd.Series(matched[texts.codes], dtype=object)
+    return pd.Series(matched.take(texts.codes), dtype=object, copy=False)
 
 
 def match_numbers(values: pd.Series, categories: list[Any]) -> pd.Series:

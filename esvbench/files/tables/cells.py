@@ -15,7 +15,7 @@ from esvbench.adapters.base import Column
 from esvbench.errors import InputError
 from esvbench.files.tables.categories import match_numbers, match_texts
 from esvbench.files.tables.sheet import Sheet
-from esvbench.files.tables.texts import MISSING_WORDS, Spelling, Texts
+from esvbench.files.tables.texts import MISSING_WORDS, Spelling, Texts, has_fractions
 
 _SAMPLED_ROWS = 2000
 _DTYPE_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date"}
@@ -47,6 +47,7 @@ class Cells:
     def __init__(self, sheet: Sheet, column: int, spelling: Spelling) -> None:
         self._sheet, self._column, self._spelling = sheet, column, spelling
         self._typed = None if sheet.typed is None else sheet.typed[column]
+        self._numbers = sheet.numbers.by_place.get(column)
         for row, value in enumerate(self._typed if sheet.texts and self._typed is not None else ()):
             if isinstance(value, Uncalculated):
                 raise InputError(
@@ -56,6 +57,8 @@ class Cells:
 
     def apparent_kind(self) -> str | None:
         """By the content, for a column that the model says nothing of. None if it is empty."""
+        if self._numbers is not None and (has_fractions(self._numbers) or not self._sheet.numbers.may_have_codes()):
+            return "number"
         if self._typed is None:
             return self._texts.apparent_kind()
         if self._typed.dtype.kind in _DTYPE_KINDS:
@@ -75,6 +78,8 @@ class Cells:
 
     def sample(self) -> set[str]:
         """Some of the distinct values, as text."""
+        if self._numbers is not None:
+            return set(map(as_text, self._numbers[:_SAMPLED_ROWS].tolist())) - {""}
         cells = (
             self._text_cells[:_SAMPLED_ROWS].to_pylist()
             if self._typed is None
@@ -84,6 +89,8 @@ class Cells:
 
     def decimal_marks(self) -> set[str]:
         """Those that the first text cells can only be read with."""
+        if self._numbers is not None:
+            return self._sheet.numbers.decimal_marks
         if self._typed is not None and self._typed.dtype.kind in _DTYPE_KINDS:
             return set()
         return Texts(self._text_cells[:_SAMPLED_ROWS], self._place, self._spelling).decimal_marks()
@@ -111,6 +118,8 @@ class Cells:
 
     def _as_kind(self, kind: str) -> pd.Series:
         typed = self._typed
+        if self._numbers is not None and kind == "number":
+            return pd.Series(self._numbers, copy=False)
         if typed is None:
             return self._parsed(kind)
         if _DTYPE_KINDS.get(typed.dtype.kind) == kind:
@@ -154,7 +163,7 @@ class Cells:
         """With the cells of other types left empty."""
         if self._typed is None:
             assert self._sheet.texts is not None
-            return self._sheet.texts[self._column]
+            return self._sheet.texts(self._column)
         is_text = (self._typed_kinds == "text").to_numpy()
         texts = np.full(is_text.size, "", object)
         texts[is_text] = list(map(str, self._typed[is_text]))

@@ -5,106 +5,102 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from esvbench.errors import InputError
-from esvbench.files.sources import read_text
+from esvbench.files.sources import as_utf8, read_bytes
+from esvbench.files.tables.arrow import HEAD_BYTES, Body
 from esvbench.files.tables.header import HEADER_ROWS, Header, Row, find_header_row, read_header
 from esvbench.files.tables.layout import data_rows, is_remark
+from esvbench.files.tables.plain import read_plainly
 from esvbench.files.tables.sheet import Hints, Sheet
 
 _SEPARATORS = "\t;|,"  # In order of preference: a comma may also be a decimal mark.
-_HEAD_BYTES, _TAIL_BYTES = 1 << 20, 1 << 12
+_TAIL_BYTES = 1 << 12
 _ROWS_AT_ONCE = 1 << 12
 _LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n|$)")
 _EMPTY_LINE = re.compile(rb"(\r\n|\r(?!\n)|\n)(?=[\s,;|]*?[\r\n])")
 
 
+class _Start(NamedTuple):
+    header: Header
+    body: Body
+    first_rows: list[list[str]]
+
+
 def read_delimited(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
     """`names` are columns to expect: they tell the header and the separator."""
-    data, certain_encoding = read_text(path, hints.encoding)
-    head = data[: _line_end(data, _HEAD_BYTES)]
+    data = read_bytes(path)
+    # A small file gains nothing from the fast way, which takes only UTF-8.
+    if len(data) > HEAD_BYTES and (sheet := _read_plain_file(path, data, names, hints)):
+        return sheet
+    data, certain_encoding = as_utf8(path, data, hints.encoding)
+    header, body, _ = _read_start(path, data, names, hints)
+    columns, lines = _read_texts(path, body, header.first_line)
+    return data_rows(Sheet(path, header.names, columns.__getitem__, None, lines, body.separator, certain_encoding))
+
+
+def _read_plain_file(path: Path, data: Any, names: Sequence[str] | None, hints: Hints) -> Sheet | None:
+    head = data[: _line_end(data, HEAD_BYTES)]
+    if hints.encoding or b"\0" in head or not head.endswith(as_utf8(path, head).utf8):
+        return None
+    header, body, first_rows = _read_start(path, data, names, hints)
+    tail = data[-_TAIL_BYTES:]
+    stop = len(data) - len(tail) + len(tail.rstrip(b"\r\n"))
+    dots_are_decimal = body.separator == "," and hints.decimal != ","
+    if not (plain := read_plainly(replace(body, stop=stop), first_rows, dots_are_decimal)):
+        return None
+    lines = np.arange(plain.rows) + header.first_line
+    return Sheet(path, header.names, plain.texts, None, lines, body.separator, numbers=plain.numbers)
+
+
+def _read_start(path: Path, data: Any, names: Sequence[str] | None, hints: Hints) -> _Start:
+    head = data[: _line_end(data, HEAD_BYTES)]
     heads = {mark: list(islice(filter(_is_filled, _rows(path, head, mark)), HEADER_ROWS + 1)) for mark in _SEPARATORS}
     separator = max(heads, key=lambda mark: (find_header_row(heads[mark], names).matches, _regularity(heads[mark])))
     header = read_header(path, heads[separator], names, hints.header)
     start = 0
     for _ in range(header.first_line - 1):
         start = _line_end(data, start)
-    columns, lines = _read_body(path, data, start, header, separator)
-    return data_rows(Sheet(path, header.names, columns, None, lines, separator, certain_encoding))
+    first_rows = [row.cells for row in heads[separator] if row.line >= header.first_line]
+    return _Start(header, Body(data, start, len(data), len(header.names), separator), first_rows)
 
 
-def _read_body(
-    path: Path, data: bytes, start: int, header: Header, separator: str
-) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+def _read_texts(path: Path, body: Body, first_line: int) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    """Every cell as text, and each row's line."""
     # Footnotes have too few cells for Arrow. They stand below an empty line near the end.
-    gap = _EMPTY_LINE.search(data, max(start, len(data) - _TAIL_BYTES))
-    stop, width = gap.end() if gap else len(data), len(header.names)
-    table = _read_with_arrow(data, start, stop, width, separator)
-    if table is None or (stop < len(data) and _has_line_breaks(table, data)):
-        table, stop = pa.table([pa.array([], pa.string())] * width, list(map(str, range(width)))), start
-    lines = np.arange(len(table)) + header.first_line
-    # Arrow lets a stray quotation mark swallow the rows that follow it.
-    if _has_line_breaks(table, data):
-        lines = np.array([row.line for row in _rows(path, data[start:stop], separator, header.first_line)])
+    gap = _EMPTY_LINE.search(body.data, max(body.start, body.stop - _TAIL_BYTES))
+    main = replace(body, stop=gap.end()) if gap else body
+    columns = main.read_texts(range(body.width))
+    has_line_breaks = columns is not None and main.has_line_breaks(columns)
+    if columns is None or (gap and has_line_breaks):
+        columns, main = [pa.chunked_array([], pa.string())] * body.width, replace(body, stop=body.start)
+    lines = [np.arange(len(columns[0])) + first_line]
+    if has_line_breaks:
+        lines = [
+            np.array(
+                [row.line for row in _rows(path, body.data[main.start : main.stop], body.separator, first_line)], int
+            )
+        ]
 
-    tables, first_line = [table], header.first_line + len(table)
-    rest = _padded(path, _rows(path, data[stop:], separator, first_line), width)
-    while chunk := list(islice(rest, _ROWS_AT_ONCE)):
-        tables.append(pa.table(list(zip(*(row.cells for row in chunk), strict=True)), schema=table.schema))
-        lines = np.append(lines, [row.line for row in chunk])
-    return pa.concat_tables(tables).columns, lines
-
-
-def _read_with_arrow(data: bytes, start: int, stop: int, width: int, separator: str) -> pa.Table | None:
-    has_quotes, head = b'"' in data, data[: start + _HEAD_BYTES]
-    if has_quotes and re.search(re.escape(separator).encode() + b' +"[^' + separator.encode() + b"\r\n]", head):
-        return None  # Arrow does not see a quotation mark behind a space.
-    names = list(map(str, range(width)))
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(memoryview(data)[start:stop]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 22),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                check_utf8=False,
-                null_values=["NA"],
-                strings_can_be_null=has_quotes,
-                quoted_strings_can_be_null=False,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return pa.table([_fill_bare_na(column, head) for column in table.columns], names)
-
-
-def _fill_bare_na(column: pa.ChunkedArray, head: bytes) -> pa.ChunkedArray:
-    """R quotes every text, so there a bare NA is a gap, even beside the category "NA"."""
-    if not column.null_count:
-        return column
-    words = [word for word in column[:HEADER_ROWS].drop_null().to_pylist() if word.isalnum()]  # These need no quotes.
-    quotes_texts = bool(words) and all(f'"{word}"'.encode() in head for word in words)
-    return column.fill_null("" if quotes_texts else "NA")
-
-
-def _has_line_breaks(table: pa.Table, data: bytes) -> bool:
-    def breaks(chunk: pa.Array) -> bool:
-        cells = np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
-        return bool(cells.min(initial=255) <= ord("\r")) and pc.any(pc.match_substring_regex(chunk, "[\r\n]")).as_py()
-
-    return b'"' in data and any(breaks(chunk) for column in table.columns for chunk in column.chunks)
+    chunks = [column.chunks for column in columns]
+    rest = _padded(path, _rows(path, body.data[main.stop :], body.separator, first_line + len(columns[0])), body.width)
+    while rows := list(islice(rest, _ROWS_AT_ONCE)):
+        lines.append(np.array([row.line for row in rows]))
+        for own, cells in zip(chunks, zip(*(row.cells for row in rows), strict=True), strict=True):
+            own.append(pa.array(cells, pa.string()))
+    return [pa.chunked_array(own, pa.string()) for own in chunks], np.concatenate(lines)
 
 
 def _rows(path: Path, data: bytes, separator: str, first_line: int | None = None) -> Iterator[Row]:
     """Quoting is checked only in the table itself, which starts at `first_line`."""
-    lines, skipped = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), (first_line or 1) - 1
+    lines, skipped = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), (first_line or 1) - 1
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=first_line is not None)
     line = skipped
     try:
@@ -127,7 +123,7 @@ def _padded(path: Path, rows: Iterator[Row], width: int) -> Iterator[Row]:
         yield Row(line, (cells + [""] * width)[:width])
 
 
-def _line_end(data: bytes, start: int) -> int:
+def _line_end(data: Any, start: int) -> int:
     match = _LINE.match(data, min(start, len(data)))
     return match.end() if match else len(data)
 

@@ -26,7 +26,7 @@ def is_remark(cells: Sequence[str]) -> bool:
 def data_rows(sheet: Sheet) -> Sheet:
     """Without empty rows, a ruler under the header, repeats of the header, and footnotes below an empty row."""
     assert sheet.texts is not None
-    texts, count = sheet.texts, len(sheet.lines)
+    texts, count = list(map(sheet.texts, range(len(sheet.header)))), len(sheet.lines)
     kept, blank = np.ones(count, bool), _rows_like(texts, [""] * len(texts))
     kept[blank] = False
     if kept.any() and not "".join(_cells(texts, int(kept.argmax()))).strip("-=_ ") and len(texts) > 1:
@@ -48,19 +48,29 @@ def data_rows(sheet: Sheet) -> Sheet:
     is_prefix = rows[-1] + 1 == rows.size  # Then no copy is needed.
     texts = [column[: rows.size] if is_prefix else column.take(rows) for column in texts]
     typed = sheet.typed and [column.iloc[rows].reset_index(drop=True) for column in sheet.typed]
-    return replace(sheet, texts=texts, typed=typed, lines=sheet.lines[rows])
+    return replace(sheet, texts=texts.__getitem__, typed=typed, lines=sheet.lines[rows])
 
 
 def refuse_summary_rows(sheet: Sheet, kinds: Mapping[int, Column]) -> None:
     """A label such as "Total" near the end, which no other row has and which is no category of the model's."""
     for row in range(max(0, len(sheet.lines) - _SUMMARY_ROWS), len(sheet.lines) if sheet.texts else 0):
         assert sheet.texts is not None
-        place, cell = next((place, cell) for place, cell in enumerate(_cells(sheet.texts, row)) if cell.strip())
-        label, kind = cell.strip().rstrip(":"), kinds.get(place)
+        place, cell = _first_filled(sheet, row)
+        label, kind = cell.rstrip(":"), kinds.get(place)
         is_summary = _TOTAL.fullmatch(label) or (_STATISTIC.fullmatch(label) and (kind is None or kind.kind != "text"))
         is_known = kind is not None and label.casefold() in (str(known).strip().casefold() for known in kind.categories)
-        if is_summary and not is_known and _rows_like([sheet.texts[place]], [cell.strip()]).size == 1:
+        if is_summary and not is_known and _rows_like([sheet.texts(place).cast(pa.string())], [cell]).size == 1:
             raise InputError(f"{sheet.path}, {sheet.place(row)}: {label!r} looks like a row of totals; delete it.")
+
+
+def _first_filled(sheet: Sheet, row: int) -> tuple[int, str]:
+    assert sheet.texts is not None
+    for place in range(len(sheet.header)):
+        numbers = sheet.numbers.by_place.get(place)
+        cell = sheet.texts(place)[row].as_py().strip() if numbers is None else str(numbers[row]).removeprefix("nan")
+        if cell:
+            break
+    return place, cell
 
 
 def _cells(texts: list[pa.ChunkedArray], row: int) -> list[str]:

@@ -17,6 +17,7 @@ from esvbench.files.tables.delimited import read_delimited
 from esvbench.files.tables.layout import refuse_summary_rows
 from esvbench.files.tables.sheet import Hints, Sheet
 from esvbench.files.tables.texts import Spelling
+from esvbench.system.threads import available_cores, run_stages
 
 Kinds = Callable[[list[FileColumn]], Mapping[str, Column]]
 
@@ -52,13 +53,25 @@ def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds
         ]
         known = kinds([FileColumn(name, partial(_may_hold, [own[name] for own in unparsed])) for name in names or ()])
         cells = [typed_cells(sheet, own, known, hints) for sheet, own in zip(sheets, places, strict=True)]
-        frames: list[dict[str, pd.Series]] = [{} for _ in paths]
-        for name in names or ():
-            columns = [own.pop(name) for own in cells]  # So that each column's text is freed as it is done.
-            kind = known.get(name) or _shared_kind(name, columns, paths)
-            for frame, values in zip(frames, _in_one_dtype([column.convert(kind) for column in columns]), strict=True):
-                frame[name] = values
-    return [pd.DataFrame(frame, copy=False) for frame in frames]
+        by_name = {name: [own[name] for own in cells] for name in names or ()}
+        chosen = {name: known.get(name) or _shared_kind(name, columns, paths) for name, columns in by_name.items()}
+
+        def convert(name: str) -> list[pd.Series]:
+            return _in_one_dtype([column.convert(chosen[name]) for column in by_name[name]])
+
+        # Arrow builds columns of text outside Python's lock.
+        texts = [name for name, kind in chosen.items() if kind == TEXT]
+        done = dict(
+            zip(
+                texts,
+                run_stages(lambda place: convert(texts[place]), [range(len(texts))], available_cores()),
+                strict=True,
+            )
+        )
+        converted = {name: done.get(name) or convert(name) for name in chosen}
+    return [
+        pd.DataFrame({name: own[file] for name, own in converted.items()}, copy=False) for file in range(len(paths))
+    ]
 
 
 def typed_cells(sheet: Sheet, places: dict[str, int], kinds: Mapping[str, Column], hints: Hints) -> dict[str, Cells]:
@@ -91,6 +104,8 @@ def _shared_kind(name: str, columns: list[Cells], paths: Sequence[Path]) -> Colu
 
 def _in_one_dtype(columns: list[pd.Series]) -> list[pd.Series]:
     """As if they had stood in one file: a gap in one makes the whole numbers of the other floats too."""
-    if all(isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf" for column in columns):
+    if len(columns) > 1 and all(
+        isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf" for column in columns
+    ):
         return [column.astype(np.result_type(*(column.dtype for column in columns))) for column in columns]
     return columns

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,22 +28,34 @@ class Hints:
     drop: Sequence[str] = ()
 
 
+class Numbers(NamedTuple):
+    """The columns of a text file that were parsed as it was read."""
+
+    by_place: dict[int, np.ndarray]
+    decimal_marks: set[str]  # Those that they can only be read with.
+    may_have_codes: Callable[[], bool]  # Whether a leading zero may have been lost.
+
+
+_NO_NUMBERS = Numbers({}, set(), lambda: False)
+
+
 @dataclass(frozen=True)
 class Sheet:
     """
     Attributes:
-        texts: Each column's cells as text. None for Parquet.
+        texts: Gives a column's cells as text. None for Parquet.
         typed: Each column's cells with the types that the file gives them. None for a text file.
         lines: Each row's line in the file, or its number in Parquet.
     """
 
     path: Path
     header: list[str]
-    texts: list[pa.ChunkedArray] | None
+    texts: Callable[[int], pa.ChunkedArray] | None
     typed: list[pd.Series] | None
     lines: np.ndarray
     separator: str = ","
     certain_encoding: bool = True
+    numbers: Numbers = _NO_NUMBERS
 
     def place(self, row: int) -> str:
         return f"{'row' if self.texts is None else 'line'} {self.lines[row]}"

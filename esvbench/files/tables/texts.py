@@ -32,7 +32,7 @@ MISSING_WORDS = (
     ".",
     "\\n",
 )
-_USUAL_GAPS = pa.array(["", "NA", "N/A", "null", "NULL", "None", "?"])
+USUAL_GAPS = ("", "NA", "N/A", "null", "NULL", "None", "?")
 _TRUE, _FALSE = ("true", "wahr", "vrai"), ("false", "falsch", "faux")
 _SPACING = "[ '\u2019\u00a0\u202f]"
 _NUMBER = {
@@ -81,13 +81,14 @@ class Texts:
 
     def decimal_marks(self) -> set[str]:
         """The marks that some number here can only be read with."""
+        if not self.matching(r"\d[.,]|[.,]\d").any():
+            return set()
         return {mark for mark, other in (".,", ",.") if (self._fits[mark] & ~self._fits[other]).any()}
 
     def apparent_kind(self) -> str | None:
         """None if every cell could be a gap."""
         if (numbers := self._plain_numbers) is not None and not np.isnan(numbers).all():
-            is_whole = numbers.dtype.kind == "i" or not (numbers % 1 > 0).any()
-            return "text" if is_whole and self._has_codes() else "number"
+            return "text" if not has_fractions(numbers) and self._has_codes() else "number"
         if self.missing.all():
             return None
         if self.matching(f"^({'|'.join(_TRUE + _FALSE)})$")[~self.missing].all():
@@ -102,7 +103,13 @@ class Texts:
 
     def words(self) -> pd.Series:
         trimmed = pc.utf8_trim_whitespace(self._encoded.dictionary)
-        return pc.if_else(pc.equal(trimmed, ""), None, trimmed).take(self._encoded.indices).to_pandas().fillna(np.nan)
+        return (
+            pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+            .cast(pa.large_string())
+            .take(self._encoded.indices)
+            .to_pandas()
+            .fillna(np.nan)
+        )
 
     def booleans(self, gap_type: type) -> np.ndarray:
         truths = _flags(pc.is_in(self._lower, pa.array(_TRUE)))
@@ -165,6 +172,8 @@ class Texts:
     def _plain_numbers(self) -> np.ndarray | None:
         """If Arrow can read them all, with at most their gaps and decimal commas replaced."""
         cells, spelling = self._cells, self._spelling
+        if pa.types.is_dictionary(cells.type):
+            return None
         if not spelling.dots_are_decimal and spelling.decimal != ".":
             if pc.any(pc.match_substring(cells, ".")).as_py():
                 return None
@@ -176,7 +185,7 @@ class Texts:
         return None
 
     def _has_codes(self) -> bool:
-        return bool(pc.any(pc.match_substring_regex(self._cells.unique(), _CODE)).as_py())
+        return bool(pc.any(pc.match_substring_regex(self._encoded.dictionary, _CODE)).as_py())
 
     def _is_mostly(self, flags: np.ndarray) -> bool:
         return bool(flags.any() and 2 * flags[self.codes].sum() >= (~self.missing)[self.codes].sum())
@@ -190,13 +199,17 @@ class Texts:
         return bool(may_be_day_first or not may_be_month_first)
 
 
+def has_fractions(numbers: np.ndarray) -> bool:
+    return numbers.dtype.kind == "f" and any((own > np.floor(own)).any() for own in (numbers[:_TRIED_ROWS], numbers))
+
+
 def _flags(array: Any) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
 def _without_gaps(cells: Any) -> Any:
     trimmed = pc.ascii_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(trimmed, _USUAL_GAPS), None, trimmed)
+    return pc.if_else(pc.is_in(trimmed, pa.array(USUAL_GAPS)), None, trimmed)
 
 
 def _cast(digits: Any) -> np.ndarray:

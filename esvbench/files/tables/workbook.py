@@ -35,7 +35,7 @@ def read_workbook(path: Path, names: Sequence[str] | None, hints: Hints) -> Shee
     columns = [[row[place] if place < len(row) else None for row in body] for place in range(width)]
     texts = [pa.chunked_array([list(map(as_text, column))], pa.string()) for column in columns]
     typed = [pd.Series(column, dtype=object) for column in columns]
-    return data_rows(Sheet(path, header.names, texts, typed, header.first_line + np.arange(len(body))))
+    return data_rows(Sheet(path, header.names, texts.__getitem__, typed, header.first_line + np.arange(len(body))))
 
 
 def _choose_sheet(path: Path, names: Sequence[str] | None, wanted: str | None) -> str:
