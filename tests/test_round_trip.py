@@ -219,12 +219,12 @@ def test_a_typed_cell_is_never_parsed_again(cli, below, options):
 
 
 @pytest.mark.parametrize("name", ["data.xlsx", "data.parquet"])
-def test_typed_text_stays_text_unless_it_is_asked_for_as_a_number(cli, name):
+def test_typed_text_stays_text_but_for_a_workbooks_dates(cli, name):
     Path("kinds.py").write_text("def f(x):\n    return x.map(lambda cell: isinstance(cell, str)) @ [1, 10]\n")
     frame = pd.DataFrame({"code": ["12", "34"], "day": ["2020-01-02", "2020-01-03"]})
     frame.to_excel(name) if name.endswith("xlsx") else frame.to_parquet(name)
-    assert run(cli, "kinds:f", name).json[0]["prediction"] == 11
-    assert run(cli, "kinds:f", name, "--number", "code").json[0]["prediction"] == 10
+    assert run(cli, "kinds:f", name).json[0]["prediction"] == (1 if name.endswith("xlsx") else 11)
+    assert run(cli, "kinds:f", name, "--number", "code", "--text", "day").json[0]["prediction"] == 10
 
 
 @pytest.mark.parametrize(

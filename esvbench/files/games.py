@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from esvbench.adapters.base import NUMBER
-from esvbench.errors import InputError, listing
+from esvbench.errors import InputError, listing, whole_number
 from esvbench.files.documents import reading
 from esvbench.files.sources import check_archive, content_suffix, read_text
 from esvbench.files.tables.cells import as_text
@@ -73,7 +73,7 @@ def _read_json(path: Path) -> NamedGame:
     ):
         raise InputError(f"{path} is not a game that shapiq saved: it needs 'metadata' with 'n_players', and 'data'.")
     about, keys, values = saved["metadata"], list(saved["data"]), list(saved["data"].values())
-    players = _checked_count(path, about["n_players"])
+    players = _checked_count(path, whole_number("n_players", about["n_players"], 0))
     names = list(map(str, about.get("player_names") or _numbered(players)))
     if len(set(names)) != players or len(names) != players:
         raise InputError(f"{path} has {players} players, so it needs {players} different names.")

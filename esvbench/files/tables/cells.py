@@ -66,7 +66,9 @@ class Cells:
         kinds, of_texts = set(self._typed_kinds.dropna()) - {"text"}, self._texts.apparent_kind()
         if len(kinds) == 1 and of_texts in (None, *kinds):
             return kinds.pop()
-        # Text cells stay text, but a few of them among numbers are a mistake to report.
+        if not kinds and of_texts == "date" and self._sheet.texts:
+            return "date"  # A spreadsheet leaves a date as text unless it is spelled as its own locale spells it.
+        # Other text cells stay text, but a few of them among numbers are a mistake to report.
         counts = self._typed_kinds.value_counts()
         if kinds == {"number"} and counts["number"] > counts["text"] and not self._texts.matching(r"^0\d+$").any():
             return "number"
