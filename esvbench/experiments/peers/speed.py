@@ -71,6 +71,16 @@ ENTRIES = (
         workloads.sparse_classifier_beside_shap,
         2000,
     ),
+    *(
+        Entry(
+            f"read a CSV of {{}} MB, {kind}",
+            "pandas.read_csv",
+            1 / 1.5,
+            partial(workloads.reading_beside_pandas, kind),
+            100,
+        )
+        for kind in ("floats", "Adult")
+    ),
     Entry("linear_lime, MLP, all {} features", "lime", 4, workloads.lime_beside_lime, 12, 12),
     Entry("linear_lime, MLP, choosing {}", "lime", 20, workloads.lime_beside_lime, 5),
     *(

@@ -1,20 +1,25 @@
 """The inputs of each speed comparison. Each is our call and theirs, on the same work."""
 
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from esvbench.experiments.adult import NUMERIC, load_adult, train_paper_model
+from esvbench.adapters import adapt
+from esvbench.experiments.adult import NUMERIC, demo_model, load_adult, train_paper_model
 from esvbench.experiments.lime.modes import explain_instances
 from esvbench.experiments.lime.run import warm_up
 from esvbench.experiments.peers import libraries
 from esvbench.experiments.settings import LimeSettings
 from esvbench.explaining.api import explain, explain_many, linear_lime
+from esvbench.files.tables.reading import read_tables
+from esvbench.files.tables.sheet import Hints
 from esvbench.games.network import Network
 from esvbench.solvers.tables.functions import group_values, interaction_values, shapley_values
 from esvbench.system.memory import require_memory
@@ -178,6 +183,21 @@ def lime_beside_lime(chosen: int) -> Iterator[Comparison]:
         lambda: linear_lime(model, data[0], data.mean(axis=0), 4000, chosen, seed=next(seeds)).weights,
         lambda: explainer.explain_instance(data[0], model.predict_proba, num_samples=4000, num_features=chosen),
     )
+
+
+@contextmanager
+def reading_beside_pandas(kind: str, megabytes: int) -> Iterator[Comparison]:
+    """A file of 100 columns of floats, or of the Adult data as the demo's pipeline takes it."""
+    if kind == "floats":
+        frame = pd.DataFrame(np.random.default_rng(0).normal(size=(510 * megabytes, 100))).add_prefix("c")
+        model: Any = np.sum
+    else:
+        frame, model = load_adult("data")[0].sample(10_700 * megabytes, replace=True, random_state=0), demo_model()[0]
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(path := Path(folder) / "data.csv", index=False)
+        yield Comparison(
+            lambda: read_tables([path], None, adapt(model).column_kinds, Hints()), lambda: pd.read_csv(path)
+        )
 
 
 @contextmanager
