@@ -7,6 +7,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 from esvbench import explain, minimal_patterns
+from esvbench.adapters.sklearn.wrappers import unwrap
 
 
 def every_mix(data, row, background):
@@ -66,6 +67,13 @@ def by_its_label(model):
             return np.ravel(model.predict(batch)) == result.target
         if result.output.startswith("anomaly score"):
             return model.decision_function(batch)
+        if "path length" in result.output:
+            rows = unwrap(model).core.max_samples_
+            return -np.log2(-model.score_samples(batch)) * (
+                2 * (np.log(rows - 1) + np.euler_gamma) - 2 * (rows - 1) / rows
+            )
+        if "log of the prediction" in result.output:
+            return np.log(model.predict(batch))
         if "score" in result.output:
             return class_column(model.decision_function(batch), model.classes_, result.target, 0)
         assert result.output.startswith("prediction")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
+from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import ModelColumns
 from esvbench.data.encoding import Encoder
@@ -34,6 +35,7 @@ class Split(NamedTuple):
     """An output, as steps that each read one column, and the output of the model behind them."""
 
     encoder: Encoder | None  # None if there are no steps.
+    adapter: "Adapter"
     output: Output
 
 
@@ -78,4 +80,8 @@ class Adapter(ABC):
 
     def split(self, output: Output) -> Split | None:
         """A shorter way to the same output. It is checked against the model before it is used."""
+        return None
+
+    def forest(self, output: Output) -> Forest | None:
+        """If that output is a sum of trees. It is checked against the model before it is used."""
         return None

@@ -67,6 +67,10 @@ class Output:
             )
         return scores
 
+    @property
+    def is_raw(self) -> bool:
+        return self.quantity.startswith(RAW_SCORE)
+
     def settled(self, scores: np.ndarray) -> Self:
         """With what only the first scores can tell."""
         width = scores.shape[1]

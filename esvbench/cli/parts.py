@@ -22,6 +22,7 @@ from esvbench.views.progress import progress_bar
 _PREPARED_CELLS = 1 << 20  # The model is checked, and the background prepared, once for this many cells of the rows.
 _MOST_PART_CELLS = 1 << 17
 _MOST_TABULATED_ROWS = 2000  # A row that calls the model may keep a small table until its part is written.
+_FIRST_READ_ROWS = 64  # Where the model is not called, a part costs about as much for these as for one.
 _PART_SECONDS = 2.0  # About as much work as a kill can lose.
 _MOST_GROWTH = 8
 
@@ -70,7 +71,7 @@ def _timed_runs(analysis: Analysis, most: int) -> Iterator[range]:
     """Each is sized by how long the last one took."""
     fewest = 2 * analysis.workers if analysis.workers > 1 else 1  # So that workers get whole rows.
     most = min(most, _MOST_TABULATED_ROWS) if analysis.calls_model else most
-    start, size = 0, fewest if analysis.calls_model else most
+    start, size = 0, fewest if analysis.calls_model else _FIRST_READ_ROWS
     while start < len(analysis.rows):
         began, run = time.monotonic(), analysis.rows[start : start + size]
         yield run

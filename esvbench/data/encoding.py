@@ -19,7 +19,7 @@ Encoder = Callable[[Container], Container]
 
 
 def encode(data: Data, encoder: Encoder) -> Data | None:
-    """The encoded data, with the same players. None unless every term is a number."""
+    """The encoded data, with the same players. None for a polars frame."""
     size, count = data.background_size, data.row_count
     is_explained = np.arange(size + count) >= size
     rows, background_rows = np.r_[np.zeros(size, int), np.arange(count)], np.r_[np.arange(size), np.zeros(count, int)]
@@ -37,10 +37,12 @@ def _codes(terms: Container) -> Any:
     if is_sparse(terms):
         terms = terms.tocsr()
         return type(terms)((stored_codes(terms.data), terms.indices, terms.indptr), shape=terms.shape)
-    if isinstance(terms, pd.DataFrame):
-        is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in terms.dtypes)
-        return number_codes(terms.to_numpy(np.float64)) if is_numeric else None
-    return None if is_polars(terms) or terms.dtype.kind not in "biuf" else number_codes(terms)
+    if is_polars(terms):
+        return None
+    if isinstance(terms, np.ndarray) and terms.dtype.kind in "biuf":
+        return number_codes(terms)
+    hashes = [pd.util.hash_pandas_object(cells, index=False) for _, cells in pd.DataFrame(terms).items()]
+    return np.column_stack(hashes).view(np.int64)
 
 
 def _find_owners(data: Data, encoder: Encoder, codes: Any) -> np.ndarray:

@@ -16,11 +16,12 @@ from esvbench.data.alignment import Aligned, align
 from esvbench.data.containers import as_container, take_rows
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, naming_model_errors, whole_number
+from esvbench.explaining.forests import read_forest_games
 from esvbench.explaining.job import Job, prepare_job
 from esvbench.explaining.planner import allowed_solvers, choose_solver
 from esvbench.explaining.request import PATTERNS, SHAPLEY, Request
-from esvbench.explaining.rows import Progress, answer_job
-from esvbench.explaining.shortcuts import read_linear_games
+from esvbench.explaining.rows import Progress, answer_job, solve_in_runs
+from esvbench.explaining.shortcuts import ReadGames, read_linear_games
 from esvbench.results.base import Results
 from esvbench.results.methods import RESULT_TYPES
 from esvbench.results.rows import Rows
@@ -30,7 +31,7 @@ from esvbench.system.workers import Pool, check_workers
 from esvbench.views.progress import progress_bar
 
 # Ways to read all the rows' games off a model, each with the solver that they are for.
-_READERS = {"linear": read_linear_games}
+_READERS = {"linear": read_linear_games, "trees": read_forest_games}
 
 
 class _Solved(NamedTuple):
@@ -92,14 +93,16 @@ def prepare(
         raise InputError(f"Expected one row and got {count:,}; for several, use the function ending in _many.")
 
     read = _read_off(adapter, output, aligned, request)
-    sources: list[_Source] = [partial(_take_solved, read)] if read else []
     methods = tuple(method for method in request.methods if method != SHAPLEY or not read)
     with ExitStack() as stack:
         jobs = [
             prepare_job(adapter, own, aligned, asked) for own, asked in _by_output(adapter, output, request, methods)
         ]
         pools = [stack.enter_context(Pool(workers, job)) for job in jobs]
-        sources += [partial(_call_for, job, pool) for job, pool in zip(jobs, pools, strict=True)]
+        sources: list[_Source] = [partial(_call_for, job, pool) for job, pool in zip(jobs, pools, strict=True)]
+        if read:
+            pool = stack.enter_context(Pool(workers if read.is_worth_spreading else 1, read.games))
+            sources.insert(0, partial(_solve_read, read, request, pool))
         yield Analysis(aligned, sources, pools)
 
 
@@ -112,23 +115,19 @@ def _sampled(background: Any, count: int | None, seed: int) -> Any:
     return take_rows(background, np.sort(np.random.default_rng(seed).choice(background.shape[0], count, replace=False)))
 
 
-def _read_off(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> list[_Solved]:
-    """Shapley values with no model calls, if the model's structure gives them."""
+def _read_off(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> ReadGames | None:
+    """The games of all the rows, if the model's structure gives them with no model calls."""
     readers = (reader for name, reader in _READERS.items() if request.solver in ("auto", name))
-    for reader in readers if SHAPLEY in request.methods else ():
-        if read := reader(adapter, output, aligned, request):
-            task = Task(list(range(read.targets.shape[1])), 0, 0, request.max_group_size, request.seed)
-            answers = choose_solver(read.games, task, request.solver).solve(read.games, task)
-            return [
-                _Solved(SHAPLEY, own, read.output, columns)
-                for own, columns in zip(answers, read.targets.T, strict=True)
-            ]
-    return []
+    read = (reader(adapter, output, aligned, request) for reader in readers if SHAPLEY in request.methods)
+    return next(filter(None, read), None)
 
 
-def _take_solved(solved: list[_Solved], rows: range, show: Progress) -> Iterator[_Solved]:
-    chosen = slice(rows.start, rows.stop)
-    return (one._replace(answers=one.answers.take(chosen), columns=one.columns[chosen]) for one in solved)
+def _solve_read(read: ReadGames, request: Request, pool: Pool, rows: range, show: Progress) -> Iterator[_Solved]:
+    task = Task(list(range(read.targets.shape[1])), 0, 0, request.max_group_size, request.seed, show)
+    solver = choose_solver(read.games, task, request.solver)
+    answers = solve_in_runs(solver, read.games, task, rows, pool)
+    for own, columns in zip(answers, read.targets[rows.start : rows.stop].T, strict=True):
+        yield _Solved(SHAPLEY, own, read.output, columns)
 
 
 def _by_output(

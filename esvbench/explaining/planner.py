@@ -6,10 +6,12 @@ from esvbench.solvers.base import Solver, Task
 from esvbench.solvers.estimates.solver import EstimateSolver
 from esvbench.solvers.linear import LinearSolver
 from esvbench.solvers.table import TableSolver
+from esvbench.solvers.trees.solver import TreeSolver
 
 # In order of preference. The last one applies to any game, within any budget.
 SOLVERS: list[Solver] = [
     LinearSolver(),
+    TreeSolver(),
     TableSolver(),
     EstimateSolver(),
 ]

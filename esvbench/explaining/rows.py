@@ -14,15 +14,16 @@ from esvbench.explaining.lime_plans import find_patterns, fit_lime, tabulate_if_
 from esvbench.explaining.planner import choose_solver
 from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
 from esvbench.explaining.tolerance import check_repeated
-from esvbench.games.base import GameList
+from esvbench.games.base import GameList, Games
 from esvbench.games.mixture import Mixture
 from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed
-from esvbench.solvers.base import Task
+from esvbench.solvers.base import Solver, Task
 from esvbench.solvers.groups.listed import ListedGroups, RetabulatedGroups, without_large_tables
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.system.workers import Pool
 
 _TASKS_PER_WORKER = 16
+_RUNS_PER_WORKER = 2  # Each run builds its own tables, and brings back its own copy of the model.
 
 AnswersByMethod = dict[str, list[Answers]]  # One set of answers for each target.
 Progress = Callable[[float], None]
@@ -42,6 +43,22 @@ def answer_job(job: Job, rows: range, pool: Pool, show: Progress) -> AnswersByMe
         tabulate = lru_cache(maxsize=1)(lambda place, target: _tabulate_again(job, rows[place], target))
         answers[SHAPLEY] = [_with_way_back(own, target, tabulate) for target, own in enumerate(answers[SHAPLEY])]
     return answers
+
+
+def solve_in_runs(solver: Solver, games: Games, task: Task, rows: range, pool: Pool) -> list[ShapleyAnswers]:
+    """For games that need no model calls. They are the pool's context."""
+    if pool.is_serial or len(rows) < 2 * pool.size:
+        return solver.solve(games.take(slice(rows.start, rows.stop)), task)
+    runs = [slice(own[0], own[-1] + 1) for own in np.array_split(rows, min(len(rows), _RUNS_PER_WORKER * pool.size))]
+    finished = []
+    for part in pool.map(partial(_solve_run, solver, task._replace(on_progress=lambda fraction: None)), runs):
+        finished.append(part)
+        task.on_progress(len(finished) / len(runs))
+    return [ShapleyAnswers.joined(by_output) for by_output in zip(*finished, strict=True)]
+
+
+def _solve_run(solver: Solver, task: Task, games: Games, run: slice) -> list[ShapleyAnswers]:
+    return solver.solve(games.take(run), task)
 
 
 def _answer_rows(

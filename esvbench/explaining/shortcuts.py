@@ -31,6 +31,7 @@ class ReadGames(NamedTuple):
     games: Games
     output: Output
     targets: np.ndarray  # rows x targets of columns.
+    is_worth_spreading: bool = True  # Over workers.
 
 
 def behind_encoder(adapter: Adapter, output: Output, data: Data) -> TabularModel | None:
@@ -52,20 +53,20 @@ def agrees(shortcut: TabularModel, check: CheckedModel) -> bool:
         return False
 
 
+def check_briefly(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> CheckedModel:
+    """For a model whose structure will give the answer, so that it need not be asked about every row."""
+    shapley_alone = replace(request, methods=(SHAPLEY,))
+    return check_model(
+        adapter, output, aligned, shapley_alone, MOST_CHECK_ROWS, has_shortcut=True, sample=_CHECKED_ROWS
+    )
+
+
 def read_linear_games(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> ReadGames | None:
     split = adapter.split(output)
     terms = (split.output if split else output).linear_terms
     if terms is None:
         return None
-    check = check_model(
-        adapter,
-        output,
-        aligned,
-        replace(request, methods=(SHAPLEY,)),
-        MOST_CHECK_ROWS,
-        has_shortcut=True,
-        sample=_CHECKED_ROWS,
-    )
+    check = check_briefly(adapter, output, aligned, request)
     output, data = check.output, aligned.data
     if split and split.encoder:
         if (shortcut := behind_encoder(adapter, output, data)) is None:
@@ -85,7 +86,7 @@ def read_linear_games(adapter: Adapter, output: Output, aligned: Aligned, reques
     games = LinearGames(terms, background, rows, data.players, targets)
     # A gap in a row that the check did not see. The model will say what it makes of that.
     is_finite = all(np.isfinite(own.empty_values + own.full_values).all() for own in games.additive())
-    return ReadGames(games, output, targets) if is_finite else None
+    return ReadGames(games, output, targets, is_worth_spreading=False) if is_finite else None
 
 
 def _matrices(data: Data) -> tuple[np.ndarray, np.ndarray] | None:

@@ -66,6 +66,9 @@ class Games(ABC):
         runs = np.split(coalitions, firsts[1:])
         return np.concatenate([self[number](run) for number, run in zip(distinct, runs, strict=True)])
 
+    def take(self, numbers: slice) -> "Games":
+        return GameList([self[number] for number in range(len(self))[numbers]])
+
     def additive(self) -> list[Additive] | None:
         """For each output, if the games are additive."""
         return None

@@ -36,6 +36,11 @@ class LinearGames(Games):
             partial(_add_up, empty, contributions), np.count_nonzero(contributions, axis=1) > 0, empty.size, call_cost=0
         )
 
+    def take(self, numbers: slice) -> "LinearGames":
+        taken = LinearGames(self._terms, self._background, self._rows[numbers], self._players, self._columns[numbers])
+        taken._outputs = [Additive(*(field[numbers] for field in output)) for output in self._outputs]
+        return taken
+
     def additive(self) -> list[Additive]:
         return self._outputs
 

@@ -1,5 +1,6 @@
 """Shapley values, interactions and group values."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +12,7 @@ from esvbench.errors import InputError, listing, whole_number
 from esvbench.results.base import Result, Results
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.groups.base import DOWN, UP, AdditiveGroups, Groups, Measured, RankedGroup, interaction_matrices
+from esvbench.solvers.groups.listing import places_of
 from esvbench.solvers.tables.scales import extended_scale
 from esvbench.system.memory import require_memory
 
@@ -89,7 +91,9 @@ class Explanation(Result):
                 value; "up" and "down" seek those that raise or lower the output most.
         """
         records = list(map(self._group_record, self.ranked_groups(max_size, direction)))
-        return pd.DataFrame(records, columns=["size", "features", "group_value", "extended_value", "std_error"])
+        return pd.DataFrame(
+            records, columns=["size", "features", "group_value", "extended_value", "std_error", "proven_best"]
+        )
 
     def ranked_groups(self, max_size: int | None = None, direction: str = "prediction") -> list[RankedGroup]:
         """`top_groups`, with members by their places. No listed group has a member that adds nothing."""
@@ -132,6 +136,7 @@ class Explanation(Result):
             "group_value": group.value,
             "extended_value": self._extended(group),
             "std_error": group.error,
+            "proven_best": group.is_proven_best,
         }
 
     def _extended(self, group: RankedGroup) -> float:
@@ -176,12 +181,12 @@ class ShapleyResults(Results[Explanation]):
     @property
     def interactions(self) -> pd.DataFrame:
         """Rows x pairs of features, of the Shapley interaction index."""
-        first, second = np.triu_indices(len(self.rows.features), 1)
-        require_memory(16.0 * len(self) * first.size, "The interactions of all rows")
-        values = np.zeros((len(self), first.size))
-        for place, groups in enumerate(self.answers.groups):
-            if groups is not None:
-                values[place] = self[place].interaction_matrices().values[first, second]
+        players = len(self.rows.features)
+        first, second = np.triu_indices(players, 1)
+        require_memory(32.0 * len(self) * first.size, "The interactions of all rows")
+        values, listed_at = np.zeros((len(self), first.size)), places_of(np.column_stack([first, second]))
+        for kind, places in self._places_by_kind().items():
+            values[places] = kind.interactions_in_each(self.answers.groups[places], players).take(listed_at, axis=1)
         names = self.rows.feature_index
         return pd.DataFrame(values, self.rows.labels, pd.MultiIndex.from_arrays([names[first], names[second]]))
 
@@ -189,13 +194,20 @@ class ShapleyResults(Results[Explanation]):
         """What the features contribute together in each row, in the model's units."""
         members = find_features(self.rows.features, features)
         values = self.answers.values[:, members].sum(axis=1)
-        for place, groups in enumerate(self.answers.groups if members else ()):
-            if groups is not None:
-                values[place] = groups.values(np.array([members])).values[0]
+        for kind, places in self._places_by_kind().items() if members else ():
+            values[places] = kind.values_in_each(self.answers.groups[places], members)
         return self._by_row(values, "group_value")
 
     def details(self) -> pd.DataFrame:
         return self._ranked_details(shapley=self.answers.values, std_error=self.answers.errors)
+
+    def _places_by_kind(self) -> dict[Any, list[int]]:
+        """The rows that are not additive, by the class of their groups, which may answer for many at once."""
+        places = defaultdict(list)
+        for place, groups in enumerate(self.answers.groups):
+            if groups is not None:
+                places[type(groups)].append(place)
+        return places
 
     def _headers(self) -> dict[str, Any]:
         return super()._headers() | {"base_value": self.answers.base_values}

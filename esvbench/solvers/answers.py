@@ -42,6 +42,30 @@ class ShapleyAnswers(Answers):
     groups: np.ndarray  # Each game's `Groups`; None where it is additive, so that its values say it all.
     solvers: np.ndarray  # Names.
 
+    @classmethod
+    def exact_without_calls(
+        cls,
+        values: np.ndarray,
+        base_values: np.ndarray,
+        predictions: np.ndarray,
+        solver: str,
+        varies: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+    ) -> Self:
+        count = len(values)
+        return cls(
+            predictions=predictions,
+            exact=np.broadcast_to(True, count),
+            varies=np.broadcast_to(True, values.shape) if varies is None else varies,
+            model_rows=np.broadcast_to(0, count),
+            values=values,
+            errors=np.broadcast_to(0.0, values.shape),
+            base_values=base_values,
+            base_errors=np.broadcast_to(0.0, count),
+            groups=boxed(None, count) if groups is None else groups,
+            solvers=boxed(solver, count),
+        )
+
 
 @dataclass(frozen=True)
 class LimeAnswers(Answers):

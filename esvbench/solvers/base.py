@@ -1,6 +1,7 @@
 """What a solver of Shapley values provides to the planner."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 from esvbench.games.base import Game, Games
@@ -13,6 +14,7 @@ class Task(NamedTuple):
     sample_rows: int  # How many of them an estimate takes.
     max_group_size: int
     seed: int
+    on_progress: Callable[[float], None] = lambda fraction: None  # For work that makes no model calls.
 
 
 class Solver(ABC):

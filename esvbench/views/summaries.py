@@ -50,6 +50,7 @@ def _shapley(result: Explanation) -> list[Section]:
     cost = f" from {result.model_rows:,} model rows" if result.model_rows > 1 else ""
     status = f"Exact Shapley values{cost}." if result.exact else f"Estimate, not exact: Shapley values{cost}."
     groups = result.top_groups(labels.SHOWN_GROUP_SIZE).drop(columns=hidden)
+    groups = groups.drop(columns="proven_best") if groups["proven_best"].all() else groups
     way = "raise" if result.prediction >= result.base_value else "lower"
     note = f"The features that {way} the output most together{'' if result.exact else ' (estimate)'}."
     return [

@@ -9,10 +9,12 @@ import numpy as np
 from esvbench import adapters
 from esvbench.adapters.base import METHODS, Adapter, Column, FileColumn, Split
 from esvbench.adapters.classes import ClassRule
+from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Function, Output, two_sided, votes
 from esvbench.adapters.sklearn.classes import class_rule, scores_pairs, stock_rule
 from esvbench.adapters.sklearn.kinds import column_kinds
 from esvbench.adapters.sklearn.linear import decision_terms, is_columnwise, regression_terms
+from esvbench.adapters.sklearn.trees import AVERAGED_TREES, has_log_link, mean_path_length, read_forest
 from esvbench.adapters.sklearn.wrappers import members, stock_name, unwrap
 from esvbench.data.alignment import ModelColumns
 from esvbench.errors import InputError
@@ -20,10 +22,6 @@ from esvbench.errors import InputError
 _RAW = "raw"
 _ANOMALY_SCORE = "anomaly score (below 0 is an outlier)"
 _ALWAYS_LOG_ODDS = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
-_LEAVES_HOLD_PROBABILITIES = (
-    *("DecisionTreeClassifier", "ExtraTreeClassifier"),
-    *("RandomForestClassifier", "ExtraTreesClassifier"),
-)
 _ROWWISE_MODULES = (
     *("sklearn.linear_model.", "sklearn.svm.", "sklearn.tree.", "sklearn.neural_network.", "sklearn.ensemble._forest"),
     *("sklearn.ensemble._hist_gradient_boosting", "xgboost.", "lightgbm.", "catboost."),
@@ -90,7 +88,10 @@ class EstimatorAdapter(Adapter):
         if not isinstance(behind, EstimatorAdapter) or (threshold is not None and output.source == "predict"):
             return None
         inner = behind.raw_output() if output.source == _RAW else behind._output_of(output.source)
-        return Split(partial(_transform, steps) if steps else None, inner)
+        return Split(partial(_transform, steps) if steps else None, behind, inner)
+
+    def forest(self, output: Output) -> Forest | None:
+        return read_forest(self.model, output.source)
 
     @cached_property
     def classes(self) -> tuple[Any, ...] | None:
@@ -113,7 +114,11 @@ class EstimatorAdapter(Adapter):
             gives_log_odds = name in _ALWAYS_LOG_ODDS or (name and getattr(self.model, "loss", None) == "log_loss")
             quantity = LOG_ODDS if gives_log_odds and len(self.classes) == 2 else RAW_SCORE
             return replace(self._output_of("decision_function"), quantity=quantity)
-        if name in _LEAVES_HOLD_PROBABILITIES or not (self.classes or hasattr(self.model, "predict_proba")):
+        if name == "IsolationForest":
+            return Output(partial(mean_path_length, self.model), f"{RAW_SCORE} (mean path length)")
+        if has_log_link(self.model):
+            return Output(partial(_logarithm, self.model.predict), f"{RAW_SCORE} (log of the prediction)")
+        if name in AVERAGED_TREES or not (self.classes or hasattr(self.model, "predict_proba")):
             return adapters.adapt(self.model).output()
         return super().raw_output()
 
@@ -162,6 +167,10 @@ def _transform(steps: list[Any], batch: Any) -> Any:
     for step in steps:
         batch = step.transform(batch)
     return batch
+
+
+def _logarithm(function: Function, batch: Any) -> Any:
+    return np.log(function(batch))
 
 
 def _behind_steps(steps: list[Any], function: Function, batch: Any) -> Any:

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from esvbench.games.tables import coalitions_to_masks, player_count
 
@@ -70,6 +71,10 @@ def shap_explainer(kind: str, model: Any, background: np.ndarray, **options: Any
     return getattr(shap, f"{kind}Explainer")(
         model, shap.maskers.Independent(background, background.shape[0]), **options
     )
+
+
+def woodelf_explainer(model: Any, background: pd.DataFrame) -> Any:
+    return library("woodelf").WoodelfExplainer(model, background)
 
 
 def shap_permutation(model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int) -> np.ndarray:

@@ -20,10 +20,11 @@ _DIRECTIONS = {"up": UP, "down": DOWN}
 def groups_content(groups: Groups | None) -> dict[str, Any] | None:
     if groups is None:
         return None
+    groups = groups.for_saving()
     shared = {"players": groups.players, "max_size": groups.max_size}
     if isinstance(groups, TabulatedGroups) and groups.players.size <= max(NARROW_PLAYERS, groups.max_size):
         return shared | {"coalition_values": groups.tables.merged().table}
-    listed = ListedGroups.of(groups)
+    listed = groups if isinstance(groups, ListedGroups) and groups.best else ListedGroups.of(groups)
     assert listed.best is not None
     return shared | {
         "by_size": [_measured_content(own) for own in listed.by_size],

@@ -1,12 +1,14 @@
 """The questions that every solved game answers about its groups."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Sequence
+from math import comb
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from esvbench.errors import InputError
-from esvbench.solvers.groups.listing import check_group_count, groups_of_size
+from esvbench.solvers.groups.listing import check_group_count, groups_of_size, places_of
 
 LARGEST_RANKED = 24  # Up to here, ranking groups of every size is worth one table of all of them.
 UP, DOWN = 1, -1
@@ -29,6 +31,7 @@ class RankedGroup(NamedTuple):
     members: list[int]
     value: float
     error: float
+    is_proven_best: bool = True  # False if it comes from a local search.
 
 
 class Groups(ABC):
@@ -38,6 +41,7 @@ class Groups(ABC):
         max_size: The largest groups that are searched when there are too many players for all sizes.
     """
 
+    __slots__ = ()
     players: np.ndarray
     max_size: int
 
@@ -58,6 +62,23 @@ class Groups(ABC):
             winner = (sign * values).argmax()
             best.append(RankedGroup(groups[winner].tolist(), float(values[winner]), float(errors[winner])))
         return best
+
+    @classmethod
+    def values_in_each(cls, answers: Sequence[Self], members: list[int]) -> np.ndarray:
+        """One group's value in each of several games."""
+        return np.array([own.values(np.array([members])).values[0] for own in answers])
+
+    @classmethod
+    def interactions_in_each(cls, answers: Sequence[Self], players: int) -> np.ndarray:
+        """games x pairs of all the players, in the order of `groups_of_size`."""
+        interactions = np.zeros((len(answers), comb(players, 2)))
+        for row, own in zip(interactions, answers, strict=True):
+            row[places_of(own.of_size(2))] = own.interactions().values
+        return interactions
+
+    def for_saving(self) -> "Groups":
+        """The same answers, with nothing of the model or of a single background row."""
+        return self
 
     def of_size(self, size: int) -> np.ndarray:
         check_group_count(self.players.size, size)

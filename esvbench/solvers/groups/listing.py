@@ -1,5 +1,6 @@
 """Listing the groups of one size, and finding a group's place in that list."""
 
+from itertools import count
 from math import comb
 
 import numpy as np
@@ -33,3 +34,12 @@ def places_of(groups: np.ndarray) -> np.ndarray:
     for rank, members in enumerate(groups.T):
         places += np.array([comb(member, rank + 1) for member in range(members.max(initial=0) + 1)])[members]
     return places
+
+
+def group_at(place: int, size: int) -> list[int]:
+    """The group that stands there in `groups_of_size`."""
+    members: list[int] = []
+    for rank in range(size, 0, -1):
+        member = next(member for member in count(rank - 1) if comb(member + 1, rank) > place)
+        members, place = [member, *members], place - comb(member, rank)
+    return members

@@ -10,11 +10,24 @@ import lightgbm
 
 from esvbench.adapters.base import NUMBER, Adapter, Column, FileColumn
 from esvbench.adapters.classes import HIGHEST_SCORE
+from esvbench.adapters.forest import Forest
+from esvbench.adapters.lightgbm.trees import read_forest
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter
 from esvbench.data.alignment import ModelColumns
 from esvbench.errors import InputError
 
+_LINKLESS_OBJECTIVES = (
+    "",
+    "regression",
+    "regression_l1",
+    "huber",
+    "fair",
+    "quantile",
+    "mape",
+    "lambdarank",
+    "rank_xendcg",
+)
 _PLACEHOLDER_NAME = re.compile(r"Column_\d+")  # What LightGBM calls the columns of an array.
 
 
@@ -53,6 +66,13 @@ class BoosterAdapter(Adapter):
             for place, known in zip(places, lists, strict=True)
         }
         return {column.name: NUMBER for column in columns} | categorical
+
+    def is_rowwise(self) -> bool:
+        return type(self.model) is lightgbm.Booster
+
+    def forest(self, output: Output) -> Forest | None:
+        is_sum = output.is_raw or (output.quantity == "prediction" and self._objective in _LINKLESS_OBJECTIVES)
+        return read_forest(self.model, output.is_raw) if is_sum else None
 
     def _category_columns(self, columns: list[FileColumn], lists: list[list[Any]]) -> list[int]:
         """LightGBM lists the categories of each column of category dtype, in order, but not which columns those are.
@@ -124,3 +144,6 @@ class LightGBMEstimator(EstimatorAdapter):
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         return BoosterAdapter(self.model.booster_).column_kinds(columns)
+
+    def forest(self, output: Output) -> Forest | None:
+        return BoosterAdapter(self.model.booster_).forest(output)

@@ -5,18 +5,22 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xgboost
 from scipy.special import softmax
 
 from esvbench.adapters.base import NUMBER, Adapter, Column, FileColumn
 from esvbench.adapters.classes import HIGHEST_SCORE
+from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter
+from esvbench.adapters.xgboost.trees import read_forest
 from esvbench.data.alignment import ModelColumns
 from esvbench.data.containers import is_sparse
 from esvbench.errors import InputError
 
 _LOG_ODDS_OBJECTIVES = ("binary:logistic", "binary:logitraw")
+_LINKLESS_OBJECTIVES = ("reg:squared", "reg:absolute", "reg:pseudohuber", "reg:quantile", "rank:")
 _ESTIMATORS = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}
 
 
@@ -58,17 +62,26 @@ class BoosterAdapter(Adapter):
         return ModelColumns(names and list(names), self.model.num_features(), trained_on_array=names is None)
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
-        names = [column.name for column in columns]
-        kinds = dict.fromkeys(names, NUMBER)
+        categorical = {
+            columns[place].name: Column("category", tuple(known), True) for place, known in self._categories().items()
+        }
+        return {column.name: NUMBER for column in columns} | categorical
+
+    def is_rowwise(self) -> bool:
+        return type(self.model) is xgboost.Booster
+
+    def forest(self, output: Output, missing: float = np.nan, rounds: int | None = None) -> Forest | None:
+        is_sum = output.is_raw or (output.quantity == "prediction" and self._objective.startswith(_LINKLESS_OBJECTIVES))
+        return read_forest(self.model, self._categories(), missing, rounds) if is_sum else None
+
+    def _categories(self) -> dict[int, list[Any]]:
         if "c" not in (self.model.feature_types or ()):
-            return kinds
+            return {}
         if not hasattr(self.model, "get_categories"):
             raise InputError("XGBoost before 3.1 does not keep its categories, so a file's cannot be matched to them.")
         stored = self.model.get_categories(export_to_arrow=True)
-        for name, (_, known) in zip(names, () if stored.empty() else stored.to_arrow(), strict=False):
-            if known is not None:
-                kinds[name] = Column("category", tuple(known.to_pylist()), as_categorical=True)
-        return kinds
+        by_column = () if stored.empty() else stored.to_arrow()
+        return {place: known.to_pylist() for place, (_, known) in enumerate(by_column) if known is not None}
 
     @cached_property
     def _learner(self) -> dict[str, Any]:
@@ -106,3 +119,8 @@ class XGBoostEstimator(EstimatorAdapter):
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         return BoosterAdapter(self.model.get_booster()).column_kinds(columns)
+
+    def forest(self, output: Output) -> Forest | None:
+        best = getattr(self.model, "best_iteration", None)
+        missing = np.nan if self.model.missing is None else self.model.missing
+        return BoosterAdapter(self.model.get_booster()).forest(output, missing, None if best is None else best + 1)

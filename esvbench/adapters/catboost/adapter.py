@@ -9,10 +9,14 @@ import catboost
 from scipy.special import logit
 
 from esvbench.adapters.base import NUMBER, TEXT, Column, FileColumn
+from esvbench.adapters.catboost.trees import read_forest
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
+from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import PROBABILITY, Output
 from esvbench.adapters.sklearn import EstimatorAdapter
 from esvbench.data.alignment import ModelColumns
+
+_LINKED_LOSSES = ("Poisson", "Tweedie", "RMSEWithUncertainty")
 
 
 def load(path: Path) -> Any:
@@ -51,6 +55,10 @@ class CatBoostAdapter(EstimatorAdapter):
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         texts = {*self.model.get_cat_feature_indices(), *self.model.get_text_feature_indices()}
         return {column.name: TEXT if place in texts else NUMBER for place, column in enumerate(columns)}
+
+    def forest(self, output: Output) -> Forest | None:
+        has_link = self.model.get_all_params().get("loss_function", "").startswith(_LINKED_LOSSES)
+        return read_forest(self.model) if output.is_raw or (output.quantity == "prediction" and not has_link) else None
 
     @property
     def _is_bare_classifier(self) -> bool:

@@ -1,0 +1,110 @@
+"""CatBoost's trees, from its own JSON.
+
+A split on a category goes by hashes and target statistics. It becomes a feature of its own, 0 or 1, which is
+read off the leaves that the model puts each row in.
+"""
+
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from esvbench.adapters.forest import Forest, Tree, numbers
+from esvbench.data.containers import Container
+
+
+class _Test(NamedTuple):
+    feature: int
+    threshold: float
+    missing_left: bool
+
+
+class _Bit(NamedTuple):
+    """Where a split's outcome stands in a row's leaf numbers."""
+
+    tree: int
+    level: int
+
+
+def read_forest(model: Any) -> Forest | None:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_model(str(path := Path(folder) / "model.json"), format="json")
+        saved = json.loads(path.read_bytes())
+    about, width, scale = saved["features_info"], len(model.feature_names_), saved["scale_and_bias"][0]
+    floats = {own["feature_index"]: own for own in about.get("float_features", ())}
+    category_splits = _category_splits(about)
+    bits: dict[int, _Bit] = {}
+    for number, tree in enumerate(saved.get("oblivious_trees", ())):
+        for level, split in enumerate(tree["splits"] or ()):
+            if split["split_type"] != "FloatFeature":
+                bits.setdefault(split["split_index"], _Bit(number, level))
+    if any(category_splits.get(index) is None for index in bits):
+        return None
+    bit_features = {index: width + place for place, index in enumerate(bits)}
+
+    def test(split: dict[str, Any]) -> _Test:
+        if split["split_type"] != "FloatFeature":
+            return _Test(bit_features[split["split_index"]], 0.5, True)
+        feature = floats[split["float_feature_index"]]
+        return _Test(
+            feature["flat_feature_index"],
+            float(np.float32(split["border"])),
+            feature["nan_value_treatment"] != "AsTrue",
+        )
+
+    trees = [
+        _oblivious(list(map(test, own["splits"] or ())), scale * np.array(own["leaf_values"]))
+        for own in saved.get("oblivious_trees", ())
+    ]
+    trees += [_nested(own, test, scale) for own in saved.get("trees", ())]
+    columns = np.array([*range(width), *(category_splits[index] for index in bits)])
+    return Forest(trees, partial(_read, model, width, list(bits.values())), columns)
+
+
+def _category_splits(about: dict[str, Any]) -> dict[int, int | None]:
+    """Each one's column by its `split_index`; None where a statistic combines several."""
+    categorical = {own["feature_index"]: own for own in about.get("categorical_features", ())}
+    columns = [own["flat_feature_index"] for own in categorical.values() for _ in own.get("values") or ()]
+    for statistic in about.get("ctrs", ()):
+        first, *others = statistic["elements"]
+        is_alone = not others and first["combination_element"] == "cat_feature_value"
+        columns += [categorical[first["cat_feature_index"]]["flat_feature_index"] if is_alone else None] * len(
+            statistic["borders"]
+        )
+    start = sum(len(own.get("borders") or ()) for own in about.get("float_features", ()))
+    return {} if about.get("text_features") or about.get("embedding_features") else dict(enumerate(columns, start))
+
+
+def _oblivious(tests: list[_Test], leaf_values: np.ndarray) -> Tree:
+    """The first split is the lowest bit of a leaf's number, so the last is the root's. Classes interleave."""
+    leaves = 1 << len(tests)
+    splits = np.arange(leaves - 1)
+    by_node = np.repeat(np.array([*tests[::-1], _Test(0, 0, False)]), 1 << np.arange(len(tests) + 1), axis=0)
+    left, right = (np.append(2 * splits + side, np.full(leaves, -1)) for side in (1, 2))
+    values = np.pad(leaf_values.reshape(leaves, -1), ((leaves - 1, 0), (0, 0)))
+    features, thresholds, missing_left = by_node.T
+    return Tree(left, right, features.astype(int), thresholds, missing_left > 0, values)
+
+
+def _nested(root: dict[str, Any], test: Any, scale: float) -> Tree:
+    nodes, left = [root], []
+    for node in nodes:  # The list grows as it is read.
+        left.append(len(nodes) if "split" in node else -1)
+        nodes += [node["left"], node["right"]] if "split" in node else []
+    features, thresholds, missing_left = map(
+        np.array, zip(*(test(node["split"]) if "split" in node else _Test(0, 0, False) for node in nodes), strict=True)
+    )
+    width = np.size(nodes[-1]["value"])
+    values = scale * np.array([np.broadcast_to(node.get("value", 0.0), width) for node in nodes])
+    return Tree(np.array(left), np.array(left) + 1, features, thresholds, missing_left, values)
+
+
+def _read(model: Any, width: int, bits: list[_Bit], batch: Container, features: np.ndarray) -> np.ndarray:
+    matrix = numbers(batch, features[features < width], np.float32)
+    if not (wanted := [bits[feature - width] for feature in features[features >= width]]):
+        return matrix
+    trees, levels = np.array(wanted).T
+    return np.hstack([matrix, model.calc_leaf_indexes(batch)[:, trees] >> levels & 1])

@@ -1,0 +1,169 @@
+"""One row's game as a sum of *cubes*, each worth its value when all of some players and none of others are present."""
+
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from esvbench.solvers.trees.leaves import WEIGHTS
+from esvbench.system.jit import inline, kernel
+from esvbench.system.memory import empty_table
+
+
+class Cubes(NamedTuple):
+    values: np.ndarray
+    starts: np.ndarray  # Of each cube's run of `members`, and the end of the last.
+    present_counts: np.ndarray  # The first so many of a run must be present, and the rest absent.
+    members: np.ndarray
+
+    def table(self, players: int) -> np.ndarray:
+        table = empty_table(1 << players)
+        table[:] = 0
+        _tabulate(*self, players, table)
+        return table
+
+    def value_and_neighbours(self, is_member: np.ndarray) -> tuple[float, np.ndarray]:
+        """A group's value, and for each player the change in it if that player joins or leaves."""
+        return _value_and_neighbours(*self, WEIGHTS, is_member)
+
+    def small_groups(self, players: int, largest: int) -> list[np.ndarray]:
+        """The values of all groups of 1, 2 and up to 3 players, each size in the order of `groups_of_size`."""
+        by_size = [np.zeros(comb(players, size) * (size <= largest)) for size in (1, 2, 3)]
+        _add_joint_terms(*self, WEIGHTS, *by_size)
+        _add_smaller_terms(*by_size)
+        return by_size[:largest]
+
+
+@inline
+def _group_value(weights: np.ndarray, present: int, absent: int, of_present: int, of_absent: int) -> float:
+    """In a cube worth 1, for a group with that many of its present and its absent players."""
+    if (of_present > 0) == (of_absent > 0):
+        return 0.0
+    return weights[present - of_present, absent] if of_present else -weights[present, absent - of_absent]
+
+
+@kernel
+def _value_and_neighbours(
+    values: np.ndarray,
+    starts: np.ndarray,
+    present_counts: np.ndarray,
+    members: np.ndarray,
+    weights: np.ndarray,
+    is_member: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    total, changes = 0.0, np.zeros(is_member.size)
+    for cube, value in enumerate(values):
+        start, middle, stop = starts[cube], starts[cube] + present_counts[cube], starts[cube + 1]
+        of_present = of_absent = 0
+        for at in range(start, stop):
+            of_present += is_member[members[at]] & (at < middle)
+            of_absent += is_member[members[at]] & (at >= middle)
+        now = _group_value(weights, middle - start, stop - middle, of_present, of_absent)
+        total += value * now
+        for at in range(start, stop):
+            move = -1 if is_member[members[at]] else 1
+            then = _group_value(
+                weights,
+                middle - start,
+                stop - middle,
+                of_present + move * (at < middle),
+                of_absent + move * (at >= middle),
+            )
+            changes[members[at]] += value * (then - now)
+    return total, changes
+
+
+@inline
+def _joint_term(weights: np.ndarray, present: int, absent: int, of_present: int, of_absent: int) -> float:
+    """What that many players add together, beyond what their smaller groups do."""
+    term = 0.0
+    for count in range(1, 4):
+        sign = -1.0 if (of_present + of_absent - count) & 1 else 1.0
+        if count <= of_present:
+            term += sign * (of_present if count < of_present else 1) * weights[present - count, absent]
+        if count <= of_absent:
+            term -= sign * (of_absent if count < of_absent else 1) * weights[present, absent - count]
+    return term
+
+
+@kernel
+def _add_joint_terms(
+    values: np.ndarray,
+    starts: np.ndarray,
+    present_counts: np.ndarray,
+    members: np.ndarray,
+    weights: np.ndarray,
+    singles: np.ndarray,
+    pairs: np.ndarray,
+    triples: np.ndarray,
+) -> None:
+    terms = np.zeros((4, 4))  # By the group's size, and how many of it are among the present players.
+    for cube, value in enumerate(values):
+        start, present, size = starts[cube], present_counts[cube], starts[cube + 1] - starts[cube]
+        for count in range(1, min(3, size) + 1):
+            for of_present in range(max(0, count - size + present), min(count, present) + 1):
+                terms[count, of_present] = value * _joint_term(
+                    weights, present, size - present, of_present, count - of_present
+                )
+        for k in range(size):
+            c = np.int64(members[start + k])
+            singles[c] += terms[1, int(k < present)]
+            for j in range(k if pairs.size else 0):
+                b = np.int64(members[start + j])
+                low, high, of_present = min(b, c), max(b, c), int(j < present) + int(k < present)
+                pairs[high * (high - 1) // 2 + low] += terms[2, of_present]
+                for i in range(j if triples.size else 0):
+                    a = np.int64(members[start + i])
+                    first, last = min(a, low), max(a, high)
+                    middle = a + low + high - first - last
+                    at = last * (last - 1) * (last - 2) // 6 + middle * (middle - 1) // 2 + first
+                    triples[at] += terms[3, of_present + int(i < present)]
+
+
+@kernel
+def _add_smaller_terms(singles: np.ndarray, pairs: np.ndarray, triples: np.ndarray) -> None:
+    at = 0
+    for c in range(singles.size if triples.size else 0):
+        for b in range(c):
+            with_a_c, with_a_b = c * (c - 1) // 2, b * (b - 1) // 2
+            without_a = singles[b] + singles[c] + pairs[with_a_c + b]
+            for a in range(b):
+                triples[at] += without_a + singles[a] + pairs[with_a_b + a] + pairs[with_a_c + a]
+                at += 1
+    for b in range(singles.size if pairs.size else 0):
+        for a in range(b):
+            pairs[b * (b - 1) // 2 + a] += singles[a] + singles[b]
+
+
+@kernel
+def _tabulate(
+    values: np.ndarray,
+    starts: np.ndarray,
+    present_counts: np.ndarray,
+    members: np.ndarray,
+    players: int,
+    table: np.ndarray,
+) -> None:
+    """A cube is written either as signed terms over its absent players, or over the players that it ignores."""
+    for as_terms in (True, False):
+        for cube, value in enumerate(values):
+            start, middle, stop = starts[cube], starts[cube] + present_counts[cube], starts[cube + 1]
+            if (stop - middle <= players - (stop - start)) != as_terms:
+                continue
+            present = absent = 0
+            for at in range(start, stop):
+                present |= (at < middle) << members[at]
+                absent |= (at >= middle) << members[at]
+            free = subset = absent if as_terms else table.size - 1 - present - absent
+            while True:
+                odd, rest = False, subset
+                while rest and as_terms:
+                    odd, rest = not odd, rest & (rest - 1)
+                table[present | subset] += -value if odd else value
+                if not subset:
+                    break
+                subset = (subset - 1) & free
+        for player in range(players if as_terms else 0):
+            for block in range(0, table.size, 2 << player):
+                for at in range(np.uint64(block), np.uint64(block + (1 << player))):
+                    table[at + np.uint64(1 << player)] += table[at]
