@@ -7,7 +7,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 reproduce: $(VENV)/installed
 	$(BIN)/esvbench reproduce
 
-bench: $(VENV)/installed-peers
+bench: $(VENV)/installed-peers $(VENV)/installed-tree-peers
 	$(BIN)/esvbench run-peers
 	$(BIN)/esvbench plot
 

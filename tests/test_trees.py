@@ -294,6 +294,14 @@ def test_a_misreading_is_noticed_even_where_the_data_does_not_show_it(monkeypatc
     check(RandomForestRegressor(3, random_state=0).fit(GRID, SIGNAL), GRID, solver="table")
 
 
+def test_a_subclass_is_never_read_as_its_trees():
+    class Capped(xgboost.XGBRegressor):
+        def predict(self, batch, **options):
+            return np.minimum(super().predict(batch, **options), 1e3)
+
+    check(Capped(n_estimators=3, n_jobs=1).fit(GRID, SIGNAL), GRID, solver="table")
+
+
 def test_a_gap_that_the_model_refuses_is_its_error():
     model, background = GradientBoostingRegressor(n_estimators=3).fit(GRID, SIGNAL), GRID.copy()
     background[77, 0] = np.nan

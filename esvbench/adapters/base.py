@@ -74,6 +74,11 @@ class Adapter(ABC):
         """Columns that the model says nothing about are left out."""
         return {}
 
+    @property
+    def is_librarys_own(self) -> bool:
+        """Whether the model's class is that of the adapter's library, and no subclass, which could do anything."""
+        return type(self.model).__module__.partition(".")[0] in type(self).__module__.split(".")
+
     def is_rowwise(self) -> bool:
         """Whether the model is known to predict each row by itself, with no user's code and no random numbers."""
         return False

@@ -40,7 +40,7 @@ _PASSED_ON = ("model_output", "solver", "seed", "budget", "max_group_size", "sam
     default="default",
     help="raw explains the library's raw score, such as log-odds.",
 )
-@click.option("--solver", default="auto", show_default=True, help="Or linear, table or estimate.")
+@click.option("--solver", default="auto", show_default=True, help="Or linear, trees, table or estimate.")
 @click.option("--group", "groups", metavar="NAME=A,B", multiple=True, help="Columns that act as one; repeatable.")
 @click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else 250,000]")
 @click.option("--max-group-size", default=2, show_default=True, help="Largest groups for a wide model.")

@@ -13,9 +13,9 @@ from esvbench.cli import options
 @options.folder
 @options.resume
 def command(quick: bool, only: str | None, out: Path, resume: bool) -> None:
-    """Compare with shap, shapiq, lime and shapley-numba.
+    """Compare with shap, shapiq, lime, shapley-numba and Woodelf.
 
-    A library that is not installed gets a marked row; `pip install ".[peers]"` installs them all.
+    A library that is not installed gets a marked row; `pip install ".[peers,tree-peers]"` installs them all.
 
     \b
     Examples:

@@ -40,7 +40,20 @@ COLUMNS = {
 _TEXT_COLUMNS = {"algorithm", "method", "mode", "work", "peer", "game", "library", "status", "note"}
 _WHOLE_COLUMNS = {"n", "threads", "workers", "budget", "repeats", "peak_bytes", "peer_peak_bytes"}
 _AS_WRITTEN = {"n", "threads", "workers", "budget", "oversubscribed"}
-_LIBRARIES = ("numpy", "numba", "pandas", "scikit-learn", "loky", "shap", "shapiq", "lime", "shapley-numba")
+_LIBRARIES = (
+    "numpy",
+    "numba",
+    "pandas",
+    "scikit-learn",
+    "loky",
+    "shap",
+    "shapiq",
+    "lime",
+    "shapley-numba",
+    "xgboost",
+    "xgboost-cpu",
+    "woodelf_explainer",
+)
 _REDONE = ("failed", "mismatch", "not installed")
 
 # Before each cell, an experiment yields its name and the seconds that seem to be left in all.

@@ -60,7 +60,7 @@ def explain(
         budget: The most rows to send to the model. The answer is exact if that suffices, and otherwise
             an estimate with standard errors. By default: exact up to 4,000,000, or else 250,000.
         model_output: "raw" explains the library's raw score, such as log-odds.
-        solver: "linear", "table" or "estimate". By default the first of them that applies within the budget.
+        solver: "linear", "trees", "table" or "estimate". By default the first that applies within the budget.
         max_group_size: The largest groups to cover when there are too many features for all of them.
         background_sample: Use only this many random background rows.
         feature_names: Names for the columns of an array.

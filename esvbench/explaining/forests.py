@@ -29,7 +29,7 @@ def read_forest_games(adapter: Adapter, output: Output, aligned: Aligned, reques
     split = adapter.split(output)
     core, core_output = (split.adapter, split.output) if split else (adapter, output)
     try:
-        forest = core.forest(core_output)
+        forest = core.forest(core_output) if core.is_librarys_own else None
     except Exception:  # A library has changed its form, and its model can still be called.
         return None
     if forest is None or not forest.trees:

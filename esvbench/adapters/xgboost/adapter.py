@@ -68,7 +68,7 @@ class BoosterAdapter(Adapter):
         return {column.name: NUMBER for column in columns} | categorical
 
     def is_rowwise(self) -> bool:
-        return type(self.model) is xgboost.Booster
+        return self.is_librarys_own
 
     def forest(self, output: Output, missing: float = np.nan, rounds: int | None = None) -> Forest | None:
         is_sum = output.is_raw or (output.quantity == "prediction" and self._objective.startswith(_LINKLESS_OBJECTIVES))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from esvbench.errors import TooLargeError, describe
-from esvbench.experiments.peers import workloads
+from esvbench.experiments.peers import tree_workloads, workloads
 from esvbench.experiments.peers.libraries import NotInstalled, quietly
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.timer import repeat, with_peak_bytes
@@ -62,7 +62,18 @@ ENTRIES = (
             rows,
             quick,
         )
-        for features, background_rows, rows, quick in ((200, 5000, 100, 10), (50, 1000, 50_000, None))
+        for features, background_rows, rows, quick in (
+            (200, 5000, 100, 10),
+            (50, 1000, 50_000, None),
+            (200, 1000, 50_000, None),
+        )
+    ),
+    Entry(
+        "explain {:,} rows, linear model, 50 features",
+        "shap linear, called",
+        _ANY_PEER,
+        workloads.linear_beside_shaps_call,
+        50_000,
     ),
     Entry(
         "explain {:,} rows, raw logistic, 5,000 sparse features",
@@ -80,6 +91,33 @@ ENTRIES = (
             100,
         )
         for kind in ("floats", "Adult")
+    ),
+    *(
+        Entry(
+            "2,000 rows, 300 trees, {:,} background rows", "Woodelf", target, tree_workloads.values_beside_woodelf, size
+        )
+        for size, target in ((100, 40), (10_000, 25))
+    ),
+    Entry(
+        "their pair interactions, {} background rows", "Woodelf", 10, tree_workloads.interactions_beside_woodelf, 100
+    ),
+    *(
+        Entry(
+            "{:,} rows, 300 trees",
+            f"XGBoost {method}",
+            target,
+            partial(tree_workloads.values_beside_xgboost, method),
+            size,
+        )
+        for method, size, target in (("pred_contribs", 2000, 5), ("predict", 100_000, 1 / 8))
+    ),
+    Entry("1 row, 300 trees, {} background rows", "shap tree", 1, tree_workloads.one_row_beside_shap, 100),
+    Entry(
+        "2,000 rows, 3 fully grown trees, {} background rows",
+        "shap tree",
+        20,
+        partial(tree_workloads.grown_forest_beside_shap, 2000),
+        100,
     ),
     Entry("linear_lime, MLP, all {} features", "lime", 4, workloads.lime_beside_lime, 12, 12),
     Entry("linear_lime, MLP, choosing {}", "lime", 20, workloads.lime_beside_lime, 5),

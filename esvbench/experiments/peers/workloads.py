@@ -162,6 +162,15 @@ def linear_beside_shap(features: int, background_rows: int, rows: int) -> Iterat
 
 
 @contextmanager
+def linear_beside_shaps_call(rows: int) -> Iterator[Comparison]:
+    """Both sides return a result that holds the feature values too."""
+    from sklearn.linear_model import Ridge
+
+    data = np.random.default_rng(0).normal(size=(rows + 1000, 50))
+    yield _beside_shap("Linear", Ridge().fit(data[rows:], data[rows:].sum(axis=1)), data, rows)
+
+
+@contextmanager
 def sparse_classifier_beside_shap(rows: int) -> Iterator[Comparison]:
     import scipy.sparse
     from sklearn.linear_model import LogisticRegression
