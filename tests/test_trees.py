@@ -354,6 +354,11 @@ def test_a_path_over_many_players(features, solver):
     assert_allclose(ours.interactions, expected.interactions, atol=1e-12)
 
 
+def test_a_certain_forest_predicts_exactly_0_or_1():
+    model = ExtraTreesClassifier(7, random_state=0).fit(WIDE, WIDE[:, 0] > WIDE[:, 1])
+    assert set(explain_many(model, WIDE[:50], WIDE[50:]).predictions) == {0, 1}
+
+
 def test_a_feature_that_equals_the_background_is_exactly_zero():
     data = GRID.copy()
     data[:20, 1] = 0.1

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.adapters.forest import Forest
@@ -45,6 +45,8 @@ class Adapter(ABC):
         method: The method that the user passed in place of the model, if they did.
     """
 
+    library: ClassVar[str] = ""  # Its top-level package.
+
     def __init__(self, model: Any, method: str | None = None) -> None:
         self.model, self.method = model, method
 
@@ -77,7 +79,7 @@ class Adapter(ABC):
     @property
     def is_librarys_own(self) -> bool:
         """Whether the model's class is that of the adapter's library, and no subclass, which could do anything."""
-        return type(self.model).__module__.partition(".")[0] in type(self).__module__.split(".")
+        return type(self.model).__module__.partition(".")[0] == self.library
 
     def is_rowwise(self) -> bool:
         """Whether the model is known to predict each row by itself, with no user's code and no random numbers."""

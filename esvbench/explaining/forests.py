@@ -4,15 +4,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned
 from esvbench.data.base import Data
-from esvbench.data.containers import Container, is_sparse
+from esvbench.data.containers import Container
 from esvbench.errors import ModelError
+from esvbench.explaining.edges import edge_rows
 from esvbench.explaining.request import Request
 from esvbench.explaining.shortcuts import ReadGames, behind_encoder, check_briefly
 from esvbench.explaining.targets import needs_classes, target_columns
@@ -21,8 +21,6 @@ from esvbench.games.forest.games import ForestGames, Score
 from esvbench.games.forest.paths import MOST_SLOTS, Nodes, Paths
 
 _ROWS_AT_ONCE = 1 << 14
-_EDGE_ROWS = 48
-_GAP_SHARE = 0.15
 
 
 def read_forest_games(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> ReadGames | None:
@@ -62,7 +60,7 @@ def read_forest_games(adapter: Adapter, output: Output, aligned: Aligned, reques
 def _games(forest: Forest, output: Output, data: Data) -> ForestGames | None:
     nodes = Nodes.of(forest.trees)
     used = nodes.used_features
-    owners = data.players.owners[used if forest.columns is None else forest.columns[used]]
+    owners = data.players.owners[_columns(forest, nodes)]
     paths = [Paths.of(nodes, number, owners) for number in range(nodes.scores)]
     if max(own.slots for own in paths) > MOST_SLOTS:
         return None
@@ -70,19 +68,18 @@ def _games(forest: Forest, output: Output, data: Data) -> ForestGames | None:
     explained = np.hstack([_cells(forest, used, data.rows(rows)) for rows in _blocks(data.row_count)])
 
     (first_scores,) = output(data.background(slice(1)))
-    is_two_sided = (first_scores.size, len(paths)) == (2, 1)
-    trees = (
-        [Score(paths[0], 0, sign, 0) for sign in (-1.0, 1.0)]
-        if is_two_sided
-        else [Score(own, number, 1.0, 0) for number, own in enumerate(paths)]
-    )
-    first_row = background[:, :1].copy()
-    scores = [
-        replace(score, constant=own - score(first_row)[0]) for score, own in zip(trees, first_scores, strict=True)
-    ]
-    return ForestGames(
-        nodes, scores, background, explained, owners, len(data.players.names), np.zeros((data.row_count, 0), int)
-    )
+    scores = _with_constants(paths, background[:, :1].copy(), first_scores)
+    no_targets = np.zeros((data.row_count, 0), int)
+    return ForestGames(nodes, scores, background, explained, owners, len(data.players.names), no_targets)
+
+
+def _with_constants(paths: list[Paths], row: np.ndarray, model_scores: np.ndarray) -> list[Score]:
+    """A score's constant is what the model adds to its trees, in one row."""
+    if (model_scores.size, len(paths)) == (2, 1):
+        bare = [Score(paths[0], 0, sign, constant=0) for sign in (-1.0, 1.0)]
+    else:
+        bare = [Score(own, number, sign=1.0, constant=0) for number, own in enumerate(paths)]
+    return [replace(score, constant=own - score(row)[0]) for score, own in zip(bare, model_scores, strict=True)]
 
 
 def _blocks(count: int) -> list[slice]:
@@ -113,37 +110,17 @@ def _rows_with_gaps(games: ForestGames, data: Data) -> list[Container]:
     return batches
 
 
-def _agree_on_edges(games: ForestGames, forest: Forest, output: Output, probes: Container) -> bool:
-    """On rows whose numbers lie on thresholds or just past them, and then with gaps too if the model takes any."""
-    random, nodes = np.random.default_rng(0), games.nodes
-    if not isinstance(probes, pd.DataFrame | np.ndarray) and not is_sparse(probes):
+def _agree_on_edges(games: ForestGames, forest: Forest, output: Output, like: Container) -> bool:
+    if (rows := edge_rows(games.nodes, _columns(forest, games.nodes), like)) is None:
         return True
-    rows = np.arange(_EDGE_ROWS) % probes.shape[0]
-    frame = pd.DataFrame(probes.toarray() if is_sparse(probes) else probes).iloc[rows].reset_index(drop=True)
-    columns = nodes.used_features if forest.columns is None else forest.columns[nodes.used_features]
-    is_float = np.array([isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in frame.dtypes])
-    splits = np.flatnonzero((nodes.left >= 0) & (nodes.categories_size < 0) & (np.abs(nodes.thresholds) < 1e30))
-    splits = splits[is_float[columns[nodes.features[splits]]]]
-    if not splits.size or (not isinstance(probes, pd.DataFrame) and not is_float.all()):
-        return True
-    edges, places = frame.loc[:, is_float].to_numpy(np.float64, copy=True), np.cumsum(is_float) - 1
-    chosen = random.choice(splits, (_EDGE_ROWS, 2 * columns.size))
-    above = np.nextafter(nodes.thresholds[chosen].astype(np.float32), np.float32(np.inf))
-    values = np.where(random.random(chosen.shape) < 0.5, nodes.thresholds[chosen], above)
-    edges[np.arange(_EDGE_ROWS)[:, None], places[columns[nodes.features[chosen]]]] = values
+    with suppress(ModelError):  # Not every model takes gaps.
+        return _agree(games, forest, output, rows.with_gaps)
+    return _agree(games, forest, output, rows.without_gaps)
 
-    def as_batch(floats: np.ndarray) -> Container:
-        if isinstance(probes, pd.DataFrame) and frame.dtypes.nunique() == 1:
-            return pd.DataFrame(floats.astype(frame.dtypes.iloc[0]), columns=frame.columns)
-        if not isinstance(probes, pd.DataFrame):
-            return type(probes)(floats.astype(probes.dtype)) if is_sparse(probes) else floats.astype(probes.dtype)
-        changed = pd.DataFrame(floats, columns=frame.columns[is_float]).astype(frame.dtypes[is_float])
-        return pd.concat([changed, frame.loc[:, ~is_float]], axis=1)[frame.columns]
 
-    with suppress(ModelError):
-        with_gaps = np.where(random.random(edges.shape) < _GAP_SHARE, np.nan, edges)
-        return _agree(games, forest, output, as_batch(with_gaps))
-    return _agree(games, forest, output, as_batch(edges))
+def _columns(forest: Forest, nodes: Nodes) -> np.ndarray:
+    """The data's column behind each used feature."""
+    return nodes.used_features if forest.columns is None else forest.columns[nodes.used_features]
 
 
 def _classes(output: Output, batch: Container) -> np.ndarray:

@@ -26,6 +26,8 @@ def load(path: Path) -> Any:
 
 
 class CatBoostAdapter(EstimatorAdapter):
+    library = "catboost"
+
     def output(self) -> Output:
         if not self._is_bare_classifier:
             return super().output()

@@ -40,6 +40,8 @@ def load(path: Path) -> Any:
 
 
 class BoosterAdapter(Adapter):
+    library = "lightgbm"
+
     def output(self) -> Output:
         if self._classes is None:
             return Output(self.model.predict, "prediction")
@@ -135,6 +137,8 @@ def _first_fits(places: Iterable[int], lists: list[list[Any]], fits: Callable[[i
 
 
 class LightGBMEstimator(EstimatorAdapter):
+    library = "lightgbm"
+
     def own_raw_output(self) -> Output:
         raw = partial(self.model.predict, raw_score=True)
         return self.raw_scores(raw, BoosterAdapter(self.model.booster_).gives_log_odds, HIGHEST_SCORE)

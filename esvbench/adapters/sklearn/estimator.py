@@ -29,6 +29,8 @@ _ROWWISE_MODULES = (
 
 
 class EstimatorAdapter(Adapter):
+    library = "sklearn"
+
     def output(self) -> Output:
         if self.method:
             return self._output_of(self.method)

@@ -41,6 +41,8 @@ def load(path: Path) -> Any:
 
 
 class BoosterAdapter(Adapter):
+    library = "xgboost"
+
     def output(self) -> Output:
         predict = partial(self._predict, margin=False)
         if self._objective == "binary:logitraw":
@@ -110,6 +112,8 @@ class BoosterAdapter(Adapter):
 
 
 class XGBoostEstimator(EstimatorAdapter):
+    library = "xgboost"
+
     def own_raw_output(self) -> Output:
         margin = partial(self.model.predict, output_margin=True)
         return self.raw_scores(margin, self.model.objective in _LOG_ODDS_OBJECTIVES, HIGHEST_SCORE)

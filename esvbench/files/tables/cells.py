@@ -189,5 +189,5 @@ def _narrowed(cells: pd.Series, kind: str) -> pd.Series:
     if kind == "number":
         return cells.astype(float) if cells.isna().any() else pd.to_numeric(cells)
     if kind == "date":
-        return pd.to_datetime(cells)
+        return pd.to_datetime(cells).dt.as_unit("us")
     return cells.where(cells.notna(), np.nan).infer_objects()

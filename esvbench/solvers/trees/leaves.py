@@ -103,7 +103,7 @@ def _sum_over_subsets(table: np.ndarray, slots: int) -> None:
 def _transform(
     histogram: np.ndarray, turned: int, slots: int, share: float, weights: np.ndarray, table: np.ndarray
 ) -> None:
-    """For each set p of passed slots: Z[1,0](p) at 2p, and Z[1,0](p) + Z[0,1](p) at 2p + 1.
+    """For each set p of passed slots: Z(1, 0, p) at 2p, and Z(1, 0, p) + Z(0, 1, p) at 2p + 1.
 
     The background's masks are read with the bits of `turned` turned over.
     """
