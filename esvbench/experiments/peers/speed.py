@@ -11,7 +11,6 @@ from esvbench.experiments.peers.libraries import NotInstalled, quietly
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.timer import repeat, with_peak_bytes
 
-TOLERANCE = 1e-9
 _SECONDS_PER_COMPARISON = 6.0
 _ANY_PEER = 2  # The target wherever no higher one is set.
 
@@ -168,7 +167,7 @@ def _measure(entry: Entry, size: int, seconds: float) -> dict[str, Any]:
             with_peak_bytes(call)[1] if entry.with_memory else None for call in (comparison.ours, comparison.theirs)
         ]
     return {
-        "status": "ok" if (difference or 0) <= TOLERANCE else "mismatch",
+        "status": "ok" if (difference or 0) <= comparison.tolerance else "mismatch",
         "seconds": ours.seconds,
         "peer_seconds": theirs.seconds,
         "speedup": theirs.seconds / ours.seconds,

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from esvbench.experiments.peers import libraries
-from esvbench.experiments.peers.workloads import Comparison
+from esvbench.experiments.peers.workloads import Comparison, largest_gap
 from esvbench.explaining.api import explain_many
 
 _FEATURES, _TRAINING_ROWS, _ROWS = 30, 10_000, 2000
-_FLOAT32_ROUNDING = 1e-4
+_FLOAT32_ROUNDING = 1e-4  # Woodelf works in float32.
 
 
 def _frame(rows: int, seed: int) -> pd.DataFrame:
@@ -32,19 +32,14 @@ def boosted() -> Any:
     return _trained(libraries.library("xgboost").XGBRegressor(n_estimators=300, max_depth=6))
 
 
-def _beyond_rounding(ours: Any, theirs: Any) -> float:
-    """The peers work in float32."""
-    gap = float(np.abs(np.asarray(ours) - theirs).max())
-    return gap if gap > _FLOAT32_ROUNDING else 0.0
-
-
 @contextmanager
 def values_beside_woodelf(background_rows: int) -> Iterator[Comparison]:
     model, rows, background = boosted(), _frame(_ROWS, 1), _frame(background_rows, 2)
     yield Comparison(
         lambda: explain_many(model, rows, background, progress=False).shapley,
         lambda: libraries.woodelf_explainer(model, background).shap_values(rows, verbose=False),
-        _beyond_rounding,
+        largest_gap,
+        _FLOAT32_ROUNDING,
     )
 
 
@@ -55,7 +50,8 @@ def interactions_beside_woodelf(background_rows: int) -> Iterator[Comparison]:
     yield Comparison(
         lambda: explain_many(model, rows, background, progress=False).interactions,
         lambda: libraries.woodelf_explainer(model, background).shap_interaction_values(rows, **options),
-        lambda ours, theirs: _beyond_rounding(ours, 2 * theirs[ours.columns].to_numpy()),  # It halves each pair.
+        lambda ours, theirs: largest_gap(ours, 2 * theirs[ours.columns].to_numpy()),  # It halves each pair.
+        _FLOAT32_ROUNDING,
     )
 
 

@@ -31,9 +31,10 @@ class Comparison(NamedTuple):
     ours: Callable[[], Any]
     theirs: Callable[[], Any]
     difference: Callable[[Any, Any], float] | None = None  # None where the answers are not meant to agree.
+    tolerance: float = 1e-9
 
 
-def _largest_gap(ours: Any, theirs: Any) -> float:
+def largest_gap(ours: Any, theirs: Any) -> float:
     return float(np.abs(np.asarray(ours) - theirs).max())
 
 
@@ -75,7 +76,7 @@ def interactions_beside_shapiq(n: int) -> Iterator[Comparison]:
 @contextmanager
 def singles_beside_shapley_numba(n: int) -> Iterator[Comparison]:
     table = _table(n)
-    yield Comparison(lambda: shapley_values(table), libraries.shapley_numba_solver(table), _largest_gap)
+    yield Comparison(lambda: shapley_values(table), libraries.shapley_numba_solver(table), largest_gap)
 
 
 @cache
@@ -107,7 +108,7 @@ def pipeline_beside_shap(background_rows: int, rows: int = 5) -> Iterator[Compar
     yield Comparison(
         lambda: [explain(model, frame.iloc[row], background).shapley for row in range(-rows, 0)],
         lambda: explainer(codes[-rows:], silent=True).values,
-        _largest_gap,
+        largest_gap,
     )
 
 
@@ -117,7 +118,7 @@ def _beside_shap(kind: str, model: Any, data: np.ndarray, rows: int, agrees: boo
     return Comparison(
         lambda: explain_many(model, data[:rows], data[rows:], progress=False).shapley,
         lambda: libraries.shap_explainer(kind, function, data[rows:])(data[:rows], **options).values,
-        _largest_gap if agrees else None,
+        largest_gap if agrees else None,
     )
 
 
@@ -129,7 +130,7 @@ def network_beside_shap(features: int) -> Iterator[Comparison]:
     yield Comparison(
         lambda: explain(network, data[0], data[1:], progress=False).shapley,
         lambda: explainer(data[:1], max_evals=1 << features, silent=True).values[0],
-        _largest_gap,
+        largest_gap,
     )
 
 
@@ -149,7 +150,7 @@ def _beside_shap_linear(model: Any, rows: Any, background: Any) -> Comparison:
     return Comparison(
         lambda: explain_many(model, rows, background, model_output="raw").shapley,
         lambda: libraries.shap_explainer("Linear", model, background).shap_values(rows),
-        _largest_gap,
+        largest_gap,
     )
 
 
