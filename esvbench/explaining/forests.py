@@ -14,7 +14,7 @@ from esvbench.data.containers import Container
 from esvbench.errors import ModelError
 from esvbench.explaining.edges import edge_rows
 from esvbench.explaining.request import Request
-from esvbench.explaining.shortcuts import ReadGames, behind_encoder, check_briefly
+from esvbench.explaining.shortcuts import ReadGames, check_briefly, data_at_last_step
 from esvbench.explaining.targets import needs_classes, target_columns
 from esvbench.explaining.tolerance import is_close, tolerance_for
 from esvbench.games.forest.games import ForestGames, Score
@@ -32,20 +32,19 @@ def read_forest_games(adapter: Adapter, output: Output, aligned: Aligned, reques
         return None
     if forest is None or not forest.trees:
         return None
-    check, data = check_briefly(adapter, output, aligned, request), aligned.data
-    if split and split.encoder:
-        if (shortcut := behind_encoder(adapter, check.output, data)) is None:
-            return None
-        data = shortcut.data
+    check = check_briefly(adapter, output, aligned, request)
+    if (data := data_at_last_step(split, aligned.data)) is None:
+        return None
 
     try:
         games = _games(forest, core_output, data)
         assert check.probes is not None
-        if games is None or not check.agrees(_scores(games, forest, data.mix(check.probes))):
+        probes = data.mix(check.probes)
+        if games is None or not check.agrees(_scores(games, forest, probes)):
             return None
         if not all(_agree(games, forest, core_output, batch) for batch in _rows_with_gaps(games, data)):
             return None
-        if not _agree_on_edges(games, forest, core_output, data.mix(check.probes)):
+        if not _agree_on_edges(games, forest, core_output, probes):
             return None
     except Exception:  # The model says what is wrong with the data when it is called.
         return None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.adapters.base import Adapter
+from esvbench.adapters.base import Adapter, Split
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned
 from esvbench.data.base import Data
@@ -39,11 +39,19 @@ def behind_encoder(adapter: Adapter, output: Output, data: Data) -> TabularModel
     split = adapter.split(output)
     if split is None or split.encoder is None:
         return None
+    encoded = data_at_last_step(split, data)
+    return None if encoded is None else TabularModel(split.output, encoded)
+
+
+def data_at_last_step(split: Split | None, data: Data) -> Data | None:
+    """Encoded, if the model has an encoder. None if that cannot be applied column by column."""
+    if split is None or split.encoder is None:
+        return data
     try:
         encoded = encode(data, split.encoder)
     except Exception:  # The whole model will fail in the same way, and that is the error to report.
         return None
-    return None if encoded is None else TabularModel(split.output, encoded.detached())
+    return None if encoded is None else encoded.detached()
 
 
 def agrees(shortcut: TabularModel, check: CheckedModel) -> bool:
@@ -67,11 +75,9 @@ def read_linear_games(adapter: Adapter, output: Output, aligned: Aligned, reques
     if terms is None:
         return None
     check = check_briefly(adapter, output, aligned, request)
-    output, data = check.output, aligned.data
-    if split and split.encoder:
-        if (shortcut := behind_encoder(adapter, output, data)) is None:
-            return None
-        data = shortcut.data
+    output = check.output
+    if (data := data_at_last_step(split, aligned.data)) is None:
+        return None
     if (matrices := _matrices(data)) is None or terms.coefficients.shape != (output.width, data.players.owners.size):
         return None
     background, rows = matrices

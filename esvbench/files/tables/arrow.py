@@ -80,9 +80,8 @@ class Body:
         return self.data[self.start : self.start + HEAD_BYTES]
 
     def _is_quoted(self, column: pa.ChunkedArray) -> bool:
-        words = [
-            word for word in column[:_SAMPLED_ROWS].drop_null().to_pylist() if word.isalnum()
-        ]  # These need no quotes.
+        cells = column[:_SAMPLED_ROWS].drop_null().to_pylist()
+        words = [cell for cell in cells if cell.isalnum()]  # These need no quotes.
         return bool(words) and all(f'"{word}"'.encode() in self._head for word in words)
 
 
