@@ -1,8 +1,9 @@
 """Running a kernel over the blocks of a table on several threads."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from esvbench.errors import whole_number
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 # Calls this short keep Ctrl-C prompt, and are long enough to hide the cost of a hand-over.
 BLOCK = 1 << 19
@@ -34,6 +36,23 @@ def run_stages(work: Callable[[int], T], stages: Iterable[Sequence[int]], thread
         return [work(item) for stage in stages for item in stage]
     with ThreadPoolExecutor(threads) as executor:
         return [result for stage in stages for result in executor.map(work, stage)]
+
+
+def in_order(work: Callable[[Item], T], items: Iterable[Item], threads: int) -> Iterator[T]:
+    """The results of `work`, with only a few of them held at a time."""
+    if threads <= 1:
+        yield from map(work, items)
+        return
+    executor, pending = ThreadPoolExecutor(threads), deque[Future[T]]()
+    try:
+        for item in items:
+            pending.append(executor.submit(work, item))
+            if len(pending) >= 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 def over_blocks(kernel: Callable[..., T], size: int, threads: int, *arguments: Any) -> list[T]:

@@ -1,18 +1,35 @@
 """Running the leaves' kernels over many rows and trees, on all cores and in flat memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
 from esvbench.games.forest.paths import Paths
 from esvbench.solvers.trees.leaves import WEIGHTS, add_interactions, add_shapley_values
-from esvbench.system.threads import available_cores, run_stages
+from esvbench.system.threads import available_cores, in_order, run_stages
 
 _ROWS_AT_ONCE = 1 << 12  # More would spread a table's cost further, but leave the cache.
 _VISITS_AT_ONCE = 1 << 26  # Rows times steps, in one call. Ctrl-C waits for a call.
-_FEWEST_VISITS = 1 << 20
-_FEWEST_CALLS = 4
+_FEWEST_VISITS = 1 << 18
+_WANTED_CALLS = 16  # Not the number of cores, so that the sums are the same on every machine.
+
+
+class _Call(NamedTuple):
+    """Some of the rows, on some of the leaves."""
+
+    rows: slice
+    cells: np.ndarray
+    run: np.ndarray
+
+
+class _Share(NamedTuple):
+    """What a call adds to the answer."""
+
+    rows: slice
+    values: np.ndarray
+    mean: float
 
 
 def shapley_values(
@@ -20,26 +37,26 @@ def shapley_values(
 ) -> tuple[np.ndarray, float]:
     """rows x players, and the trees' mean over the background."""
     count, size = rows.shape[1], background.shape[1]
-    values, mean = np.zeros((players, count)), 0.0
     step = max(_ROWS_AT_ONCE, size)  # The background is walked again for each block.
-    for start in range(0, count, step):
-        cells = _side_by_side(background, rows[:, start : start + step])
-        runs = _runs(paths, cells.shape[1])
+    starts = range(0, count, step)
+    runs = _runs(paths, size + min(step, count), -(-_WANTED_CALLS // len(starts)))
 
-        def solve(run: int, cells: np.ndarray = cells, runs: list[np.ndarray] = runs) -> tuple[np.ndarray, float]:
-            own, masks = np.zeros((players, cells.shape[1] - size)), paths.masks(cells.shape[1])
-            return own, add_shapley_values(
-                runs[run], paths.leaf_values, paths.is_member, cells, size, paths.slots, masks, WEIGHTS, own
-            )
+    def calls() -> Iterator[_Call]:
+        for start in starts:
+            cells = _side_by_side(background, rows[:, start : start + step])
+            yield from (_Call(slice(start, start + step), cells, run) for run in runs)
 
-        # The runs are added in their own order, so the sums do not depend on the number of cores.
-        mean, wave = 0.0, max(_FEWEST_CALLS, available_cores())
-        for first in range(0, len(runs), wave):
-            chosen = range(first, min(first + wave, len(runs)))
-            for own, own_mean in run_stages(solve, [chosen], min(len(chosen), available_cores())):
-                values[:, start : start + step] += own
-                mean += own_mean
-            on_progress((start + (cells.shape[1] - size) * chosen.stop / len(runs)) / count)
+    def solve(call: _Call) -> _Share:
+        own, masks = np.zeros((players, call.cells.shape[1] - size)), paths.masks(call.cells.shape[1])
+        leaves = (call.run, paths.leaf_values, paths.is_member)
+        return _Share(call.rows, own, add_shapley_values(*leaves, call.cells, size, paths.slots, masks, WEIGHTS, own))
+
+    values, mean, total = np.zeros((players, count)), 0.0, len(starts) * len(runs)
+    for done, share in enumerate(in_order(solve, calls(), min(total, available_cores())), 1):
+        values[:, share.rows] += share.values
+        if share.rows.start == 0:
+            mean += share.mean
+        on_progress(done / total)
     return values.T, mean
 
 
@@ -63,6 +80,8 @@ def _side_by_side(background: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.hstack([background, rows]))
 
 
-def _runs(paths: Paths, rows: int) -> list[np.ndarray]:
+def _runs(paths: Paths, rows: int, wanted: int = 1) -> list[np.ndarray]:
+    """A power of two of them, which most numbers of cores share evenly."""
     visits = rows * len(paths.steps)
-    return paths.runs(1 if visits < _FEWEST_VISITS else _FEWEST_CALLS * -(-visits // (_FEWEST_CALLS * _VISITS_AT_ONCE)))
+    count = max(1, min(wanted, visits // _FEWEST_VISITS), visits // _VISITS_AT_ONCE)
+    return paths.runs(1 << (count - 1).bit_length())
