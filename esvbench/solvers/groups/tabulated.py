@@ -9,6 +9,7 @@ from esvbench.games.tables import members
 from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup
 from esvbench.solvers.tables.singles import pair_interactions, single_values
 from esvbench.solvers.tables.sweep import sweep
+from esvbench.system.gpu import on_gpu, to_host
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 from esvbench.system.threads import available_cores, over_blocks
@@ -34,7 +35,7 @@ class TabulatedGroups(Groups):
             bits = np.zeros(self.tables.players, np.intp)
             bits[part.players] = 1 << np.arange(part.players.size)
             masks = sum(bits[member] for member in groups.T)
-            values += np.where(masks, solved[masks], 0)
+            values += np.where(masks, to_host(solved[masks]), 0)
         return Measured.exactly(values)
 
     def interactions(self) -> Measured:
@@ -51,16 +52,22 @@ class TabulatedGroups(Groups):
             values = self._solved_parts[0]
         else:
             values = sweep(self.tables.merged().table, available_cores(), in_place=True)
-        by_block = np.array(over_blocks(_best_by_size, values.size, available_cores(), values, sign))
-        best = []
-        for masks in by_block.T[1 : largest + 1]:
-            mask = int(max(masks[masks >= 0], key=lambda mask: sign * values[mask]))
-            best.append(RankedGroup(self.players[members(mask)].tolist(), float(values[mask]), 0.0))
-        return best
+        masks = _best_masks(values, sign)[1 : largest + 1]
+        return [RankedGroup(self.players[members(mask)].tolist(), float(values[mask]), 0.0) for mask in masks]
 
     @cached_property
     def _solved_parts(self) -> list[np.ndarray]:
         return [sweep(part.table, available_cores()) for part in self.tables.parts]
+
+
+def _best_masks(values: np.ndarray, sign: int) -> list[int]:
+    """The best group of each size, from size 0 up."""
+    if on_gpu(values):
+        from esvbench.solvers.tables.cuda.sizes import best_by_size
+
+        return best_by_size(values, sign).tolist()
+    by_block = np.array(over_blocks(_best_by_size, values.size, available_cores(), values, sign))
+    return [int(max(masks[masks >= 0], key=lambda mask: sign * values[mask])) for masks in by_block.T]
 
 
 @kernel

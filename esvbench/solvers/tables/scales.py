@@ -6,6 +6,7 @@ from math import comb
 import numpy as np
 
 from esvbench.games.tables import player_count
+from esvbench.system.gpu import on_gpu
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 from esvbench.system.threads import over_blocks
@@ -23,13 +24,21 @@ def extended_scales(players: int) -> np.ndarray:
 
 def to_extended_scale(values: np.ndarray, threads: int = 1) -> np.ndarray:
     """Turn group values into extended Shapley values, in place."""
-    over_blocks(_multiply_by_size, values.size, threads, values, extended_scales(player_count(values)))
-    return values
+    return _scaled(values, extended_scales(player_count(values)), threads)
 
 
 def to_group_scale(values: np.ndarray, threads: int = 1) -> np.ndarray:
     """Turn extended Shapley values into group values, in place."""
-    over_blocks(_multiply_by_size, values.size, threads, values, 1 / extended_scales(player_count(values)))
+    return _scaled(values, 1 / extended_scales(player_count(values)), threads)
+
+
+def _scaled(values: np.ndarray, factors: np.ndarray, threads: int) -> np.ndarray:
+    if on_gpu(values):
+        from esvbench.solvers.tables.cuda.sizes import multiply_by_size
+
+        multiply_by_size(values, factors)
+    else:
+        over_blocks(_multiply_by_size, values.size, threads, values, factors)
     return values
 
 

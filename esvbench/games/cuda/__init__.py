@@ -1,0 +1,1 @@
+"""GPU kernels for tables. Importing one of these modules imports CuPy."""
