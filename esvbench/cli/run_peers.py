@@ -9,10 +9,15 @@ from esvbench.cli import options
 
 @click.command("run-peers")
 @click.option("--quick", is_flag=True, help="Small inputs and no targets, to check the set-up.")
-@click.option("--only", type=click.Choice(["speed", "accuracy"]), help="Run one of the two comparisons.")
+@click.option(
+    "--only",
+    type=click.Choice(["speed", "cores", "gpu", "accuracy"]),
+    multiple=True,
+    help="A part to run; repeatable.  [default: all but gpu]",
+)
 @options.folder
 @options.resume
-def command(quick: bool, only: str | None, out: Path, resume: bool) -> None:
+def command(quick: bool, only: tuple[str, ...], out: Path, resume: bool) -> None:
     """Compare with shap, shapiq, lime, shapley-numba and Woodelf.
 
     A library that is not installed gets a marked row; `pip install ".[peers,tree-peers]"` installs them all.
@@ -21,15 +26,21 @@ def command(quick: bool, only: str | None, out: Path, resume: bool) -> None:
     Examples:
       esvbench run-peers
       esvbench run-peers --quick --only speed
+      esvbench run-peers --only cores --only gpu
     """
     from esvbench.cli.running import follow
     from esvbench.experiments.peers.accuracy import run_accuracy
     from esvbench.experiments.peers.speed import run_peers
     from esvbench.experiments.records import start_run
     from esvbench.files.writing import holding
+    from esvbench.system.gpu import check_device
 
+    parts = set(only or ("speed", "cores", "accuracy"))
+    check_device("cuda" if "gpu" in parts else "cpu")
     with holding(out):
-        for part, name, steps in (("speed", "peers", run_peers), ("accuracy", "accuracy", run_accuracy)):
-            if only in (None, part):
-                run = start_run(out, name, {"quick": quick}, resume)
-                follow(run, steps(run, quick))
+        if parts - {"accuracy"}:
+            run = start_run(out, "peers", {"quick": quick}, resume, with_gpu="gpu" in parts)
+            follow(run, run_peers(run, quick, parts))
+        if "accuracy" in parts:
+            run = start_run(out, "accuracy", {"quick": quick}, resume)
+            follow(run, run_accuracy(run, quick))

@@ -26,10 +26,10 @@ def _verdict(holds: bool) -> str:
     return REPRODUCED if holds else NOT_REPRODUCED
 
 
-def measured_series(cells: pd.DataFrame, index: str, **wanted: object) -> pd.Series:
+def measured_series(cells: pd.DataFrame, index: str, measure: str = "seconds", **wanted: object) -> pd.Series:
     """Seconds of the measured cells that have the wanted values."""
     chosen = cells[(cells[list(wanted)] == pd.Series(wanted)).all(axis=1) & (cells["status"] == "ok")]
-    return chosen.set_index(index)["seconds"].sort_index()
+    return chosen.set_index(index)[measure].sort_index()
 
 
 def esv_claims(cells: pd.DataFrame) -> list[Claim]:

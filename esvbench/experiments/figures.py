@@ -9,11 +9,12 @@ from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from esvbench.experiments.claims import measured_series
 from esvbench.experiments.published import ESV_SECONDS, LIME_NAMES, LIME_SECONDS
-from esvbench.experiments.records import Run
+from esvbench.experiments.records import Run, hardware_of
 from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, as_text, short
 
 _COLOURS = {"naive": RAISES, "naive-table": "#e09f3e", "zeta": LOWERS, "sweep": "#1a7f5a"}
 _OURS = _COLOURS["sweep"]
+_GPU = "#7b3fa0"
 _PUBLISHED: dict[str, Any] = {"ls": ":", "marker": "x", "ms": 4, "lw": 1.2}
 
 
@@ -34,11 +35,13 @@ def _esv(run: Run) -> Figure:
         if algorithm in ESV_SECONDS:
             published = pd.Series(ESV_SECONDS[algorithm])
             axes.plot(published, color=colour, label=f"{algorithm}, published (other hardware)", **_PUBLISHED)
-        counts = sorted(set(cells.loc[cells["algorithm"] == algorithm, "threads"]))
+        counts = sorted(set(cells.query("algorithm == @algorithm and device == 'cpu'")["threads"]))
         for rank, threads in enumerate(counts, 1):
-            label = f"sweep (ours), {threads} thread{'s' * int(threads > 1)}" if algorithm == "sweep" else algorithm
-            seconds = measured_series(cells, "n", algorithm=algorithm, threads=threads)
+            label = f"sweep (ours), {hardware_of('cpu', threads)}" if algorithm == "sweep" else algorithm
+            seconds = measured_series(cells, "n", algorithm=algorithm, threads=threads, device="cpu")
             axes.plot(seconds, "o-", ms=4, color=colour, alpha=0.3 + 0.7 * rank / len(counts), label=label)
+    if (cells["device"] == "cuda").any():
+        axes.plot(measured_series(cells, "n", device="cuda"), "s-", ms=4, color=_GPU, label="sweep (ours), GPU")
     axes.set(yscale="log", xlabel="players n", ylabel="seconds, network evaluation included")
     axes.set_title("Extended Shapley values of all $2^n$ groups")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -59,6 +62,9 @@ def _lime(run: Run) -> Figure:
             gains = (seconds.get(1, np.nan) / seconds).dropna()
             axes.plot(gains, "o-", color=colour, label=f"{mode} mode")
             axes.plot(gains[gains.index > cores], "o", color=colour, markerfacecolor="white")
+            projected = measured_series(cells, "workers", "projected_seconds", method=method, mode=mode)
+            if not (gains := (seconds.get(1, np.nan) / projected[projected.index > cores]).dropna()).empty:
+                axes.plot(gains, "^--", color=colour, lw=1, label=f"{mode} mode, projected")
         if counts[-1] > cores:
             label = f"more workers than the {cores} cores"
             axes.axvspan(cores * 1.15, counts[-1] * 1.15, color="#f0f2f4", zorder=0, label=label)
@@ -70,7 +76,7 @@ def _lime(run: Run) -> Figure:
     panels[1].sharey(panels[0])
     panels[0].autoscale(axis="y")
     figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, fontsize=9
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=9
     )
     return figure
 

@@ -1,5 +1,6 @@
 """A run's files: a long CSV of cells, and beside it a JSON file with the machine and the settings."""
 
+import math
 import platform
 import shutil
 import tempfile
@@ -17,19 +18,20 @@ import psutil
 from esvbench.errors import InputError
 from esvbench.files.documents import Format, read_document, reading, write_document
 from esvbench.files.writing import prepare_folder, write_csv
+from esvbench.system.gpu import gpu_name
 from esvbench.system.threads import available_cores
 from esvbench.version import __version__
 
-FORMAT = Format("esvbench run", version=1)
+FORMAT = Format("esvbench run", version=2)
 # The columns that name a cell, then those that it measures.
 COLUMNS = {
     "esv": (
-        ["algorithm", "n", "threads"],
+        ["algorithm", "n", "threads", "device"],
         ["seconds", "spread", "repeats", "network_share", "peak_bytes", "max_difference"],
     ),
     "lime": (
         ["method", "mode", "workers"],
-        ["seconds", "spread", "repeats", "model_rows", "oversubscribed", "max_difference"],
+        ["seconds", "spread", "repeats", "model_rows", "oversubscribed", "projected_seconds", "max_difference"],
     ),
     "peers": (
         ["work", "peer"],
@@ -37,7 +39,8 @@ COLUMNS = {
     ),
     "accuracy": (["game", "budget", "library"], ["seconds", "model_rows", "squared_error", "coverage"]),
 }
-_TEXT_COLUMNS = {"algorithm", "method", "mode", "work", "peer", "game", "library", "status", "note"}
+_ADDED_IN_VERSION_2 = {"device": "cpu", "projected_seconds": math.nan}
+_TEXT_COLUMNS = {"algorithm", "device", "method", "mode", "work", "peer", "game", "library", "status", "note"}
 _WHOLE_COLUMNS = {"n", "threads", "workers", "budget", "repeats", "peak_bytes", "peer_peak_bytes"}
 _AS_WRITTEN = {"n", "threads", "workers", "budget", "oversubscribed"}
 _LIBRARIES = (
@@ -53,6 +56,8 @@ _LIBRARIES = (
     "xgboost",
     "xgboost-cpu",
     "woodelf_explainer",
+    "cupy-cuda13x",
+    "cupy-cuda12x",
 )
 _REDONE = ("failed", "mismatch", "not installed")
 
@@ -60,7 +65,11 @@ _REDONE = ("failed", "mismatch", "not installed")
 Steps = Generator[tuple[str, float | None], None, None]
 
 
-def describe_machine() -> dict[str, Any]:
+def hardware_of(device: str, threads: int) -> str:
+    return "GPU" if device == "cuda" else f"{threads} thread{'s' * int(threads > 1)}"
+
+
+def describe_machine(with_gpu: bool) -> dict[str, Any]:
     from llvmlite.binding import get_host_cpu_name
 
     return {
@@ -68,7 +77,7 @@ def describe_machine() -> dict[str, Any]:
         "cores": available_cores(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30),
         "system": platform.system(),
-    }
+    } | ({"gpu": gpu_name()} if with_gpu else {})
 
 
 def library_versions() -> dict[str, str]:
@@ -122,7 +131,8 @@ def load_run(folder: Path, name: str) -> Run | None:
         columns = [*keys, "status", *measures, "note"]
         types = {column: str if column in _TEXT_COLUMNS else float for column in columns if column not in _AS_WRITTEN}
         with reading(table, "a run's cells"):
-            frame = pd.read_csv(table, usecols=columns, dtype=types, float_precision="round_trip")
+            frame = pd.read_csv(table, dtype=types, float_precision="round_trip")
+            frame = frame.assign(**{name: frame.get(name, then) for name, then in _ADDED_IN_VERSION_2.items()})[columns]
         unmeasured = (frame["status"] == "ok") & ~(frame["seconds"] > 0)
         if (broken := frame[[*keys, "status"]].isna().any(axis=1) | unmeasured | frame.duplicated(keys)).any():
             raise InputError(f"{table}: cell {broken.argmax() + 1} is incomplete or repeats an earlier one.")
@@ -135,9 +145,9 @@ def saved_settings(folder: Path, name: str) -> dict[str, Any]:
     return run.about["settings"] if run else {}
 
 
-def start_run(folder: Path, name: str, settings: dict[str, Any], resume: bool) -> Run:
+def start_run(folder: Path, name: str, settings: dict[str, Any], resume: bool, with_gpu: bool = False) -> Run:
     """Continue the folder's run, or set it aside and begin another."""
-    about = {"machine": describe_machine(), "versions": library_versions(), "settings": settings}
+    about = {"machine": describe_machine(with_gpu), "versions": library_versions(), "settings": settings}
     if resume and (run := load_run(folder, name)):
         for part, now in about.items():
             for key, then in run.about[part].items():
@@ -147,7 +157,9 @@ def start_run(folder: Path, name: str, settings: dict[str, Any], resume: bool) -
                         f"and is now {now[key]}; drop --resume to start a new run."
                     )
         run.cells = [cell for cell in run.cells if cell["status"] not in _REDONE]
-        run.about["versions"] |= about["versions"]
+        for part, now in about.items():
+            run.about[part] |= now
+        run.record_facts()
         return run
     set_aside(folder, name)
     run = Run(folder, name, {"started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **about, "facts": {}})

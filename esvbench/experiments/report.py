@@ -7,7 +7,7 @@ import pandas as pd
 
 from esvbench.errors import InputError
 from esvbench.experiments import claims, published
-from esvbench.experiments.records import COLUMNS, Run, load_run
+from esvbench.experiments.records import COLUMNS, Run, hardware_of, load_run
 from esvbench.files.documents import reading
 from esvbench.files.writing import write_csv, write_text
 from esvbench.views.sections import Section, html, markdown, number
@@ -21,6 +21,10 @@ _CHOICES = (
     "0.75 times the root of the feature count, and the Lasso path picks 10 features for a weighted refit.",
     "We read the LIME paper's times as one model call per sample; that is paper mode. fast mode evaluates each "
     "distinct mask once, in batches, and spreads whole instances over the workers.",
+)
+_PROJECTION = (
+    "A projected time is not measured, and no verdict uses it. It is the parent's CPU time plus the busiest "
+    "worker's, which is what a core for each worker would leave."
 )
 
 
@@ -58,7 +62,8 @@ def summarise(run: Run) -> Section:
         run.about["machine"],
         ", ".join(" ".join(pair) for pair in run.about["versions"].items()),
     )
-    where = f"Measured on {machine['processor']}, {machine['cores']} cores, {machine['memory_gib']} GiB; {versions}."
+    hardware = f"{machine['processor']}, {machine['cores']} cores, {machine['memory_gib']} GiB"
+    where = f"Measured on {hardware}{', and an ' + machine['gpu'] if 'gpu' in machine else ''}; {versions}."
     return section._replace(notes=[*section.notes, where])
 
 
@@ -70,8 +75,8 @@ def _esv(run: Run) -> Section:
     settings = run.about["settings"]
     columns: dict[str, dict[int, str]] = {}
     for cell in sorted(run.cells, key=lambda cell: cell["algorithm"].replace("sweep", "~")):
-        several = cell["algorithm"] == "sweep" and len(settings["threads"]) > 1
-        name = f"sweep, {cell['threads']} threads" if several else cell["algorithm"]
+        several = cell["algorithm"] == "sweep" and (len(settings["threads"]) > 1 or "gpu" in run.about["machine"])
+        name = f"sweep, {hardware_of(cell['device'], cell['threads'])}" if several else cell["algorithm"]
         columns.setdefault(name, {})[cell["n"]] = _shown(cell)
     table = pd.DataFrame(columns).sort_index()
     last = max(published.ESV_SECONDS["zeta"])
@@ -86,6 +91,12 @@ def _esv(run: Run) -> Section:
     return Section("Extended Shapley values of all groups", notes, table.rename_axis("n").reset_index())
 
 
+def _projected(cell: dict[str, Any] | None) -> str:
+    """Only where the machine could not measure it."""
+    shown = cell and cell["oversubscribed"] and pd.notna(cell.get("projected_seconds"))
+    return _shown(cell, "projected_seconds") if cell and shown else ""
+
+
 def _lime(run: Run) -> Section:
     facts, settings = run.about["facts"], run.about["settings"]
     counts = sorted({cell["workers"] for cell in run.cells})
@@ -96,12 +107,15 @@ def _lime(run: Run) -> Section:
             model_rows = next((cell["model_rows"] for cell in cells if cell and cell["status"] == "ok"), None)
             times = [_shown(cell) + " *" * bool(cell["oversubscribed"]) if cell else "" for cell in cells]
             rows += [[name, mode, *times, model_rows]] if any(cells) else []
+            if any(projected := list(map(_projected, cells))):
+                rows.append([name, f"{mode}, projected", *projected, None])
         rows.append([name, "published", *(str(published.LIME_SECONDS[method].get(n, "")) for n in counts), None])
     headings = ["method", "mode", *(f"{count} worker{'s' * (count > 1)}" for count in counts), "model rows"]
     notes = [
         f"Seconds per instance over {settings['instances']} Adult test rows, with N = {settings['samples']} and "
         f"L = {settings['limit']}. The perceptron's test accuracy is {facts['accuracy']:.1%}.",
         *[f"* More workers than the {facts['cores']} cores available."] * (counts[-1] > facts["cores"]),
+        *[_PROJECTION] * any(map(_projected, run.cells)),
         f"Published times are from other hardware: {published.LIME_SOURCE}.",
     ]
     return Section("Linear-LIME and MP-LIME on workers", notes, pd.DataFrame(rows, columns=headings))
@@ -109,7 +123,7 @@ def _lime(run: Run) -> Section:
 
 def _peers(run: Run) -> Section:
     cells = run.frame
-    met = (cells["speedup"] >= cells["target"]).map({True: "met", False: "MISSED"})
+    met = (cells["speedup"] >= cells["target"]).map({True: "met", False: "MISSED"}).where(cells["target"] > 0, "")
     table = pd.DataFrame(
         {
             "work": cells["work"],

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -18,12 +19,32 @@ BLOCK = 1 << 19
 _CELLS_PER_BLOCK = 1 << 21
 
 
-@cache
+_core_limit: ContextVar[int | None] = ContextVar("core_limit", default=None)
+
+
 def available_cores() -> int:
+    return _core_limit.get() or _machine_cores()
+
+
+@cache
+def _machine_cores() -> int:
     """Cores that this process may use, within its affinity mask and container quota."""
     import loky
 
     return int(loky.cpu_count())
+
+
+@contextmanager
+def using_cores(count: int) -> Iterator[None]:
+    """For a benchmark: our own threads, and those of BLAS and OpenMP."""
+    from threadpoolctl import threadpool_limits
+
+    token = _core_limit.set(count)
+    try:
+        with threadpool_limits(count):
+            yield
+    finally:
+        _core_limit.reset(token)
 
 
 def thread_count(threads: int | None) -> int:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import statistics
 import time
 from functools import partial
 from typing import Any
@@ -11,7 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from esvbench.errors import EsvbenchError, WorkerError
 from esvbench.experiments.adult import PaperModel, train_paper_model
-from esvbench.experiments.lime.modes import explain_instances
+from esvbench.experiments.lime.modes import Outcome, explain_instances
+from esvbench.experiments.lime.projection import ProjectingPool
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import LimeSettings
 from esvbench.experiments.timer import Timing, repeat, timed
@@ -49,7 +51,7 @@ def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
         costs = {kind: timed(partial(serial, *kind, instances[:1]))[1] * instances.size for kind in kinds}
 
         for workers in sorted({cell[2] for cell in pending}):
-            with Pool(client or workers, model, addresses and addresses[:workers]) as pool:
+            with ProjectingPool(client or workers, model, addresses and addresses[:workers]) as pool:
                 for method, mode, _ in [cell for cell in pending if cell[2] == workers]:
                     left = sum(costs[cell[:2]] / min(cell[2], cores) + _REPEAT_SECONDS for cell in pending)
                     yield f"{method} {mode} on {workers} workers", left
@@ -67,10 +69,17 @@ def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
 
 
 def _measure(
-    pool: Pool, model: PaperModel, settings: LimeSettings, method: str, mode: str, expected: list[Any]
+    pool: ProjectingPool, model: PaperModel, settings: LimeSettings, method: str, mode: str, expected: list[Any]
 ) -> dict[str, Any]:
     count = settings.instances
-    work = partial(explain_instances, pool, model, settings, method, mode, np.arange(count))
+    projections = []
+
+    def work() -> Outcome:
+        start = pool.projected_clock()
+        outcome = explain_instances(pool, model, settings, method, mode, np.arange(count))
+        projections.append(pool.projected_clock() - start)
+        return outcome
+
     try:
         warm_up(pool, settings, method)
         (explanations, rows), seconds = timed(work)
@@ -87,6 +96,7 @@ def _measure(
         "spread": timing.spread and timing.spread / count,
         "repeats": timing.repeats,
         "model_rows": rows / count,
+        "projected_seconds": None if pool.is_serial else statistics.median(projections) / count,
         "max_difference": difference,
     }
 

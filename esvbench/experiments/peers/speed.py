@@ -1,6 +1,6 @@
 """Our speed beside other libraries, and beside a plain copy of the table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from esvbench.experiments.peers import tree_workloads, workloads
 from esvbench.experiments.peers.libraries import NotInstalled, quietly
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.timer import repeat, with_peak_bytes
+from esvbench.system.threads import available_cores
 
 _SECONDS_PER_COMPARISON = 6.0
 _ANY_PEER = 2  # The target wherever no higher one is set.
@@ -18,11 +19,13 @@ _ANY_PEER = 2  # The target wherever no higher one is set.
 class Entry(NamedTuple):
     work: str
     peer: str
-    target: float  # The least speed-up that we aim for.
+    target: float | None  # The least speed-up that we aim for.
     comparison: Callable[..., AbstractContextManager[workloads.Comparison]]
     size: int
     quick_size: int | None = None  # None leaves it out of a quick run.
     with_memory: bool = False
+    part: str = "speed"  # As `run-peers --only` names it.
+    least_cores: int = 1
 
 
 _COPY, _EXACT = "table.copy()", "shap exact"
@@ -130,11 +133,34 @@ ENTRIES = (
         )
         for name, method, size in (("Linear-LIME", "linear", 200), ("MP-LIME", "mp", 2000))
     ),
+    *(
+        Entry(
+            f"{{:,}} rows, 300 trees, on {cores} cores",
+            "1 core",
+            None,
+            partial(tree_workloads.cores_beside_one, cores),
+            rows,
+            part="cores",
+            least_cores=cores,
+        )
+        for rows in (2000, 100_000)
+        for cores in (2, 4, 8, 16)
+    ),
+    *(
+        Entry("group_values on the GPU, n = {}", _COPY, target, workloads.gpu_solve_beside_copy, n, quick, part="gpu")
+        for n, quick, target in ((26, 16, None), (28, None, None), (30, None, 1 / 3), (32, None, None))
+    ),
+    *(
+        Entry(f"group_values of a {kind} table, n = {{}}", "the CPU", None, comparison, 28, 16, part="gpu")
+        for kind, comparison in (("CuPy", workloads.gpu_beside_cpu), ("NumPy", workloads.round_trip_beside_cpu))
+    ),
 )
 
 
-def run_peers(run: Run, quick: bool) -> Steps:
+def run_peers(run: Run, quick: bool, parts: Collection[str]) -> Steps:
     for entry in ENTRIES:
+        if entry.part not in parts or entry.least_cores > available_cores():
+            continue
         size = entry.quick_size if quick else entry.size
         if size is None or run.find(work := entry.work.format(size), entry.peer):
             continue
@@ -159,9 +185,12 @@ def guarded(measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 def _measure(entry: Entry, size: int, seconds: float) -> dict[str, Any]:
     with entry.comparison(size) as comparison:
         # These first calls also compile and warm both sides.
-        answers = comparison.ours(), comparison.theirs()
-        difference = comparison.difference and comparison.difference(*answers)
-        del answers
+        if comparison.difference:
+            difference = comparison.difference(comparison.ours(), comparison.theirs())
+        else:  # Both answers may not fit in memory together.
+            difference = None
+            comparison.ours()
+            comparison.theirs()
         ours, theirs = repeat([comparison.ours, comparison.theirs], seconds, least=3 if seconds else 1)
         peaks = [
             with_peak_bytes(call)[1] if entry.with_memory else None for call in (comparison.ours, comparison.theirs)

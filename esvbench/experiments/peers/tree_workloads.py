@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from esvbench.experiments.peers import libraries
 from esvbench.experiments.peers.workloads import Comparison, largest_gap
 from esvbench.explaining.api import explain_many
+from esvbench.system.threads import using_cores
 
 _FEATURES, _TRAINING_ROWS, _ROWS = 30, 10_000, 2000
 _FLOAT32_ROUNDING = 1e-4  # Woodelf works in float32.
@@ -76,6 +77,17 @@ def grown_forest_beside_shap(rows: int, background_rows: int) -> Iterator[Compar
     from sklearn.ensemble import RandomForestRegressor
 
     yield _beside_shap(_trained(RandomForestRegressor(3, random_state=0)), rows, background_rows)
+
+
+@contextmanager
+def cores_beside_one(cores: int, count: int) -> Iterator[Comparison]:
+    model, rows, background = boosted(), _frame(count, 1), _frame(100, 2)
+
+    def explain_on(cores: int) -> pd.DataFrame:
+        with using_cores(cores):
+            return explain_many(model, rows, background, progress=False).shapley
+
+    yield Comparison(partial(explain_on, cores), partial(explain_on, 1), largest_gap, tolerance=0)
 
 
 def _beside_shap(model: Any, count: int, background_rows: int) -> Comparison:

@@ -7,15 +7,18 @@ import numpy as np
 
 from esvbench.experiments.timer import Timing, repeat, timed, with_peak_bytes
 from esvbench.games.network import Network
-from esvbench.solvers.tables.functions import extended_shapley_values, shapley_values
+from esvbench.games.tables import table_on
+from esvbench.solvers.tables.functions import extended_shapley_values, group_values, shapley_values
 from esvbench.solvers.tables.naive import naive_on_network, naive_on_table
 from esvbench.solvers.tables.scales import to_group_scale
 from esvbench.solvers.tables.zeta import zeta_bytes
+from esvbench.system.gpu import finished
 from esvbench.system.threads import available_cores
 
 _REPEAT_SECONDS = 0.15
 _LONG_SECONDS = 1.0  # A cell that takes longer runs once.
 CALIBRATION_PLAYERS = 10
+_COMPARED_AT_ONCE = 1 << 22
 
 _first_run: dict[str, Any] = {}
 
@@ -24,12 +27,17 @@ class Cell(NamedTuple):
     algorithm: str
     n: int
     threads: int
+    device: str
     hidden: int
     seed: int
 
     @property
+    def key(self) -> dict[str, Any]:
+        return {"algorithm": self.algorithm, "n": self.n, "threads": self.threads, "device": self.device}
+
+    @property
     def bytes_needed(self) -> int:
-        """Including the sweep's result, which any other algorithm is checked against."""
+        """Of main memory, including the CPU sweep's result, which any other cell is checked against."""
         tables = {"sweep": 1, "naive": 3, "naive-table": 2}
         return zeta_bytes(self.n) + (8 << self.n) if self.algorithm == "zeta" else tables[self.algorithm] * 8 << self.n
 
@@ -42,7 +50,7 @@ class Cell(NamedTuple):
         if self.algorithm == "naive":
             return lambda: naive_on_network(network)
         options: dict[str, Any] = {"algorithm": self.algorithm, "threads": threads, "overwrite": True}
-        return lambda: extended_shapley_values(network.tabulate(threads), **options)
+        return lambda: finished(extended_shapley_values(network.tabulate(threads, self.device), **options))
 
 
 def warm_up(cell: Cell) -> float:
@@ -56,7 +64,7 @@ def warm_up(cell: Cell) -> float:
 
 def run_once(cell: Cell) -> float:
     solver = cell.solver()
-    (values, seconds), peak = with_peak_bytes(lambda: timed(solver))
+    (values, seconds), peak = with_peak_bytes(lambda: timed(solver), cell.device)
     _first_run.update(values=values, seconds=seconds, peak_bytes=peak)
     return seconds
 
@@ -67,7 +75,11 @@ def finish(cell: Cell) -> dict[str, Any]:
     network = cell.network()
     table = network.tabulate() if cell.algorithm == "naive" else np.empty(0)
     # naive calls the network inside its sums, so its share is what the same sums over a table leave over.
-    part = (lambda: naive_on_table(table)) if table.size else (lambda: network.tabulate(cell.threads))
+    part = (
+        (lambda: naive_on_table(table))
+        if table.size
+        else (lambda: finished(network.tabulate(cell.threads, cell.device)))
+    )
     if _first_run["seconds"] < _LONG_SECONDS:
         timing, part_timing = repeat([cell.solver(), part], _REPEAT_SECONDS)
     else:
@@ -82,13 +94,15 @@ def discard(_: Cell) -> None:
 
 
 def _largest_difference(cell: Cell) -> float:
-    """From the sweep, over all groups; for the sweep itself, from the one-pass Shapley values.
+    """From the CPU's sweep, over all groups; for that sweep itself, from the one-pass Shapley values.
 
     It is taken on the group scale, since most extended values are too small to show an error.
     """
-    if cell.algorithm == "sweep":
+    if (cell.algorithm, cell.device) == ("sweep", "cpu"):
         singles = _first_run.pop("values")[1 << np.arange(cell.n)]  # Frees the only table that may fit.
         return float(np.abs(singles - shapley_values(cell.network().tabulate(available_cores()))).max())
-    values = _first_run.pop("values")
-    values -= extended_shapley_values(cell.network().tabulate(available_cores()), overwrite=True)
-    return float(np.abs(to_group_scale(values), out=values).max())
+    values = to_group_scale(_first_run.pop("values"))
+    expected = group_values(cell.network().tabulate(available_cores()), overwrite=True)
+    pieces = [slice(start, start + _COMPARED_AT_ONCE) for start in range(0, values.size, _COMPARED_AT_ONCE)]
+    gaps = [float(abs(values[piece] - table_on(cell.device, expected[piece])).max()) for piece in pieces]
+    return float(np.max(gaps))

@@ -1,6 +1,6 @@
 """The Shapley paper's experiment: each algorithm's time for all groups, against the number of players."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from typing import Any
 
@@ -24,7 +24,7 @@ class _Child:
 
     def __init__(self) -> None:
         self._executor: Any = None
-        self.warm: dict[str, float] = {}
+        self._warm: dict[tuple[str, str], float] = {}
 
     def call(self, function: Callable[[Cell], Any], cell: Cell, timeout: float | None = None) -> Any:
         if self._executor is None:
@@ -32,36 +32,30 @@ class _Child:
         return self._executor.submit(function, cell).result(timeout)
 
     def warm_up(self, cell: Cell) -> float:
-        if cell.algorithm not in self.warm:
-            self.warm[cell.algorithm] = self.call(esv_cell.warm_up, cell)
-        return self.warm[cell.algorithm]
+        if (kind := (cell.algorithm, cell.device)) not in self._warm:
+            self._warm[kind] = self.call(esv_cell.warm_up, cell)
+        return self._warm[kind]
 
     def stop(self) -> None:
         if self._executor is not None:
             self._executor.shutdown(kill_workers=True)
-        self._executor, self.warm = None, {}
+        self._executor, self._warm = None, {}
 
 
 def run_esv(run: Run, settings: EsvSettings) -> Steps:
     """Measure and save the missing cells."""
-    cells = [
-        Cell(algorithm, n, threads, settings.hidden, settings.seed)
-        for algorithm in settings.algorithms
-        for threads in (settings.threads if algorithm == "sweep" else [1])
-        for n in range(settings.n_min, settings.n_max + 1)
-    ]
-    pending = [cell for cell in cells if not run.find(*cell[:3])]
+    pending = [cell for cell in _cells(settings) if not run.find(*cell.key.values())]
     child = _Child()
     try:
-        calibration = {cell.algorithm: child.warm_up(cell) for cell in pending}
+        calibration = {cell: child.warm_up(cell) for cell in pending}
         for place, cell in enumerate(pending):
-            guesses = (_guess_seconds(run, later, calibration[later.algorithm]) for later in pending[place:])
+            guesses = (_guess_seconds(run, later, calibration[later]) for later in pending[place:])
             yield (
                 f"{cell.algorithm} n={cell.n}",
                 sum(g + _OVERHEAD_SECONDS for g in guesses if g <= settings.timeout),
             )
             outcome = _reason_to_skip(run, cell, settings.timeout) or _measure(child, cell, settings.timeout)
-            run.add({"algorithm": cell.algorithm, "n": cell.n, "threads": cell.threads} | outcome)
+            run.add(cell.key | outcome)
             if outcome["status"] == "mismatch":
                 raise EsvbenchError(
                     f"{cell.algorithm} disagrees with its check by {outcome['max_difference']:.3g} at n = {cell.n}."
@@ -72,8 +66,16 @@ def run_esv(run: Run, settings: EsvSettings) -> Steps:
         child.stop()
 
 
+def _cells(settings: EsvSettings) -> Iterator[Cell]:
+    for algorithm in settings.algorithms:
+        for device in settings.device if algorithm == "sweep" else ["cpu"]:
+            for threads in settings.threads if (algorithm, device) == ("sweep", "cpu") else [1]:
+                for n in range(settings.n_min, settings.n_max + 1):
+                    yield Cell(algorithm, n, threads, device, settings.hidden, settings.seed)
+
+
 def _smaller_cells(run: Run, cell: Cell) -> list[dict[str, Any]]:
-    series = [done for done in run.cells if (done["algorithm"], done["threads"]) == (cell.algorithm, cell.threads)]
+    series = [done for done in run.cells if all(done[name] == own for name, own in cell.key.items() if name != "n")]
     return sorted((done for done in series if done["n"] < cell.n), key=lambda done: done["n"])
 
 
@@ -84,6 +86,8 @@ def _extrapolate(run: Run, cell: Cell) -> float | None:
 
 
 def _guess_seconds(run: Run, cell: Cell, calibration: float) -> float:
+    if cell.device == "cuda":  # A small case tells only how long it takes to start a kernel.
+        return _extrapolate(run, cell) or calibration
     return _extrapolate(run, cell) or calibration * _LEAST_GROWTH[cell.algorithm] ** (cell.n - CALIBRATION_PLAYERS)
 
 
