@@ -1,12 +1,15 @@
 """How long a run would take if each worker had a core of its own."""
 
 import heapq
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 from esvbench.system.workers import Pool
+
+_last_task = threading.local()
 
 
 class _Clocked(NamedTuple):
@@ -35,6 +38,8 @@ class ProjectingPool(Pool):
 
 
 def _clocked(function: Callable[[Any, Any], Any], context: Any, item: Any) -> _Clocked:
-    start = time.thread_time()
+    """Counted from the end of the worker's last task, so that receiving and answering count too."""
+    start = getattr(_last_task, "end", time.thread_time())
     result = function(context, item)
-    return _Clocked(result, time.thread_time() - start)
+    _last_task.end = time.thread_time()
+    return _Clocked(result, _last_task.end - start)
