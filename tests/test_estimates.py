@@ -102,9 +102,44 @@ def test_estimates_are_unbiased_and_intervals_hold(rows, budget):
     runs = [explain(model, data[0], data[1:], budget=budget, seed=seed, max_group_size=3) for seed in range(25)]
     values, errors = np.array([measures(run) for run in runs]).swapaxes(0, 1)
     for kind in np.split(np.abs(values - truth) <= 1.96 * errors, [12, 78, 144], axis=1):
-        assert 0.9 <= kind.mean() < 1
+        assert kind.mean() >= 0.9
+    assert np.median(errors.mean(axis=0) / values.std(axis=0)) < 2.5
     bias = (values.mean(axis=0) - truth) / (values.std(axis=0) / np.sqrt(len(runs)))
     assert (bias**2).mean() < 2
+
+
+def test_an_estimate_stops_at_its_precision():
+    data, model = normal(201, 24), network(24)
+    rough, usual, fine = (explain(model, data[0], data[1:], precision=share) for share in (0.1, None, 0.002))
+    for result, share in ((rough, 0.1), (usual, 0.01), (fine, 0.002)):
+        assert not result.exact and result.std_error.max() <= share * result.shapley.abs().max()
+    assert fine.std_error.max() > 0.001 * fine.shapley.abs().max() and rough.model_rows <= usual.model_rows < 250_000
+    assert (np.abs(usual.shapley - fine.shapley) < 4 * usual.std_error).all()
+
+
+def test_a_budget_is_spent_unless_a_precision_is_met_first():
+    data, model = normal(201, 24), network(24)
+    spent = [
+        explain(model, data[0], data[1:], budget=80_000, precision=share).model_rows for share in (None, 1e-5, 0.1)
+    ]
+    assert 79_900 < min(spent[:2]) <= max(spent) <= 80_000 and spent[2] < 30_000
+
+
+def test_an_estimate_that_has_met_no_gain_does_not_stop():
+    result = explain(lambda x: 1.0 * (x[:, ::2].min(axis=1) > x[:, 1::2].max(axis=1)), np.ones(60), np.zeros(60))
+    assert result.model_rows > 200_000
+
+
+@pytest.mark.parametrize("precision", [0, 1, -0.1, float("nan"), "0.01", True])
+def test_a_bad_precision_is_named(precision):
+    with pytest.raises(EsvbenchError, match="precision"):
+        explain(np.sum, np.ones(2), np.zeros(2), precision=precision)
+
+
+def test_the_base_value_is_exact_where_few_of_many_features_vary():
+    data = 1.0 * (np.random.default_rng(0).random((101, 3000)) < 0.005)
+    result = explain(network(3000), data[0], data[1:], budget=20_000)
+    assert not result.exact and result.base_value == pytest.approx(network(3000)(data[1:]).mean(), abs=1e-12)
 
 
 def test_a_sparse_cubic_game_is_recovered():

@@ -1,6 +1,7 @@
 """Exact values read off trees, against brute force through each model's own methods."""
 
 import pickle
+from functools import partial
 from itertools import combinations
 
 import brute_force
@@ -32,11 +33,16 @@ from sklearn.tree import DecisionTreeRegressor
 
 import esvbench
 from esvbench import explain, explain_many
+from esvbench.adapters import adapt
 from esvbench.adapters.sklearn import estimator
+from esvbench.data.alignment import align
+from esvbench.explaining.job import prepare_job
+from esvbench.explaining.request import Request
 
 xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
+REQUEST = Request(("shapley",))
 RANDOM = np.random.default_rng(0)
 GRID = RANDOM.integers(-2, 3, (300, 4)) / 10
 GAPPY = np.where(RANDOM.random(GRID.shape) < 0.2, np.nan, GRID)
@@ -85,14 +91,14 @@ def own_scores(model, raw):
     return (lambda batch: model.predict(batch, **options[library])) if library in options else model.decision_function
 
 
-def check(model, data, raw=False, solver="trees", scores=None, rows=(0, 1, 2), **options):
+def check(model, data, raw=False, solver="trees", scores=None, rows=(0, 1, 2), is_read=None, **options):
     """Shapley values, interactions and every group's value, for several rows against the next nine."""
     scores, background = scores or own_scores(model, raw), list(range(3, 12))
     options |= {"model_output": "raw"} if raw else {}
     results = explain_many(
         model, brute_force.rows_of(data, list(rows)), brute_force.rows_of(data, background), **options
     )
-    assert results.solver == solver and (solver != "trees" or results[0].model_rows == 0)
+    assert results.solver == solver and (results[0].model_rows == 0) == (solver == "trees" or bool(is_read))
     n = data.shape[1]
     for place, (row, result) in enumerate(zip(rows, results, strict=True)):
         outputs = np.asarray(scores(brute_force.every_mix(data, row, background)), float)
@@ -140,6 +146,8 @@ def test_random_models(library, features, depth, classes, seed):
     labels = target.argsort().argsort() * classes // 90 if classes else target
     model = MAKERS[library]("Classifier" if classes else "Regressor", depth, seed).fit(data, labels)
     check(model, data, raw=bool(classes) and library != "forest", rows=(0, 1))
+    if classes and library != "forest":
+        check(model, data, solver="table", is_read=True, rows=(0, 1))
 
 
 RULES = {
@@ -205,6 +213,39 @@ def test_each_librarys_rules(rule):
     check(*RULES[rule]())
 
 
+def mixed_and_walked(model, data):
+    """A game from the trees, and the same game from a function that calls the model."""
+    games = []
+    for asked in (model, lambda batch: model.predict(batch)):
+        adapter = adapt(asked)
+        rows, background = brute_force.rows_of(data, [0]), brute_force.rows_of(data, list(range(1, 40)))
+        job = prepare_job(adapter, adapter.output(), align(adapter.columns(), rows, background, None, None), REQUEST)
+        assert job.model.calls_model == (asked is not model)
+        games.append(job.model.game(0, [0], partial(map, job.model)))
+    return games
+
+
+def assert_same_mixes_and_walks(model, data):
+    ours, called = mixed_and_walked(model, data)
+    random = np.random.default_rng(0)
+    coalitions = random.random((150, ours.players)) < 0.5
+    components = random.integers(ours.counts.size, size=150)
+    orders = random.random((150, ours.players)).argsort(axis=1).astype(np.int32)
+    assert_allclose(ours(coalitions), called(coalitions), atol=1e-5)
+    assert_allclose(ours.walk(components, orders), called.walk(components, orders), atol=1e-5)
+
+
+@pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "forest: sparse"])
+def test_mixes_and_walks_follow_each_librarys_rules(rule):
+    assert_same_mixes_and_walks(*RULES[rule]())
+
+
+@pytest.mark.parametrize("features", [1, 254, 255, 300])
+def test_walks_of_any_length(features):
+    data = np.random.default_rng(0).normal(size=(300, features))
+    assert_same_mixes_and_walks(RandomForestRegressor(3, max_features=1, random_state=0).fit(data, SIGNAL), data)
+
+
 @pytest.mark.parametrize("labels", [THREE, THREE > 0], ids=["three", "two"])
 @pytest.mark.parametrize(
     "make",
@@ -216,13 +257,15 @@ def test_each_librarys_rules(rule):
         lambda: cat("Classifier"),
         lambda: cat("Classifier", grow_policy="Depthwise"),
         lambda: GradientBoostingClassifier(n_estimators=4),
+        lambda: HistGradientBoostingClassifier(max_iter=4),
     ],
 )
-def test_raw_scores_of_every_class(make, labels):
+def test_raw_scores_and_probabilities_of_every_class(make, labels):
     model = make().fit(GRID, 1 * labels)
     assert check(model, GRID, raw=True).targets.tolist() == (
         np.ravel(model.predict(GRID[:3])).tolist() if labels is THREE else [1] * 3
     )
+    check(model, GRID, solver="table", is_read=True)
     by_class = explain_many(model, GRID[:3], GRID[3:12], [0, 1], model_output="raw")
     assert_allclose(by_class[0].shapley, check(model, GRID, raw=True, target=0).shapley, atol=1e-12)
 
@@ -253,12 +296,28 @@ def test_an_isolation_forests_raw_score_is_its_path_length(share):
     model = IsolationForest(n_estimators=4, max_features=share, random_state=0).fit(GRID)
     usual = 2 * (np.log(255) + np.euler_gamma) - 2 * 255 / 256
     check(model, GRID, raw=True, scores=lambda batch: -usual * np.log2(-model.score_samples(batch)))
+    check(model, GRID, solver="table", is_read=True, scores=model.decision_function)
 
 
 def test_a_log_link_is_exact_in_its_raw_score_and_still_right_in_its_prediction():
     model = HistGradientBoostingRegressor(loss="poisson", max_iter=5).fit(GRID, np.exp(SIGNAL / 3))
     check(model, GRID, raw=True, scores=lambda batch: np.log(model.predict(batch)))
-    check(model, GRID, solver="table")
+    check(model, GRID, solver="table", is_read=True)
+
+
+@pytest.mark.parametrize(
+    ("make", "labels"),
+    [
+        (lambda: xgb(objective="count:poisson"), np.abs(SIGNAL)),
+        (lambda: xgb(objective="reg:logistic"), THREE / 2),
+        (lambda: lgbm(objective="tweedie"), np.abs(SIGNAL)),
+        (lambda: lgbm("Classifier", objective="multiclassova"), THREE),
+        (lambda: cat(loss_function="Poisson"), np.abs(SIGNAL)),
+        (lambda: GradientBoostingClassifier(loss="exponential", n_estimators=4), 1 * (THREE > 0)),
+    ],
+)
+def test_other_link_functions_are_found_by_asking_the_model(make, labels):
+    check(make().fit(GRID, labels), GRID, solver="table", is_read=True)
 
 
 @pytest.mark.parametrize(
@@ -266,7 +325,7 @@ def test_a_log_link_is_exact_in_its_raw_score_and_still_right_in_its_prediction(
     [
         lambda: (lgbm(linear_tree=True).fit(GRID, SIGNAL), GRID),
         lambda: (lgbm(reg_sqrt=True).fit(GRID, SIGNAL), GRID),
-        lambda: (xgb(objective="count:poisson").fit(GRID, np.abs(SIGNAL)), GRID),
+        lambda: (xgb("Classifier", objective="binary:hinge").fit(GRID, THREE > 0), GRID),
         lambda: (GradientBoostingRegressor(init=Ridge(), n_estimators=3).fit(GRID, SIGNAL), GRID),
         lambda: (cat(cat_features=["many", "few"], max_ctr_complexity=3, iterations=30).fit(KINDS, BY_KIND), KINDS),
     ],
@@ -292,6 +351,11 @@ def test_a_misreading_is_noticed_even_where_the_data_does_not_show_it(monkeypatc
 
     monkeypatch.setattr(estimator, "read_forest", read_forest)
     check(RandomForestRegressor(3, random_state=0).fit(GRID, SIGNAL), GRID, solver="table")
+
+
+def test_one_row_with_a_gap_is_judged_by_the_spread_of_all_the_outputs():
+    model, data = RULES["xgboost: categories"]()
+    assert explain(model, data[:1], data[1:10]).solver == "trees"
 
 
 def test_a_subclass_is_never_read_as_its_trees():

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.adapters.forest import Forest
+from esvbench.adapters.links import Link
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import ModelColumns
 from esvbench.data.encoding import Encoder
@@ -92,3 +93,7 @@ class Adapter(ABC):
     def forest(self, output: Output) -> Forest | None:
         """If that output is a sum of trees. It is checked against the model before it is used."""
         return None
+
+    def links(self) -> list[Link]:
+        """Unusual ways in which an output may follow from the raw score. They too are checked."""
+        return []

@@ -12,7 +12,7 @@ from esvbench.cli import options
 from esvbench.errors import InputError
 
 _METHODS = ("shapley", "lime", "patterns")
-_PASSED_ON = ("model_output", "solver", "seed", "budget", "max_group_size", "samples", "max_features")
+_PASSED_ON = ("model_output", "solver", "seed", "budget", "precision", "max_group_size", "samples", "max_features")
 
 
 @click.command("explain")
@@ -42,7 +42,12 @@ _PASSED_ON = ("model_output", "solver", "seed", "budget", "max_group_size", "sam
 )
 @click.option("--solver", default="auto", show_default=True, help="Or linear, trees, table or estimate.")
 @click.option("--group", "groups", metavar="NAME=A,B", multiple=True, help="Columns that act as one; repeatable.")
-@click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else 250,000]")
+@click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else an estimate]")
+@click.option(
+    "--precision",
+    type=float,
+    help="Stop an estimate once its errors are this share of the row's largest value.  [default: 0.01, if no budget]",
+)
 @click.option("--max-group-size", default=2, show_default=True, help="Largest groups for a wide model.")
 @click.option(
     "--samples", default="4000", show_default=True, callback=options.number_or_all, help="LIME masks, or all."

@@ -40,6 +40,7 @@ def explain(
     *,
     model_output: ModelOutput = "default",
     solver: str = "auto",
+    precision: float | None = None,
     max_group_size: int = 2,
     background_sample: int | None = None,
     feature_names: Sequence[Any] | None = None,
@@ -58,15 +59,17 @@ def explain(
         workers: A number of processes, a `concurrent.futures` executor, or a Dask client.
         seed: Fixes everything that is sampled.
         budget: The most rows to send to the model. The answer is exact if that suffices, and otherwise
-            an estimate with standard errors. By default: exact up to 4,000,000, or else 250,000.
+            an estimate with standard errors. By default: exact up to 4,000,000, or else an estimate to `precision`.
         model_output: "raw" explains the library's raw score, such as log-odds.
         solver: "linear", "trees", "table" or "estimate". By default the first that applies within the budget.
+        precision: An estimate stops once every standard error is this share of the row's largest value.
+            By default 0.01, or with a budget, not before that is spent.
         max_group_size: The largest groups to cover when there are too many features for all of them.
         background_sample: Use only this many random background rows.
         feature_names: Names for the columns of an array.
         progress: Show a bar on long work, in a terminal or notebook.
     """
-    request = Request((SHAPLEY,), target, model_output, solver, max_group_size=max_group_size)
+    request = Request((SHAPLEY,), target, model_output, solver, precision=precision, max_group_size=max_group_size)
     options = Options(
         groups=groups,
         workers=workers,
@@ -87,11 +90,12 @@ def explain_many(
     *,
     model_output: ModelOutput = "default",
     solver: str = "auto",
+    precision: float | None = None,
     max_group_size: int = 2,
     **options: Unpack[Options],
 ) -> ShapleyResults | Any:
     """`explain` for each row of a DataFrame or matrix. The budget applies to each row."""
-    request = Request((SHAPLEY,), target, model_output, solver, max_group_size=max_group_size)
+    request = Request((SHAPLEY,), target, model_output, solver, precision=precision, max_group_size=max_group_size)
     return _run(model, rows, background, request, options, single=False)
 
 

@@ -27,7 +27,7 @@ def spare_rows(game: Callable[[], Game], budget: int | None) -> int:
 class CountedCalls:
     """Stands between a game and the model."""
 
-    def __init__(self, ask: Ask, on_progress: Callable[[float], None]) -> None:
+    def __init__(self, ask: Ask, on_progress: Callable[[float], None] = lambda fraction: None) -> None:
         self._ask, self._on_progress = ask, on_progress
         self.rows = 0
         self._work_start, self._work_size = 0, 1.0
@@ -64,6 +64,10 @@ class RowBudget:
     def sample_rows(self) -> int:
         """For work that could go on for ever."""
         return self.share if self._is_given else DEFAULT_SAMPLE_ROWS
+
+    def estimate_rows(self, is_patient: bool) -> int:
+        """The most for an estimate. `is_patient` is for a precision that the user named, or rows that cost little."""
+        return self.share if is_patient else self.sample_rows
 
     def covers_table(self, game: Game) -> bool:
         return game.table_cost(self.left) <= self.left

@@ -11,17 +11,20 @@ from esvbench.data.alignment import Aligned
 from esvbench.errors import InputError
 from esvbench.explaining.budget import MOST_CHECK_ROWS, spare_rows
 from esvbench.explaining.check import check_model
+from esvbench.explaining.forests import trees_in_place_of
 from esvbench.explaining.request import PATTERNS, Request
 from esvbench.explaining.shortcuts import agrees, behind_encoder
 from esvbench.explaining.targets import target_columns
 from esvbench.games.tabular import TabularModel
+
+_LEAST_BUDGET_FOR_TREES = 1000  # Checking them takes some model rows too, and reading them takes longer than these.
 
 
 class Job(NamedTuple):
     """What a worker is sent once."""
 
     request: Request
-    model: TabularModel  # Perhaps only the last step of the user's pipeline.
+    model: TabularModel  # Perhaps only the last step of the user's pipeline, or its trees.
     output: Output  # The whole model's, which names the scores.
     scores: np.ndarray  # Of each explained row, on the user's own input.
     classes: np.ndarray | None  # The column of each row's class, where that matters.
@@ -45,6 +48,8 @@ def prepare_job(adapter: Adapter, output: Output, aligned: Aligned, request: Req
             "a function must return one column of scores per class."
         )
     model = shortcut if shortcut and agrees(shortcut, check) else replace(model, output=output)
+    if request.budget is None or request.budget >= _LEAST_BUDGET_FOR_TREES:
+        model = trees_in_place_of(adapter, aligned, check) or model
     targets = target_columns(output, request, len(check.scores), check.classes)
     return Job(request, model, output, check.scores, check.classes, targets, check.tolerance, check.model_rows)
 

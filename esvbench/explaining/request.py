@@ -1,5 +1,6 @@
 """What the user asked for, checked once."""
 
+import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from esvbench.errors import InputError, listing, whole_number
 
 SHAPLEY, LIME, PATTERNS = METHODS = ("shapley", "lime", "patterns")
 MODEL_OUTPUTS = ("default", "raw")
+DEFAULT_PRECISION = 0.01
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Request:
     solver: str = "auto"
     seed: int = 0
     budget: int | None = None
+    precision: float | None = None
     max_group_size: int = 2
     samples: int | str = 4000
     max_features: int | None = 10
@@ -32,6 +35,8 @@ class Request:
         for name, least in (("budget", 2 * len(self.methods)), ("max_features", 1), ("limit", 1)):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name), least)
+        if self.precision is not None and not (isinstance(self.precision, numbers.Real) and 0 < self.precision < 1):
+            raise InputError(f"precision must be a share between 0 and 1, such as 0.01, not {self.precision!r}.")
         if isinstance(self.samples, str) and self.samples != "all":
             raise InputError(f"samples must be a whole number or 'all', not {self.samples!r}.")
         if self.samples != "all":
@@ -40,6 +45,11 @@ class Request:
             raise InputError(f"Unknown model_output {self.model_output!r}; choose from {listing(MODEL_OUTPUTS)}.")
         if self.has_many_targets and not len(self.target):
             raise InputError("The list of targets is empty.")
+
+    @property
+    def stopping_precision(self) -> float | None:
+        """None where an estimate is to use the whole budget."""
+        return DEFAULT_PRECISION if self.precision is None and self.budget is None else self.precision
 
     @property
     def has_many_targets(self) -> bool:

@@ -1,6 +1,6 @@
 """Answering a job row by row, in this process or on workers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -18,8 +18,16 @@ from esvbench.games.base import GameList, Games
 from esvbench.games.mixture import Mixture
 from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed
 from esvbench.solvers.base import Solver, Task
-from esvbench.solvers.groups.listed import ListedGroups, RetabulatedGroups, without_large_tables
+from esvbench.solvers.groups.base import Groups
+from esvbench.solvers.groups.listed import (
+    UNLISTED,
+    DeferredGroups,
+    ListedGroups,
+    RetabulatedGroups,
+    without_large_tables,
+)
 from esvbench.solvers.groups.tabulated import TabulatedGroups
+from esvbench.system.threads import available_cores, in_order, own_core_limit
 from esvbench.system.workers import Pool
 
 _TASKS_PER_WORKER = 16
@@ -32,7 +40,7 @@ Progress = Callable[[float], None]
 def answer_job(job: Job, rows: range, pool: Pool, show: Progress) -> AnswersByMethod:
     count = len(rows)
     if pool.is_serial or count < 2 * pool.size:  # Spread each row's batches instead.
-        answers = _answer_rows(job, rows, pool, show)
+        answers = _answer_rows(job, rows, pool if job.model.calls_model else None, show)
     else:
         tasks, finished = np.array_split(rows, min(count, _TASKS_PER_WORKER * pool.size)), []
         for part in pool.map(_answer_rows, tasks):
@@ -41,7 +49,10 @@ def answer_job(job: Job, rows: range, pool: Pool, show: Progress) -> AnswersByMe
         answers = _joined(finished)
     if SHAPLEY in answers:
         tabulate = lru_cache(maxsize=1)(lambda place, target: _tabulate_again(job, rows[place], target))
-        answers[SHAPLEY] = [_with_way_back(own, target, tabulate) for target, own in enumerate(answers[SHAPLEY])]
+        estimate = lru_cache(maxsize=1)(lambda place: _estimate_again(job, rows[place]))
+        answers[SHAPLEY] = [
+            _with_way_back(own, target, tabulate, estimate) for target, own in enumerate(answers[SHAPLEY])
+        ]
     return answers
 
 
@@ -70,30 +81,40 @@ def _answer_rows(
     def show_row(fraction: float) -> None:
         show((len(finished) + fraction) / len(rows))
 
-    for row in rows:
-        finished.append(_answer_row(job, int(row), CountedCalls(ask, show_row)))
+    def answer_on_one_core(row: int) -> AnswersByMethod:
+        with own_core_limit(1):
+            return _answer_row(job, int(row), CountedCalls(ask))
+
+    answers: Iterable[AnswersByMethod]
+    if job.model.calls_model or len(rows) == 1:
+        answers = (_answer_row(job, int(row), CountedCalls(ask, show_row)) for row in rows)
+    else:  # Our own kernels let go of the GIL, and a model's calls may not.
+        answers = in_order(answer_on_one_core, rows, min(len(rows), available_cores()))
+    for own in answers:
+        finished.append(own)
         show_row(0)
     return _joined(finished)
 
 
-def _answer_row(job: Job, row: int, calls: CountedCalls) -> AnswersByMethod:
+def _answer_row(job: Job, row: int, calls: CountedCalls, defers_groups: bool = True) -> AnswersByMethod:
     """Shapley values go first, since their table makes the other methods free."""
     request, targets = job.request, job.targets[row].tolist()
     columns = list(range(job.scores.shape[1])) if PATTERNS in request.methods else targets
     outputs = [columns.index(column) for column in targets]
     game = job.model.game(row, columns, calls)
     spare = spare_rows(lambda: game, request.budget)
-    if not spare:
+    if not spare and job.model.calls_model:
         game.assume_full_value(job.scores[row, columns])
     budget = RowBudget(calls, request.budget, spare, len(request.methods))
     tabulate_if_required(game, request, budget)
 
     def counted(answers: Sequence[Answers]) -> list[Answers]:
-        return [replace(own, model_rows=np.array([budget.model_rows(job.check_rows)])) for own in answers]
+        model_rows = budget.model_rows(job.check_rows) if job.model.calls_model else 0
+        return [replace(own, model_rows=np.array([model_rows])) for own in answers]
 
     answers = {}
     if SHAPLEY in request.methods:
-        solved = _solve(game, outputs, request, budget)
+        solved = _solve(game, outputs, request, budget, lists_groups=not (defers_groups and game.has_cheap_walks))
         answers[SHAPLEY] = counted(solved if len(job.scores) == 1 else list(map(_lightened, solved)))
     if LIME in request.methods:
         answers[LIME] = counted(fit_lime(game, outputs, request, budget))
@@ -104,8 +125,12 @@ def _answer_row(job: Job, row: int, calls: CountedCalls) -> AnswersByMethod:
     return answers
 
 
-def _solve(game: Mixture, outputs: list[int], request: Request, budget: RowBudget) -> list[ShapleyAnswers]:
-    games, task = GameList([game]), Task(outputs, budget.left, budget.sample_rows, request.max_group_size, request.seed)
+def _solve(
+    game: Mixture, outputs: list[int], request: Request, budget: RowBudget, lists_groups: bool
+) -> list[ShapleyAnswers]:
+    games, sample_rows = GameList([game]), budget.estimate_rows(game.has_cheap_walks or request.precision is not None)
+    task = Task(outputs, budget.left, sample_rows, request.max_group_size, request.seed)
+    task = task._replace(precision=request.stopping_precision, lists_groups=lists_groups)
     solver = choose_solver(games, task, request.solver)
     budget.calls.expect(solver.cost(games, task) or 0)
     return solver.solve(games, task)
@@ -124,8 +149,13 @@ def _lightened(answers: ShapleyAnswers) -> ShapleyAnswers:
     return replace(answers, groups=boxed(answers.groups[0] and without_large_tables(answers.groups[0])))
 
 
-def _with_way_back(answers: Answers, target: int, tabulate: Callable[[int, int], TabulatedGroups]) -> ShapleyAnswers:
-    """Lets an exact row whose tables were dropped still give any group's value."""
+def _with_way_back(
+    answers: Answers,
+    target: int,
+    tabulate: Callable[[int, int], TabulatedGroups],
+    estimate: Callable[[int], list[Groups]],
+) -> ShapleyAnswers:
+    """Lets a row whose tables were dropped, or whose groups were not listed, still give their values."""
     assert isinstance(answers, ShapleyAnswers)
 
     def checked(row: int) -> TabulatedGroups:
@@ -135,12 +165,20 @@ def _with_way_back(answers: Answers, target: int, tabulate: Callable[[int, int],
         return groups
 
     groups = answers.groups.copy()
-    for row in np.flatnonzero(answers.exact).tolist():
-        if isinstance(groups[row], ListedGroups):
-            groups[row] = RetabulatedGroups(groups[row], partial(checked, row))
+    for row, own in enumerate(groups):
+        if isinstance(own, ListedGroups) and answers.exact[row]:
+            groups[row] = RetabulatedGroups(own, partial(checked, row))
+        elif isinstance(own, ListedGroups) and own.max_size == UNLISTED.max_size:
+            groups[row] = DeferredGroups(partial(lambda row: estimate(row)[target], row))
     return replace(answers, groups=groups)
 
 
 def _tabulate_again(job: Job, row: int, target: int) -> TabulatedGroups:
     game = job.model.game(row, [job.targets[row, target]], partial(map, job.model))
     return TabulatedGroups(game.tabulate()[0], job.request.max_group_size)
+
+
+def _estimate_again(job: Job, row: int) -> list[Groups]:
+    """For each target. The seed gives the same walks."""
+    answers = _answer_row(job, row, CountedCalls(partial(map, job.model)), defers_groups=False)
+    return [own.groups[0] for own in answers[SHAPLEY] if isinstance(own, ShapleyAnswers)]

@@ -42,13 +42,20 @@ class Mixture(Game):
     Args:
         tokens: components x players; see `keys`.
         counts: The weight of each component, as a whole number.
+
+    Attributes:
+        has_cheap_walks: Whether more walks take less time than fitting or keeping those that were taken.
+        own_seed: Joins the user's seed, so that the errors of different games are independent.
     """
+
+    has_cheap_walks = False
+    own_seed = 0
 
     def __init__(self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator) -> None:
         self._tokens, self.counts, self._evaluator = tokens, counts, evaluator
         self._full_value: np.ndarray | None = None
         self.players, self.outputs, self.call_cost = tokens.shape[1], evaluator.outputs, len(counts)
-        self.varies = np.count_nonzero(tokens, axis=0) > 0
+        self.varies = np.bitwise_or.reduce(tokens, axis=0) != 0
         self._tables: list[TableSum] | None = None
         self._counted_cost: int | None = None
         self._exceeded_limit = 0  # The count is known to be above this.
@@ -59,9 +66,14 @@ class Mixture(Game):
         return self._tokens != 0
 
     @cached_property
+    def varying_counts(self) -> np.ndarray:
+        """How many players vary in each component."""
+        return np.count_nonzero(self.varies_in, axis=1)
+
+    @cached_property
     def component_costs(self) -> np.ndarray:
         """The most evaluations that each component's table takes."""
-        return np.exp2(np.minimum(np.count_nonzero(self._tokens, axis=1), 500)) - 1
+        return np.exp2(np.minimum(self.varying_counts, 500)) - 1
 
     @property
     def full_value(self) -> np.ndarray:
@@ -91,6 +103,11 @@ class Mixture(Game):
             values = self._evaluate(coalition_keys(self._tokens, own, batch), partial(_describe_pairs, own, batch))
             means.append(np.einsum("cro,r->co", values.reshape(len(batch), width, -1), weights))
         return np.concatenate(means)
+
+    def empty_share(self, components: np.ndarray) -> np.ndarray:
+        """Their share in each output of the empty coalition."""
+        weights = self.counts[components] / self.counts.sum()
+        return self.mean_over(components[None], np.zeros((1, self.players), bool), weights)[0]
 
     def draw_components(self, count: int, random: np.random.Generator) -> np.ndarray:
         """Cycle through the components, each as often as its weight says, in a random order."""
@@ -140,16 +157,16 @@ class Mixture(Game):
         return np.maximum.accumulate(codes.reshape(len(orders), -1).max(axis=1))
 
     def walk(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        """[walk, 0, t, output] has the first t players of the order present, and [walk, 1, t, output] absent."""
+        """[output, walk, 0, t] has the first t players of the order present, and [output, walk, 1, t] absent."""
         keys = walk_keys(self._tokens, components, orders)
-        positions = np.argsort(orders, axis=1).astype(np.int32)
+        positions = positions_in(orders)
 
         def describe(places: np.ndarray) -> Evaluations:
             walk, backward, step = np.unravel_index(places, keys.shape)
             passed = positions[walk] < step[:, None].astype(np.int32)
             return Evaluations(components[walk], passed ^ (backward == 1)[:, None])
 
-        return self._evaluate(keys.ravel(), describe).reshape(*keys.shape, -1)
+        return self._evaluate(keys.ravel(), describe).T.reshape(-1, *keys.shape)
 
     def _count_table_cost(self, limit: int) -> None:
         cost = 0
@@ -191,6 +208,16 @@ def as_mixture(game: Game) -> Mixture:
     tokens = np.random.default_rng(0).integers(1, 1 << 64, (1, game.players), np.uint64) * game.varies
     evaluator = Evaluator(lambda batches: (game(batch.coalitions) for batch in batches), game.outputs, _PLAIN_BATCH)
     return Mixture(tokens, np.ones(1, int), evaluator)
+
+
+@kernel
+def positions_in(orders: np.ndarray) -> np.ndarray:
+    """Each player's place in each of the orders."""
+    positions = np.empty_like(orders)
+    for walk in range(len(orders)):
+        for place in range(orders.shape[1]):
+            positions[walk, np.uint64(orders[walk, place])] = place
+    return positions
 
 
 def _describe_chunk(layout: TableLayout, chunk: TableChunk, places: np.ndarray) -> Evaluations:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class TabularModel:
     output: Output
     data: Data
 
+    calls_model: ClassVar[bool] = True
+
     def __call__(self, mixes: Mixes) -> np.ndarray:
         return self.output(self.data.mix(mixes))
 
@@ -36,11 +39,16 @@ class TabularModel:
 
     def game(self, row: int, columns: list[int], ask: Ask) -> Mixture:
         """One component per distinct background row, and one output for each of those columns of the scores."""
-        background = self.data.distinct_background
+        return Mixture(self._tokens(row), self.data.distinct_background.counts, self._evaluator(row, columns, ask))
+
+    def _tokens(self, row: int) -> np.ndarray:
+        return self.data.distinct_background.tokens - self.data.row_tokens(row)
+
+    def _evaluator(self, row: int, columns: list[int], ask: Ask) -> Evaluator:
+        numbers = self.data.distinct_background.numbers
 
         def evaluate(batches: Iterable[Evaluations]) -> Iterator[np.ndarray]:
-            mixes = (Mixes(np.full(len(own), row), background.numbers[own], present) for own, present in batches)
+            mixes = (Mixes(np.full(len(own), row), numbers[own], present) for own, present in batches)
             return (scores.take(columns, axis=1) for scores in ask(mixes))
 
-        tokens = background.tokens - self.data.row_tokens(row)
-        return Mixture(tokens, background.counts, Evaluator(evaluate, len(columns), self.batch_rows))
+        return Evaluator(evaluate, len(columns), self.batch_rows)

@@ -11,10 +11,12 @@ from esvbench.solvers.answers import ShapleyAnswers
 class Task(NamedTuple):
     outputs: list[int]  # Those of the games' outputs to solve.
     budget: int  # The most model rows for each game.
-    sample_rows: int  # How many of them an estimate takes.
+    sample_rows: int  # How many of them an estimate takes at most.
     max_group_size: int
     seed: int
     on_progress: Callable[[float], None] = lambda fraction: None  # For work that makes no model calls.
+    precision: float | None = None  # An estimate stops once its errors are this share of its largest value.
+    lists_groups: bool = True  # If not, an estimate's groups are `UNLISTED`.
 
 
 class Solver(ABC):

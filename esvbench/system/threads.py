@@ -35,16 +35,22 @@ def _machine_cores() -> int:
 
 
 @contextmanager
+def own_core_limit(count: int) -> Iterator[None]:
+    """For the threads that our own kernels take, when they are called from this thread."""
+    token = _core_limit.set(count)
+    try:
+        yield
+    finally:
+        _core_limit.reset(token)
+
+
+@contextmanager
 def using_cores(count: int) -> Iterator[None]:
     """For a benchmark: our own threads, and those of BLAS and OpenMP."""
     from threadpoolctl import threadpool_limits
 
-    token = _core_limit.set(count)
-    try:
-        with threadpool_limits(count):
-            yield
-    finally:
-        _core_limit.reset(token)
+    with own_core_limit(count), threadpool_limits(count):
+        yield
 
 
 def thread_count(threads: int | None) -> int:

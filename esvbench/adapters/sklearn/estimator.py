@@ -10,11 +10,12 @@ from esvbench import adapters
 from esvbench.adapters.base import METHODS, Adapter, Column, FileColumn, Split
 from esvbench.adapters.classes import ClassRule
 from esvbench.adapters.forest import Forest
+from esvbench.adapters.links import Link
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Function, Output, two_sided, votes
 from esvbench.adapters.sklearn.classes import class_rule, scores_pairs, stock_rule
 from esvbench.adapters.sklearn.kinds import column_kinds
 from esvbench.adapters.sklearn.linear import decision_terms, is_columnwise, regression_terms
-from esvbench.adapters.sklearn.trees import AVERAGED_TREES, has_log_link, mean_path_length, read_forest
+from esvbench.adapters.sklearn.trees import AVERAGED_TREES, has_log_link, isolation_links, mean_path_length, read_forest
 from esvbench.adapters.sklearn.wrappers import members, stock_name, unwrap
 from esvbench.data.alignment import ModelColumns
 from esvbench.errors import InputError
@@ -94,6 +95,9 @@ class EstimatorAdapter(Adapter):
 
     def forest(self, output: Output) -> Forest | None:
         return read_forest(self.model, output.source)
+
+    def links(self) -> list[Link]:
+        return isolation_links(self.model) if stock_name(self.model) == "IsolationForest" else []
 
     @cached_property
     def classes(self) -> tuple[Any, ...] | None:

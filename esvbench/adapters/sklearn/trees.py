@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from esvbench.adapters.forest import Forest, Tree, numbers, set_bits
+from esvbench.adapters.links import Link
 from esvbench.adapters.sklearn.wrappers import stock_name
 from esvbench.data.containers import Container
 
@@ -48,6 +49,12 @@ def has_log_link(model: Any) -> bool:
 def mean_path_length(model: Any, batch: Container) -> np.ndarray:
     """Of an isolation forest, whose score is -2 to the power of minus this, over its usual size."""
     return -np.log2(-model.score_samples(batch)) * _usual_path_length(np.array(model.max_samples_))
+
+
+def isolation_links(model: Any) -> list[Link]:
+    """From the mean path length to the decision function."""
+    scale = -np.log(2) / _usual_path_length(np.array(model.max_samples_))
+    return [Link("exp", float(scale), factor=-1.0, offset=-model.offset_)]
 
 
 def _tree(tree: Any, values: np.ndarray, score: int = 0, features: np.ndarray | None = None) -> Tree:

@@ -10,6 +10,8 @@ from esvbench.games.base import Game, Games
 from esvbench.games.forest.paths import Nodes, Paths, tree_sums
 from esvbench.games.function import FunctionGame
 
+_TRUSTED_BITS = 44
+
 
 @dataclass(frozen=True)
 class Score:
@@ -65,6 +67,12 @@ class ForestGames(Games):
         scores, row = [self.scores[column] for column in self.columns[number]], self.rows[:, [number]]
         mixes = (np.where(coalition[self.owners, None], row, self.background) for coalition in coalitions)
         return np.array([[score(np.ascontiguousarray(mixed)).mean() for score in scores] for mixed in mixes])
+
+
+def without_rounding(sums: np.ndarray, sizes: np.ndarray | float) -> np.ndarray:
+    """For sums of terms of those total sizes, so that a probability of 0, 1/2 or 1 comes out as just that."""
+    steps = np.ldexp(1.0, np.frexp(sizes)[1] - _TRUSTED_BITS)
+    return np.round(sums / steps) * steps
 
 
 def _are_equal(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Shapley values, pair interactions and small groups' values from one shared set of walks."""
 
+from collections.abc import Callable
 from functools import partial
 from math import comb
 from typing import NamedTuple
@@ -22,33 +23,32 @@ class Estimate(NamedTuple):
     empty_value: float
     empty_error: float
     singles: Measured
-    groups: ListedGroups
+    list_groups: Callable[[int], ListedGroups]  # Up to a size. It takes far longer than the rest.
 
 
-@one_blas_thread()
-def summarise(
-    game: Mixture, components: np.ndarray, walks: Walks, empty_value: float | None, max_group_size: int
-) -> Estimate:
-    """`empty_value` is the components' share of the empty coalition's value, if that is known."""
-    design, moving = Design.of(walks, game.counts, components), game.varies_in[components].any(axis=0)
-    gains = steadier_gains(walks, design.firsts, design.sizes)
+def summarise(game: Mixture, design: Design, walks: Walks, moving: np.ndarray, empty_value: float | None) -> Estimate:
+    """
+    Args:
+        moving: The players that vary in some of the walked components.
+        empty_value: Those components' share of the empty coalition's value, if that is known.
+    """
+    gains = walks.mean_gains if game.has_cheap_walks else steadier_gains(walks)
     sampled_empty = design.mean_and_error(walks.starts[:, None])
     if empty_value is None:
         empty_value, empty_error = sampled_empty.values[0], 0 if design.everywhere else sampled_empty.errors[0]
     else:
         # The known value is a control variate, which also makes the Shapley values add up to it.
-        gains += _shares_of_noise(gains, moving) * (sampled_empty.values[0] - empty_value) / design.shares.sum()
+        gains = gains + _shares_of_noise(gains, moving) * (sampled_empty.values[0] - empty_value) / design.shares.sum()
         empty_error = 0
 
     singles = design.mean_and_error(gains)
     # A player whose gain never varied may still have a rare one, as large as the others' and not yet met.
-    unvaried = moving & (np.ptp(walks.mean_gains, axis=0) == 0)
-    singles.errors[unvaried] += np.abs(design.centred(gains)).max() * design.shares.sum() / len(gains)
-    return Estimate(
-        float(empty_value), float(empty_error), singles, _list(walks, design, gains, singles, max_group_size)
-    )
+    if (unvaried := moving & (walks.mean_gains == walks.mean_gains[0]).all(axis=0)).any():
+        singles.errors[unvaried] += np.abs(design.centred(gains)).max() * design.shares.sum() / len(gains)
+    return Estimate(float(empty_value), float(empty_error), singles, partial(_list, walks, design, gains, singles))
 
 
+@one_blas_thread()
 def _shares_of_noise(gains: np.ndarray, moving: np.ndarray) -> np.ndarray:
     """Each player's part in the variance of a walk's total gain."""
     deviations = gains - gains.mean(axis=0)

@@ -17,6 +17,7 @@ from esvbench.solvers.estimates import ridges
 from esvbench.solvers.estimates.walks import Walks
 from esvbench.system.jit import inline, kernel
 from esvbench.system.simd import popcount
+from esvbench.system.threads import one_blas_thread
 
 _FEWEST_WALKS = 15
 _MOST_COMPONENTS = 64  # With more, independent walks already average the noise out.
@@ -31,18 +32,18 @@ _FULL_EVIDENCE = 4.0**2  # Below this a triple may be chance, so it is shrunk ha
 _MOST_STEEP_COMPONENTS = 8  # A threshold is slow to fit, and needs many walks.
 
 
-def steadier_gains(walks: Walks, firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The mean gains less their predicted noise. Each component has a run of walks, and its own fit."""
-    gains = walks.mean_gains.copy()
-    worthwhile = sizes >= max(_FEWEST_WALKS, len(gains) // _MOST_COMPONENTS)
-    for first, size in zip(firsts[worthwhile], sizes[worthwhile], strict=True):
-        run = slice(first, first + size)
+@one_blas_thread()
+def steadier_gains(walks: Walks) -> np.ndarray:
+    """The mean gains less their predicted noise. Each component has its own fit."""
+    gains, sizes = walks.mean_gains.copy(), np.bincount(walks.components)
+    for component in np.flatnonzero(sizes >= max(_FEWEST_WALKS, len(gains) // _MOST_COMPONENTS)):
+        run, size = np.flatnonzero(walks.components == component), sizes[component]
         scale = np.abs(gains[run]).max()
         noisy = np.flatnonzero(np.ptp(gains[run], axis=0) > 1e-10 * scale)
         if noisy.size < 3:
             continue
-        ranks = np.ascontiguousarray(walks.positions[run, noisy].argsort(axis=1).argsort(axis=1))
-        means, gaps = gains[run, noisy] / scale, walks.gain_gaps[run, noisy] / scale
+        ranks = np.ascontiguousarray(walks.positions[np.ix_(run, noisy)].argsort(axis=1).argsort(axis=1))
+        means, gaps = gains[np.ix_(run, noisy)] / scale, walks.gain_gaps[np.ix_(run, noisy)] / scale
         forward, backward, folds = means + gaps, means - gaps, np.arange(size) % _FOLDS
         steep = size >= len(gains) // _MOST_STEEP_COMPONENTS and ridges.is_steep(forward)
         for fold in range(_FOLDS):
@@ -54,7 +55,7 @@ def steadier_gains(walks: Walks, firsts: np.ndarray, sizes: np.ndarray) -> np.nd
             if steep:
                 curve = ridges.fit_threshold(forward[train], backward[train], ranks[train])
                 terms = np.dstack([terms, ridges.threshold_noise(*curve, positions)])
-            gains[np.ix_(first + held, noisy)] -= scale * _predict_noise(means[train] - slopes, positions, terms)
+            gains[np.ix_(run[held], noisy)] -= scale * _predict_noise(means[train] - slopes, positions, terms)
     return gains
 
 

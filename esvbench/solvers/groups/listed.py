@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -54,6 +55,9 @@ class ListedGroups(Groups):
         return super().best_of_each_size(sign, largest) if self.best is None else self.best[sign][:largest]
 
 
+UNLISTED = ListedGroups(np.empty(0, np.intp), 0, [], Measured.exactly(np.empty(0)))  # Stands in until it is replaced.
+
+
 class RetabulatedGroups(Groups):
     """Lists of an exact answer, and a way to its tables for what the lists leave out."""
 
@@ -76,8 +80,40 @@ class RetabulatedGroups(Groups):
         return self._listed.best_of_each_size(sign, largest)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle gets the lists, and neither the model nor the background."""
-        return ListedGroups, tuple(vars(ListedGroups.of(self)).values())
+        return _pickled_as_lists(self)
+
+
+class DeferredGroups(Groups):
+    """An estimate's groups, which are listed from the same walks, taken again, when they are first asked about."""
+
+    def __init__(self, estimate: Callable[[], Groups]) -> None:
+        self._estimate = estimate
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return self._estimate()
+
+    @property
+    def players(self) -> np.ndarray:  # type: ignore[override]
+        return self._groups.players
+
+    @property
+    def max_size(self) -> int:  # type: ignore[override]
+        return self._groups.max_size
+
+    def values(self, groups: np.ndarray) -> Measured:
+        return self._groups.values(groups)
+
+    def interactions(self) -> Measured:
+        return self._groups.interactions()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _pickled_as_lists(self)
+
+
+def _pickled_as_lists(groups: Groups) -> tuple[Any, ...]:
+    """With neither the model nor the background."""
+    return ListedGroups, tuple(vars(ListedGroups.of(groups)).values())
 
 
 def without_large_tables(groups: Groups) -> Groups:

@@ -3,13 +3,11 @@
 import numpy as np
 
 from esvbench.games.base import Games
-from esvbench.games.forest.games import ForestGames, Score
+from esvbench.games.forest.games import ForestGames, Score, without_rounding
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.base import Solver, Task
 from esvbench.solvers.trees.batch import shapley_values
 from esvbench.solvers.trees.groups import TreeGroups
-
-_TRUSTED_BITS = 44
 
 
 class TreeSolver(Solver):
@@ -47,15 +45,8 @@ class TreeSolver(Solver):
         return ShapleyAnswers.exact_without_calls(
             values,
             np.broadcast_to(base_value, len(games)),
-            _predictions(base_value, values),
+            without_rounding(base_value + values.sum(axis=1), abs(base_value) + np.abs(values).sum(axis=1)),
             self.name,
             varies=varies,
             groups=TreeGroups.for_each(games, score, task.max_group_size),
         )
-
-
-def _predictions(base_value: float, values: np.ndarray) -> np.ndarray:
-    """Without the bits that are only rounding, so that a probability of 0 or 1 comes out as just that."""
-    sizes = abs(base_value) + np.abs(values).sum(axis=1)
-    steps = np.ldexp(1.0, np.frexp(sizes)[1] - _TRUSTED_BITS)
-    return np.round((base_value + values.sum(axis=1)) / steps) * steps

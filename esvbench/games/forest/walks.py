@@ -1,0 +1,182 @@
+"""The sum of trees at every step of many walks from background rows to one explained row, 64 walks at a time.
+
+In a walk each player has a *time*, from which on it has the explained row's values. A node is reached during one
+span of time. At a split where the two rows part, the explained row's side gets the span from the player's time on,
+and the other side gets the span before it. So a leaf adds its value where its span starts, and takes it away where
+the span ends. Most leaves have an empty span, and no step is evaluated by itself.
+"""
+
+import numpy as np
+
+from esvbench.games.forest.mixes import Trees, goes_left
+from esvbench.system.jit import kernel
+from esvbench.system.memory import aligned_empty
+from esvbench.system.wide import WIDTH, at_most, below, first_lane, larger, load_row, only_where, smaller, store_row
+
+_DIRECTIONS = 2
+# A span's start and end are rows of `bounds`. A split makes one new start and one new end, and hands the old ones on.
+_SPLIT = np.dtype([("node", np.uint32), ("start", np.uint32), ("end", np.uint32), ("row_goes_left", np.int32)], True)
+_LEAF = np.dtype([("value", np.float64), ("start", np.uint32), ("end", np.uint32)], align=True)
+_HIT = np.dtype([("walks", np.uint64), ("leaf", np.uint64)])
+
+
+def walked_sums(
+    trees: Trees, score: int, row: np.ndarray, background: np.ndarray, others: np.ndarray, positions: np.ndarray
+) -> np.ndarray:
+    """[walk, 0, t] has the first t players of the walk's order present, and [walk, 1, t] has them absent.
+
+    Args:
+        others: Each walk's row of the background.
+        positions: walks x players of places in the order.
+    """
+    width, players = trees.values.shape[1], positions.shape[1]
+    roots = trees.roots[trees.nodes["first_score"][trees.roots] == score - score % width]
+    splits, leaves = np.empty(trees.nodes.size // 2, _SPLIT), np.empty(trees.nodes.size // 2, _LEAF)
+    ends = np.zeros((roots.size + 1, 2), np.int64)
+    values = np.ascontiguousarray(trees.values[:, score % width])
+    own_sum = _plan(trees.nodes, roots, values, trees.is_member, row, splits, leaves, ends)
+
+    most_splits = int(np.diff(ends[:, 0]).max())
+    bounds = _aligned((2 * (most_splits + 1) * _DIRECTIONS, WIDTH), np.min_scalar_type(players + 1))
+    sums = np.empty((len(others), _DIRECTIONS, players + 1))
+    plan = (splits, leaves, ends, own_sum)
+    _walk(trees.nodes, trees.is_member, trees.owners, *plan, background, others, positions, bounds, sums)
+    return sums
+
+
+def _aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    return aligned_empty(shape[0] * shape[1] * dtype.itemsize // 8).view(dtype).reshape(shape)
+
+
+@kernel
+def _plan(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    values: np.ndarray,
+    is_member: np.ndarray,
+    row: np.ndarray,
+    splits: np.ndarray,
+    leaves: np.ndarray,
+    ends: np.ndarray,
+) -> float:
+    """Lists each tree's splits, parents first, and its leaves. Returns the sum of the explained row's own leaves.
+
+    Values are taken relative to the row's own leaf, which every walk reaches and which can then be left out.
+    """
+    split_count = leaf_count = 0
+    own_sum, pending = 0.0, np.empty((nodes.size + 1, 3), np.int64)
+    for tree, root in enumerate(roots):
+        pending[0, 0], pending[0, 1], pending[0, 2] = root, 0, _DIRECTIONS
+        waiting, own_value = 1, 0.0
+        while waiting:
+            waiting -= 1
+            number, start, end = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
+            node = nodes[number]
+            if node.children[0] >= 0:
+                split, is_left = splits[split_count], goes_left(node, row[node.feature], is_member)
+                split.node, split.start, split.end, split.row_goes_left = number, start, end, -int(is_left)
+                split_count += 1
+                made = 2 * _DIRECTIONS * (split_count - ends[tree, 0])
+                own_side, other_side = node.children[int(is_left)], node.children[1 - is_left]
+                pending[waiting, 0], pending[waiting, 2] = other_side, made + _DIRECTIONS
+                pending[waiting + 1, 0], pending[waiting + 1, 1], pending[waiting + 1, 2] = own_side, made, end
+                waiting += 2
+            elif end == _DIRECTIONS:  # No split has ended its span, so this is the row's own. It comes first.
+                own_value = values[number]
+            else:
+                leaf = leaves[leaf_count]
+                leaf.value, leaf.start, leaf.end = values[number] - own_value, start, end
+                leaf_count += 1
+        ends[tree + 1, 0], ends[tree + 1, 1] = split_count, leaf_count
+        own_sum += own_value
+    return own_sum
+
+
+@kernel
+def _walk(
+    nodes: np.ndarray,
+    is_member: np.ndarray,
+    owners: np.ndarray,
+    splits: np.ndarray,
+    leaves: np.ndarray,
+    ends: np.ndarray,
+    own_sum: float,
+    background: np.ndarray,
+    others: np.ndarray,
+    positions: np.ndarray,
+    bounds: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    players = positions.shape[1]
+    cells, gaps = np.zeros((owners.size, WIDTH), background.dtype), np.empty((owners.size, 2), np.uint64)
+    times = np.zeros((owners.size * _DIRECTIONS, WIDTH), bounds.dtype)
+    changes = np.empty((_DIRECTIONS, players + 1, WIDTH))
+    hits = np.empty((players + 2) * WIDTH, _HIT)  # A walk meets a leaf of each tree at each time.
+    for first in range(0, len(others), WIDTH):
+        count = min(WIDTH, len(others) - first)
+        gaps[:], changes[:] = 0, 0
+        for lane in range(count):
+            for feature in range(owners.size):
+                cell, position = background[others[first + lane], feature], positions[first + lane, owners[feature]]
+                cells[feature, lane] = cell
+                gaps[feature, 1] |= np.uint64(np.isnan(cell)) << np.uint64(lane)
+                times[_DIRECTIONS * feature, lane] = position + 1
+                times[_DIRECTIONS * feature + 1, lane] = players - position
+        bounds[:_DIRECTIONS], bounds[_DIRECTIONS : 2 * _DIRECTIONS] = 0, players + 1
+
+        for tree in range(len(ends) - 1):
+            _narrow_spans(nodes, is_member, splits[ends[tree, 0] : ends[tree + 1, 0]], cells, gaps, times, bounds)
+            for direction in range(_DIRECTIONS):
+                _add_leaves(leaves[ends[tree, 1] : ends[tree + 1, 1]], bounds, direction, hits, changes[direction])
+
+        for lane in range(count):
+            forward = backward = own_sum
+            for time in range(players, -1, -1):
+                sums[first + lane, 0, time], sums[first + lane, 1, players - time] = forward, backward
+                forward -= changes[0, time, lane]
+                backward -= changes[1, time, lane]
+
+
+@kernel
+def _narrow_spans(
+    nodes: np.ndarray,
+    is_member: np.ndarray,
+    splits: np.ndarray,
+    cells: np.ndarray,
+    gaps: np.ndarray,
+    times: np.ndarray,
+    bounds: np.ndarray,
+) -> None:
+    for place in range(splits.size):
+        split = splits[place]
+        node, made = nodes[split.node], 2 * _DIRECTIONS * (place + 1)
+        if node.categories_size < 0:
+            left = at_most(load_row(cells, node.feature), node.threshold)
+            left |= gaps[node.feature, np.uint64(node.missing_left)]
+        else:
+            left = np.uint64(0)
+            for lane in range(WIDTH):
+                left |= np.uint64(goes_left(node, cells[node.feature, lane], is_member)) << np.uint64(lane)
+        parting = left ^ np.uint64(split.row_goes_left)
+        for direction in range(_DIRECTIONS):
+            time = only_where(parting, load_row(times, _DIRECTIONS * node.feature + direction))
+            store_row(bounds, made + direction, larger(load_row(bounds, split.start + direction), time))
+            store_row(bounds, made + _DIRECTIONS + direction, smaller(load_row(bounds, split.end + direction), time))
+
+
+@kernel
+def _add_leaves(leaves: np.ndarray, bounds: np.ndarray, direction: int, hits: np.ndarray, changes: np.ndarray) -> None:
+    """Each leaf goes round a queue once for each walk that reaches it. A loop over those would be mispredicted."""
+    head = tail = np.uint64(0)
+    for place, leaf in enumerate(leaves):
+        walks = below(load_row(bounds, leaf.start + direction), load_row(bounds, leaf.end + direction))
+        hits[tail].walks, hits[tail].leaf = walks, place
+        tail += np.uint64(walks != 0)
+    while head < tail:
+        walks, number = hits[head].walks, hits[head].leaf
+        leaf, lane = leaves[number], first_lane(walks)
+        walks &= walks - np.uint64(1)
+        hits[tail].walks, hits[tail].leaf = walks, number
+        head, tail = head + np.uint64(1), tail + np.uint64(walks != 0)
+        changes[bounds[np.uint64(leaf.start + direction), lane], lane] += leaf.value
+        changes[bounds[np.uint64(leaf.end + direction), lane], lane] -= leaf.value
