@@ -8,9 +8,11 @@ from scipy.special import stdtrit
 
 from esvbench.solvers.groups.base import Measured
 from esvbench.system.jit import kernel
+from esvbench.system.threads import available_cores, run_stages
 
 _WIDENING = stdtrit(np.arange(1, 500), 0.975) / 1.96  # By degrees of freedom, from 1.
 _CELLS_AT_ONCE = 1 << 17
+_FEWEST_AT_ONCE = 32
 _TINY = np.finfo(float).tiny
 REPEATS_TO_TRUST = 30  # Components with two walks that it takes to speak for those with one.
 
@@ -69,10 +71,13 @@ class Design:
 
     def in_chunks(self, samples: Callable[[np.ndarray], np.ndarray], groups: np.ndarray) -> Measured:
         """`samples` gives walks x groups for some of the groups."""
-        step = max(1, _CELLS_AT_ONCE // int(self.sizes.sum()))
-        results = np.empty((2, len(groups)))
-        for start in range(0, len(groups), step):
+        step, results = max(_FEWEST_AT_ONCE, _CELLS_AT_ONCE // self.strata.size), np.empty((2, len(groups)))
+
+        def measure(start: int) -> None:
             results[:, start : start + step] = self.mean_and_error(samples(groups[start : start + step]))
+
+        starts = range(0, len(groups), step)
+        run_stages(measure, [starts], max(1, min(available_cores(), len(starts) // 2)))
         return Measured(*results)
 
 

@@ -14,6 +14,7 @@ from esvbench.solvers.estimates.walks import Walks
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.listed import ListedGroups
 from esvbench.solvers.groups.listing import groups_of_size
+from esvbench.system.jit import kernel
 from esvbench.system.threads import one_blas_thread
 
 
@@ -64,22 +65,29 @@ def _list(walks: Walks, design: Design, gains: np.ndarray, singles: Measured, ma
     residuals = design.centred(walks.mean_gains)
     by_size = [Measured(singles.values[players], singles.errors[players])]
     for size in range(2, min(max_size, players.size) + 1):
-        samples = partial(_group_samples, walks, gains, residuals, _importance_ratios(gains.shape[1], size) - 1)
+        samples = partial(
+            _group_samples, walks.positions, gains, residuals, _importance_ratios(gains.shape[1], size) - 1
+        )
         by_size.append(design.in_chunks(samples, players[groups_of_size(players.size, size)]))
     pairs = _pair_interactions(walks, design, players[groups_of_size(players.size, 2)])
     return ListedGroups(players, max_size, by_size[: players.size], pairs)
 
 
+@kernel
 def _group_samples(
-    walks: Walks, gains: np.ndarray, residuals: np.ndarray, excess_ratios: np.ndarray, groups: np.ndarray
+    positions: np.ndarray, gains: np.ndarray, residuals: np.ndarray, excess_ratios: np.ndarray, groups: np.ndarray
 ) -> np.ndarray:
     """walks x groups"""
-    places = [walks.positions[:, member] for member in groups.T]
-    total = np.zeros(places[0].shape)
-    for member, place in zip(groups.T, places, strict=True):
-        rank = sum(other < place for other in places)
-        total += gains[:, member] + excess_ratios[rank, place] * residuals[:, member]
-    return total
+    samples = np.zeros((len(positions), len(groups)))
+    for walk in range(len(positions)):
+        for group in range(len(groups)):
+            for member in range(groups.shape[1]):
+                player, rank = np.uint64(groups[group, member]), np.uint64(0)
+                for other in range(groups.shape[1]):
+                    rank += np.uint64(positions[walk, np.uint64(groups[group, other])] < positions[walk, player])
+                ratio = excess_ratios[rank, np.uint64(positions[walk, player])]
+                samples[walk, group] += gains[walk, player] + ratio * residuals[walk, player]
+    return samples
 
 
 def _importance_ratios(players: int, size: int) -> np.ndarray:
@@ -95,15 +103,21 @@ def _importance_ratios(players: int, size: int) -> np.ndarray:
 def _pair_interactions(walks: Walks, design: Design, pairs: np.ndarray) -> Measured:
     """j's Shapley value in the game of i's gains, by importance weights, and the same with i and j swapped."""
     players = walks.positions.shape[1]
-    with_earlier = walks.gain_gaps * players / np.maximum(walks.positions, 1)
-    with_later = -walks.gain_gaps * players / np.maximum(players - 1 - walks.positions, 1)
+    # By whether the partner comes earlier.
+    weighted = np.dstack([-1 / np.maximum(players - 1 - walks.positions, 1), 1 / np.maximum(walks.positions, 1)])
+    weighted *= players * walks.gain_gaps[..., None]
     noise = (walks.gain_gaps**2).sum(axis=0) + np.finfo(float).tiny
+    return design.in_chunks(partial(_pair_samples, walks.positions, weighted, noise), pairs)
 
-    def samples(chosen: np.ndarray) -> np.ndarray:
-        i, j = chosen.T
-        j_first = walks.positions[:, j] < walks.positions[:, i]
-        from_i = np.where(j_first, with_earlier[:, i], with_later[:, i])
-        from_j = np.where(j_first, with_later[:, j], with_earlier[:, j])
-        return from_j + (from_i - from_j) * (noise[j] / (noise[i] + noise[j]))
 
-    return design.in_chunks(samples, pairs)
+@kernel
+def _pair_samples(positions: np.ndarray, weighted: np.ndarray, noise: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """walks x pairs. Of a pair's two samples, that of the steadier player counts for more."""
+    samples, first_shares = np.empty((len(positions), len(pairs))), 1 / (1 + noise[pairs[:, 0]] / noise[pairs[:, 1]])
+    for walk in range(len(positions)):
+        for pair in range(len(pairs)):
+            i, j = np.uint64(pairs[pair, 0]), np.uint64(pairs[pair, 1])
+            j_first = positions[walk, j] < positions[walk, i]
+            from_i, from_j = weighted[walk, i, np.uint64(j_first)], weighted[walk, j, np.uint64(not j_first)]
+            samples[walk, pair] = from_j + (from_i - from_j) * first_shares[pair]
+    return samples

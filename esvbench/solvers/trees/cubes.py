@@ -37,9 +37,8 @@ class Cubes(NamedTuple):
 @inline
 def _group_value(weights: np.ndarray, present: int, absent: int, of_present: int, of_absent: int) -> float:
     """In a cube worth 1, for a group with that many of its present and its absent players."""
-    if (of_present > 0) == (of_absent > 0):
-        return 0.0
-    return weights[present - of_present, absent] if of_present else -weights[present, absent - of_absent]
+    sign = int(of_present > 0) - int(of_absent > 0)
+    return sign * weights[present - max(of_present, 0), absent - max(of_absent, 0)]
 
 
 @kernel
@@ -51,25 +50,24 @@ def _value_and_neighbours(
     weights: np.ndarray,
     is_member: np.ndarray,
 ) -> tuple[float, np.ndarray]:
-    total, changes = 0.0, np.zeros(is_member.size)
+    total, changes, if_moved = 0.0, np.zeros(is_member.size), np.empty((2, 2))
     for cube, value in enumerate(values):
-        start, middle, stop = starts[cube], starts[cube] + present_counts[cube], starts[cube + 1]
+        start, stop, present = np.uint64(starts[cube]), np.uint64(starts[cube + 1]), present_counts[cube]
+        middle, absent = start + np.uint64(present), starts[cube + 1] - starts[cube] - present
         of_present = of_absent = 0
         for at in range(start, stop):
-            of_present += is_member[members[at]] & (at < middle)
-            of_absent += is_member[members[at]] & (at >= middle)
-        now = _group_value(weights, middle - start, stop - middle, of_present, of_absent)
+            of_present += is_member[np.uint64(members[at])] & (at < middle)
+            of_absent += is_member[np.uint64(members[at])] & (at >= middle)
+        if min(of_present, of_absent) > 1:  # No single move makes it count.
+            continue
+        now = _group_value(weights, present, absent, of_present, of_absent)
         total += value * now
+        for leaves in range(2):  # A move that no player can make reads a wrong weight, which is not used.
+            if_moved[0, leaves] = _group_value(weights, present, absent, of_present + 1 - 2 * leaves, of_absent)
+            if_moved[1, leaves] = _group_value(weights, present, absent, of_present, of_absent + 1 - 2 * leaves)
         for at in range(start, stop):
-            move = -1 if is_member[members[at]] else 1
-            then = _group_value(
-                weights,
-                middle - start,
-                stop - middle,
-                of_present + move * (at < middle),
-                of_absent + move * (at >= middle),
-            )
-            changes[members[at]] += value * (then - now)
+            player = np.uint64(members[at])
+            changes[player] += value * (if_moved[np.uint64(at >= middle), np.uint64(is_member[player])] - now)
     return total, changes
 
 

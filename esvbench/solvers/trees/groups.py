@@ -20,7 +20,8 @@ from esvbench.solvers.trees.cubes import Cubes
 from esvbench.solvers.trees.leaves import list_cubes
 
 _SEARCHED_SIZE = 3
-_MOST_SWAPS = 8
+_MOST_MOVES = 8 * LARGEST_RANKED
+_ROUNDING = 1e-9
 
 
 class _Shared(NamedTuple):
@@ -94,9 +95,7 @@ class TreeGroups(Groups):
             best.append(RankedGroup(group_at(winner, size), float(values[winner]), 0.0))
         if min(largest, self.max_size) > _SEARCHED_SIZE:
             best += super().best_of_each_size(sign, largest)[len(best) :]
-        while len(best) < min(largest, LARGEST_RANKED):
-            best.append(_grown(cubes, np.isin(np.arange(players), best[-1].members), sign))
-        return best
+        return best + _larger_groups(cubes, np.isin(np.arange(players), best[-1].members), sign, largest)
 
     def for_saving(self) -> Groups:
         return self._tabulated() if self.players.size <= NARROW_PLAYERS else ListedGroups.of(self)
@@ -128,18 +127,22 @@ def _by_batch(answers: Sequence[TreeGroups]) -> list[tuple[_Shared, list[int], l
     return list(batches.values())
 
 
-def _grown(cubes: Cubes, is_member: np.ndarray, sign: int) -> RankedGroup:
-    """With the best player added, and then members exchanged for as long as that helps."""
+def _larger_groups(cubes: Cubes, is_member: np.ndarray, sign: int, largest: int) -> list[RankedGroup]:
+    """A floating search from a group that is proven best.
 
-    def move(among: np.ndarray) -> tuple[int, float]:
-        value, changes = cubes.value_and_neighbours(is_member)
-        player = int(np.where(among, sign * changes, -np.inf).argmax())
-        is_member[player] = not is_member[player]
-        return player, value + changes[player]
-
-    _, value = move(~is_member)
-    for _ in range(_MOST_SWAPS if not is_member.all() else 0):
-        (joined, _), (left, value) = move(~is_member), move(is_member)
-        if joined == left:
+    The best player joins for as long as that helps. A member leaves whenever the rest beat all groups of their size.
+    """
+    proven, found = int(is_member.sum()), dict[int, RankedGroup]()
+    for _ in range(_MOST_MOVES):
+        (value, changes), size = cubes.value_and_neighbours(is_member), int(is_member.sum())
+        if size > proven and (size not in found or sign * value > sign * found[size].value):
+            found[size] = RankedGroup(np.flatnonzero(is_member).tolist(), value, 0.0, is_proven_best=False)
+        leaving, joining = (np.where(among, sign * changes, -np.inf) for among in (is_member, ~is_member))
+        smaller = found.get(size - 1)
+        if smaller and leaving.max() - sign * (smaller.value - value) > _ROUNDING * abs(value):
+            is_member[leaving.argmax()] = False
+        elif joining.max() > 0 and size < min(largest, LARGEST_RANKED):
+            is_member[joining.argmax()] = True
+        else:
             break
-    return RankedGroup(np.flatnonzero(is_member).tolist(), float(value), 0.0, is_proven_best=False)
+    return list(found.values())
