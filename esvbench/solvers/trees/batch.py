@@ -1,13 +1,16 @@
 """Running the leaves' kernels over many rows and trees, on all cores and in flat memory."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
 from esvbench.games.forest.paths import Paths
-from esvbench.solvers.trees.leaves import WEIGHTS, add_interactions, add_shapley_values
+from esvbench.solvers.trees.masks import WEIGHTS, Background
+from esvbench.solvers.trees.shapley import add_shapley_values
+from esvbench.solvers.trees.terms import add_terms, binomials
 from esvbench.system.threads import available_cores, in_order, run_stages
 
 _ROWS_AT_ONCE = 1 << 12  # More would spread a table's cost further, but leave the cache.
@@ -48,8 +51,8 @@ def shapley_values(
 
     def solve(call: _Call) -> _Share:
         own, masks = np.zeros((players, call.cells.shape[1] - size)), paths.masks(call.cells.shape[1])
-        leaves = (call.run, paths.leaf_values, paths.is_member)
-        return _Share(call.rows, own, add_shapley_values(*leaves, call.cells, size, paths.slots, masks, WEIGHTS, own))
+        leaves, room = (call.run, paths.leaf_values, paths.is_member), Background.empty(size, paths.slots)
+        return _Share(call.rows, own, add_shapley_values(*leaves, call.cells, room, paths.slots, masks, WEIGHTS, own))
 
     values, mean, total = np.zeros((players, count)), 0.0, len(starts) * len(runs)
     for done, share in enumerate(in_order(solve, calls(), min(total, available_cores())), 1):
@@ -62,18 +65,26 @@ def shapley_values(
 
 def pair_interactions(paths: Paths, background: np.ndarray, rows: np.ndarray, players: int) -> np.ndarray:
     """rows x pairs, in the order of `groups_of_size`."""
-    count, size = rows.shape[1], background.shape[1]
-    interactions = np.zeros((count, comb(players, 2)))
+    present, absent, of_absent = np.indices((paths.slots + 1, paths.slots + 1, 3))
+    weights = (-1.0) ** of_absent * WEIGHTS[present - 2 + of_absent, absent - of_absent]
+    return set_terms(paths, background, rows, players, weights)
+
+
+def set_terms(paths: Paths, background: np.ndarray, rows: np.ndarray, players: int, weights: np.ndarray) -> np.ndarray:
+    """rows x sets, in the order of `groups_of_size`. The weights, as `add_terms` takes them, tell the sets' size."""
+    count, size, order = rows.shape[1], background.shape[1], weights.shape[2] - 1
+    terms, places = np.zeros((count, comb(players, order))), binomials(players, order)
     step = min(_ROWS_AT_ONCE // 4, -(-count // available_cores()))
 
-    def add(start: int, run: np.ndarray) -> None:
+    def add(run: np.ndarray, start: int) -> None:
         cells = _side_by_side(background, rows[:, start : start + step])
-        masks, own = paths.masks(cells.shape[1]), interactions[start : start + step]
-        add_interactions(run, paths.leaf_values, paths.is_member, cells, size, paths.slots, masks, WEIGHTS, own)
+        room, masks = Background.empty(size, paths.slots), paths.masks(cells.shape[1])
+        leaves = (run, paths.leaf_values, paths.is_member)
+        add_terms(*leaves, cells, room, paths.slots, masks, weights, places, terms[start : start + step])
 
     for run in _runs(paths, size + step):
-        run_stages(lambda start, run=run: add(start, run), [range(0, count, step)], min(count, available_cores()))  # type: ignore[misc]
-    return interactions
+        run_stages(partial(add, run), [range(0, count, step)], min(count, available_cores()))
+    return terms
 
 
 def _side_by_side(background: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.solvers.trees.leaves import WEIGHTS
+from esvbench.games.forest.paths import Paths, take_step
+from esvbench.solvers.trees.masks import WEIGHTS, Background, find_distinct, size_of
 from esvbench.system.jit import inline, kernel
 from esvbench.system.memory import empty_table
+from esvbench.system.wide import first_lane
 
 
 class Cubes(NamedTuple):
@@ -15,6 +17,12 @@ class Cubes(NamedTuple):
     starts: np.ndarray  # Of each cube's run of `members`, and the end of the last.
     present_counts: np.ndarray  # The first so many of a run must be present, and the rest absent.
     members: np.ndarray
+
+    @classmethod
+    def of(cls, paths: Paths, background: np.ndarray, row: np.ndarray) -> "Cubes":
+        cells = np.ascontiguousarray(np.column_stack([background, row]))
+        room, masks = Background.empty(background.shape[1], paths.slots), paths.masks(cells.shape[1])
+        return cls(*_list_cubes(paths.steps, paths.leaf_values, paths.is_member, cells, room, masks))
 
     def table(self, players: int) -> np.ndarray:
         table = empty_table(1 << players)
@@ -32,6 +40,37 @@ class Cubes(NamedTuple):
         _add_joint_terms(*self, WEIGHTS, *by_size)
         _add_smaller_terms(*by_size)
         return by_size[:largest]
+
+
+@kernel
+def _list_cubes(
+    steps: np.ndarray,
+    leaf_values: np.ndarray,
+    is_member: np.ndarray,
+    cells: np.ndarray,
+    room: Background,
+    masks: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of `Cubes`, for the one explained row that follows the background."""
+    distinct, counts, size, holders = room.masks, room.counts, room.masks.size, np.empty(len(masks), np.int32)
+    values, starts, present_counts, members = [0.0][:0], [0], [0][:0], [np.int32(0)][:0]  # Empty, but typed.
+    for step in steps:
+        take_step(step, cells, is_member, masks)
+        holders[step.slot] = step.player
+        if step.leaf < 0 or leaf_values[step.leaf] == 0:
+            continue
+        own = np.uint64(masks[step.depth + 1, size])
+        for place in range(find_distinct(masks[step.depth + 1, :size], step.slots, room)):
+            if not distinct[place] & own:
+                for failed in (distinct[place], own):
+                    mask = failed
+                    while mask:
+                        members.append(holders[first_lane(mask)])
+                        mask &= mask - np.uint64(1)
+                values.append(leaf_values[step.leaf] * counts[place] / size)
+                present_counts.append(size_of(distinct[place]))
+                starts.append(len(members))
+    return np.array(values), np.array(starts), np.array(present_counts), np.array(members)
 
 
 @inline

@@ -17,7 +17,6 @@ from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, places_of
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.trees import batch
 from esvbench.solvers.trees.cubes import Cubes
-from esvbench.solvers.trees.leaves import list_cubes
 
 _SEARCHED_SIZE = 3
 _MOST_MOVES = 8 * LARGEST_RANKED
@@ -110,10 +109,7 @@ class TreeGroups(Groups):
 @lru_cache(maxsize=1)
 def _cubes(groups: TreeGroups) -> Cubes:
     games, score, _ = groups._shared
-    cells, paths = np.ascontiguousarray(np.hstack([games.background, games.rows[:, [groups._row]]])), score.paths
-    cubes = Cubes(
-        *list_cubes(paths.steps, paths.leaf_values, paths.is_member, cells, paths.slots, paths.masks(cells.shape[1]))
-    )
+    cubes = Cubes.of(score.paths, games.background, games.rows[:, groups._row])
     return cubes._replace(values=score.sign * cubes.values)
 
 
