@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import GradientBoostingClassifier
 
 from esvbench import EsvbenchError, explain, explain_many, linear_lime, linear_lime_many, minimal_patterns
 
@@ -103,6 +104,18 @@ def test_a_cluster_gives_the_local_answer_even_when_a_worker_is_killed(cluster, 
     result = explain(counting_model(tmp_path, kill_once=True), DATA[0], DATA[1:], workers=cluster)
     assert (tmp_path / "killed").exists() and set(loads_per_process(tmp_path)) == {1}
     assert_array_equal(result.shapley, explain(counting_model(tmp_path), DATA[0], DATA[1:]).shapley)
+
+
+@pytest.mark.parametrize("output", ["default", "raw"])
+def test_a_cluster_solves_the_rows_of_a_tree_model(cluster, output):
+    cluster.wait_for_workers(2, timeout=30)
+    model = GradientBoostingClassifier(n_estimators=5, random_state=0).fit(DATA, DATA[:, 0] > DATA[:, 1])
+    with pytest.importorskip("distributed").get_task_stream(cluster) as stream:
+        spread = explain_many(model, DATA, DATA, model_output=output, workers=cluster)
+    local = explain_many(model, DATA, DATA, model_output=output)
+    assert len({task["worker"] for task in stream.data}) == 2 and spread[0].model_rows == 0
+    assert_allclose(spread.shapley, local.shapley, atol=1e-14)
+    assert_allclose(spread.interactions, local.interactions, atol=1e-14)
 
 
 def test_the_commands_use_a_scheduler(cluster, cli):

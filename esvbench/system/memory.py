@@ -1,5 +1,8 @@
 """How much memory is free, and large allocations."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +54,18 @@ def require_memory(needed_bytes: float, purpose: str) -> None:
         raise TooLargeError(
             f"{purpose} needs {min(needed_bytes, 1e300) / 2**30:.4g} GiB of memory, and {free / 2**30:.3g} GiB is free."
         )
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """For making many small objects that stay. Python would search all others for garbage, again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def empty_table(size: int) -> np.ndarray:

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from esvbench.errors import TooLargeError, describe
-from esvbench.experiments.peers import tree_workloads, workloads
+from esvbench.experiments.peers import tree_workloads as trees
+from esvbench.experiments.peers import workloads
 from esvbench.experiments.peers.libraries import NotInstalled, quietly
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.timer import repeat, with_peak_bytes
@@ -26,8 +27,50 @@ class Entry(NamedTuple):
     with_memory: bool = False
     part: str = "speed"  # As `run-peers --only` names it.
     least_cores: int = 1
+    is_long: bool = False  # The peer takes minutes, so it runs once.
 
 
+def _on_one_core(entry: Entry) -> Entry:
+    comparison = partial(trees.on_one_core, entry.comparison)
+    return entry._replace(work=f"{entry.work}, 1 core", target=None, comparison=comparison)
+
+
+_TREES = "2,000 rows, 300 trees, {:,} background rows"
+_TREE_ENTRIES = (
+    Entry(_TREES, "Woodelf", 40, trees.values_beside_woodelf, 100),
+    Entry(_TREES, "Woodelf", 25, trees.values_beside_woodelf, 10_000),
+    Entry("their pair interactions, {} background rows", "Woodelf", 10, trees.interactions_beside_woodelf, 100),
+    *(
+        Entry("{:,} rows, 300 trees", f"XGBoost {method}", target, partial(trees.values_beside_xgboost, method), size)
+        for method, size, target in (("pred_contribs", 2000, 5), ("predict", 100_000, 1 / 8))
+    ),
+    Entry("1 row, 300 trees, {} background rows", "shap tree", 1, trees.one_row_beside_shap, 100),
+    Entry(
+        "{:,} rows, 3 fully grown trees, 100 background rows",
+        "shap tree",
+        20,
+        partial(trees.grown_forest_beside_shap, 100),
+        2000,
+    ),
+    *(
+        Entry(
+            f"probabilities of {{}} rows to precision {precision}, 2,000 background rows",
+            "shap tree",
+            target,
+            partial(trees.probabilities_beside_shap, precision),
+            200,
+        )
+        for precision, target in ((0.025, 2), (0.01, None))
+    ),
+)
+_DEEP_AND_LARGE = Entry(
+    "{:,} rows, 3 fully grown trees, 10,000 background rows",
+    "shap tree",
+    300,
+    partial(trees.grown_forest_beside_shap, 10_000),
+    2000,
+    is_long=True,
+)
 _COPY, _EXACT = "table.copy()", "shap exact"
 ENTRIES = (
     *(
@@ -94,33 +137,9 @@ ENTRIES = (
         )
         for kind in ("floats", "Adult")
     ),
-    *(
-        Entry(
-            "2,000 rows, 300 trees, {:,} background rows", "Woodelf", target, tree_workloads.values_beside_woodelf, size
-        )
-        for size, target in ((100, 40), (10_000, 25))
-    ),
-    Entry(
-        "their pair interactions, {} background rows", "Woodelf", 10, tree_workloads.interactions_beside_woodelf, 100
-    ),
-    *(
-        Entry(
-            "{:,} rows, 300 trees",
-            f"XGBoost {method}",
-            target,
-            partial(tree_workloads.values_beside_xgboost, method),
-            size,
-        )
-        for method, size, target in (("pred_contribs", 2000, 5), ("predict", 100_000, 1 / 8))
-    ),
-    Entry("1 row, 300 trees, {} background rows", "shap tree", 1, tree_workloads.one_row_beside_shap, 100),
-    Entry(
-        "2,000 rows, 3 fully grown trees, {} background rows",
-        "shap tree",
-        20,
-        partial(tree_workloads.grown_forest_beside_shap, 2000),
-        100,
-    ),
+    *_TREE_ENTRIES,
+    *map(_on_one_core, _TREE_ENTRIES),
+    _DEEP_AND_LARGE,
     Entry("linear_lime, MLP, all {} features", "lime", 4, workloads.lime_beside_lime, 12, 12),
     Entry("linear_lime, MLP, choosing {}", "lime", 20, workloads.lime_beside_lime, 5),
     *(
@@ -138,7 +157,7 @@ ENTRIES = (
             f"{{:,}} rows, 300 trees, on {cores} cores",
             "1 core",
             None,
-            partial(tree_workloads.cores_beside_one, cores),
+            partial(trees.cores_beside_one, cores),
             rows,
             part="cores",
             least_cores=cores,
@@ -184,14 +203,15 @@ def guarded(measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 def _measure(entry: Entry, size: int, seconds: float) -> dict[str, Any]:
     with entry.comparison(size) as comparison:
-        # These first calls also compile and warm both sides.
+        # These first calls also compile and warm both sides. An answer is kept only to be compared.
         if comparison.difference:
             difference = comparison.difference(comparison.ours(), comparison.theirs())
-        else:  # Both answers may not fit in memory together.
+        else:
             difference = None
-            comparison.ours()
-            comparison.theirs()
-        ours, theirs = repeat([comparison.ours, comparison.theirs], seconds, least=3 if seconds else 1)
+            for call in (comparison.ours,) if entry.is_long else (comparison.ours, comparison.theirs):
+                call()
+        least = 3 if seconds and not entry.is_long else 1
+        ours, theirs = repeat([comparison.ours, comparison.theirs], seconds, least)
         peaks = [
             with_peak_bytes(call)[1] if entry.with_memory else None for call in (comparison.ours, comparison.theirs)
         ]

@@ -1,12 +1,13 @@
 """The speed comparisons on tree ensembles. Both sides include their set-up."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 from esvbench.experiments.peers import libraries
 from esvbench.experiments.peers.workloads import Comparison, largest_gap
@@ -15,6 +16,7 @@ from esvbench.system.threads import using_cores
 
 _FEATURES, _TRAINING_ROWS, _ROWS = 30, 10_000, 2000
 _FLOAT32_ROUNDING = 1e-4  # Woodelf works in float32.
+_CHECKED_ROWS, _PROBABILITY_ERROR = 50, 0.03
 
 
 def _frame(rows: int, seed: int) -> pd.DataFrame:
@@ -25,7 +27,8 @@ def _trained(model: Any) -> Any:
     frame, random = _frame(_TRAINING_ROWS, 0), np.random.default_rng(0)
     data = frame.to_numpy()
     products = data[:, random.integers(0, _FEATURES, (2, 15))].prod(axis=1).sum(axis=1)
-    return model.fit(frame, np.sin(data) @ random.normal(size=_FEATURES) + products + random.normal(size=len(data)))
+    target = np.sin(data) @ random.normal(size=_FEATURES) + products + random.normal(size=len(data))
+    return model.fit(frame, target > np.median(target) if is_classifier(model) else target)
 
 
 @cache
@@ -73,10 +76,32 @@ def one_row_beside_shap(background_rows: int) -> Iterator[Comparison]:
 
 
 @contextmanager
-def grown_forest_beside_shap(rows: int, background_rows: int) -> Iterator[Comparison]:
+def grown_forest_beside_shap(background_rows: int, count: int) -> Iterator[Comparison]:
     from sklearn.ensemble import RandomForestRegressor
 
-    yield _beside_shap(_trained(RandomForestRegressor(3, random_state=0)), rows, background_rows)
+    yield _beside_shap(_trained(RandomForestRegressor(3, random_state=0)), count, background_rows)
+
+
+@contextmanager
+def probabilities_beside_shap(precision: float | None, count: int) -> Iterator[Comparison]:
+    """Shap runs as it does by default, on 100 of the rows. The difference is ours from a far finer estimate."""
+    model = _trained(libraries.library("xgboost").XGBClassifier(n_estimators=300, max_depth=6))
+    rows, background = _frame(count, 1), _frame(2000, 2)
+    finer = explain_many(model, rows[:_CHECKED_ROWS], background, budget=4_000_000, seed=1, progress=False).shapley
+    explainer = partial(libraries.library("shap").TreeExplainer, model, background, model_output="probability")
+    yield Comparison(
+        lambda: explain_many(model, rows, background, precision=precision, progress=False).shapley,
+        lambda: explainer().shap_values(rows, check_additivity=False),
+        lambda ours, _: float(np.linalg.norm(ours[:_CHECKED_ROWS] - finer) / np.linalg.norm(finer)),
+        _PROBABILITY_ERROR,
+    )
+
+
+@contextmanager
+def on_one_core(comparison: Callable[[int], AbstractContextManager[Comparison]], size: int) -> Iterator[Comparison]:
+    """Both sides."""
+    with comparison(size) as both, using_cores(1):
+        yield both
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, places_of
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.trees import batch
 from esvbench.solvers.trees.cubes import Cubes
+from esvbench.system.memory import without_collections
 
 _SEARCHED_SIZE = 3
 _MOST_MOVES = 8 * LARGEST_RANKED
@@ -38,7 +39,8 @@ class TreeGroups(Groups):
     @classmethod
     def for_each(cls, games: ForestGames, score: Score, max_size: int) -> np.ndarray:
         shared = _Shared(games, score, max_size)
-        return np.fromiter(map(cls, repeat(shared), range(len(games))), object, len(games))
+        with without_collections():
+            return np.fromiter(map(cls, repeat(shared), range(len(games))), object, len(games))
 
     @property
     def players(self) -> np.ndarray:  # type: ignore[override]
