@@ -11,7 +11,6 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import esvbench
-from esvbench.files.unfinished import Part, Parts
 from esvbench.results.overview import Overview
 from esvbench.views import export
 
@@ -55,19 +54,19 @@ def test_names_stay_text_when_shown_or_drawn(kind):
     result = MAKERS[kind]()
     assert "\x1b" not in repr(result) and all(name in repr(result) for name in [*NAMES[:4], "\\x1b[31m", "年齢"])
     assert "<script>" not in result._repr_html_() and "&lt;script&gt;" in result._repr_html_()
-    for options in [{"kind": name} for name in getattr(result, "plot_kinds", [None]) if name] or [{}]:
+    for options in [{"kind": name} for name in result.plot_kinds if name != "cohorts"]:
         axes = result.plot(**options)
         axes.figure.canvas.draw()  # `$x^$` fails here if it is read as mathematics.
         assert not any("\x1b" in label.get_text() for label in axes.get_yticklabels())
 
 
 def test_names_stay_text_in_files(tmp_path):
-    results, answers = [MAKERS[kind]().as_results() for kind in ("exact", "lime", "patterns")], Parts(None, None)
-    answers.add(Part([Overview.of_part(own, 0, 1) for own in results], export.lines(results, [".csv"])), is_last=True)
-    export.write(tmp_path / "out.csv", answers)
+    results = [MAKERS[kind]().as_results() for kind in ("exact", "lime", "patterns")]
+    answers = list(map(Overview.of, results)), lambda suffix: export.lines(results, [suffix]).values()
+    export.write(tmp_path / "out.csv", *answers)
     cells = [cell for row in csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines()) for cell in row]
     assert {"'=1+1", "'@cmd", "年齢"} <= set(cells) and not any(cell.startswith(("=", "@")) for cell in cells)
-    export.write(tmp_path / "out.html", answers)
+    export.write(tmp_path / "out.html", *answers)
     page = (tmp_path / "out.html").read_text("utf-8")
     pictures = [base64.b64decode(data).decode() for data in re.findall(r'base64,([^"]+)', page)]
     assert len(pictures) == 5 and not any("<script" in text for text in [page, *pictures]) and "年齢" in pictures[0]

@@ -97,3 +97,8 @@ class Adapter(ABC):
     def links(self) -> list[Link]:
         """Unusual ways in which an output may follow from the raw score. They too are checked."""
         return []
+
+    @property
+    def name(self) -> str:
+        """For a report."""
+        return getattr(self.model, "__name__", type(self.model).__name__)

@@ -42,6 +42,9 @@ _PASSED_ON = ("model_output", "solver", "seed", "budget", "precision", "max_grou
 )
 @click.option("--solver", default="auto", show_default=True, help="Or linear, trees, table or estimate.")
 @click.option("--group", "groups", metavar="NAME=A,B", multiple=True, help="Columns that act as one; repeatable.")
+@click.option(
+    "--one-hot", metavar="LIST", callback=options.comma_list, help="Prefixes of one-hot columns to join, or all."
+)
 @click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else an estimate]")
 @click.option(
     "--precision",
@@ -104,7 +107,7 @@ def command(
     from esvbench.files.unfinished import keeping_parts
     from esvbench.files.writing import prepare_output
     from esvbench.system.cluster import dask_client
-    from esvbench.views import export
+    from esvbench.views import export, lines, summaries
 
     request = Request(
         _parse_methods(methods),
@@ -121,21 +124,22 @@ def command(
         with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
             inputs = read_inputs(model, data, background, given) if model and data else demo_inputs()
             chosen, grouped = _parse_rows(rows, len(inputs.table)), _parse_groups(groups, list(inputs.table.columns))
-            work = Work(inputs, chosen, request, grouped, given["background_sample"], sorted(suffixes))
+            one_hot = True if given["one_hot"] == ["all"] else given["one_hot"]
+            work = Work(inputs, chosen, request, grouped, one_hot, given["background_sample"], sorted(suffixes))
             parts = stack.enter_context(
                 keeping_parts(outs[0] if outs else None, work.fingerprint, resume, options.tell)
             )
             explain_in_parts(work, parts, client or given["workers"])
         for out in outs:
-            export.write(out, parts)
+            export.write(out, parts.overviews, parts.lines)
         parts.mark_delivered()
         for out in outs:
             options.tell(f"Wrote {out}")
         if output_format == "json":
-            export.write_lines(sys.stdout.buffer, ".json", parts)
+            lines.join(sys.stdout.buffer, ".json", parts.lines(".json"))
             sys.stdout.flush()
         else:
-            options.show(export.terminal_sections(parts.overviews))
+            options.show(summaries.terminal_sections(parts.overviews))
 
 
 def _parse_methods(texts: tuple[str, ...]) -> tuple[str, ...]:

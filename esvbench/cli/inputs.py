@@ -11,6 +11,7 @@ from esvbench.errors import InputError, listing, naming_model_errors
 from esvbench.files.models import load_model, model_file
 from esvbench.files.tables.reading import read_tables
 from esvbench.files.tables.sheet import Hints, match_columns
+from esvbench.results.rows import Sources
 
 
 class Inputs(NamedTuple):
@@ -18,13 +19,14 @@ class Inputs(NamedTuple):
     model_file: Path | None
     table: pd.DataFrame
     background: pd.DataFrame
+    names: Sources  # Of the files, without their folders.
 
 
 def demo_inputs() -> Inputs:
     from esvbench.experiments.adult import demo_model
 
     model, table, background = demo_model()
-    return Inputs(model, None, table, background)
+    return Inputs(model, None, table, background, Sources("", "the Adult test data", "the Adult training data"))
 
 
 def read_inputs(source: str, data: Path, background: Path | None, given: dict[str, Any]) -> Inputs:
@@ -48,7 +50,8 @@ def read_inputs(source: str, data: Path, background: Path | None, given: dict[st
     hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "dates", "sheet", "header", "drop")})
     paths = [data] if background in (None, data) else [data, background]
     tables = read_tables([path for path in paths if path], trained.names or given["features"], kinds, hints)
-    return Inputs(model, model_file(source), tables[0], tables[-1])
+    names = ["standard input" if path.name == "-" else path.name for path in (Path(source), data, background or data)]
+    return Inputs(model, model_file(source), tables[0], tables[-1], Sources(*names))
 
 
 def _named(names: list[str], wanted: tuple[str, ...]) -> list[str]:

@@ -3,7 +3,8 @@
 import hashlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,10 +12,12 @@ import numpy as np
 import pandas as pd
 
 from esvbench.cli.inputs import Inputs
+from esvbench.explaining.advice import on_command_line
 from esvbench.explaining.engine import Analysis, prepare
-from esvbench.explaining.request import Request
+from esvbench.explaining.request import SHAPLEY, Request
 from esvbench.files.unfinished import Part, Parts
-from esvbench.results.overview import Overview
+from esvbench.results.many import ShapleyResults
+from esvbench.results.overview import Overview, studied_rows
 from esvbench.version import __version__
 from esvbench.views import export
 from esvbench.views.progress import progress_bar
@@ -33,12 +36,19 @@ class Work:
     runs: list[range]  # Of the table's rows.
     request: Request
     groups: dict[str, list[str]]
+    one_hot: list[str] | bool | None
     background_sample: int | None
     suffixes: list[str]
 
+    def prepared(self, rows: np.ndarray, workers: Any) -> AbstractContextManager[Analysis]:
+        model, _, table, background, files = self.inputs
+        options: dict[str, Any] = {name: getattr(self, name) for name in ("groups", "one_hot", "background_sample")}
+        return prepare(model, table.iloc[rows], background, self.request, files=files, workers=workers, **options)
+
     def fingerprint(self) -> str:
         """Of all that the results depend on. The number of workers is not part of it."""
-        inputs, settings = self.inputs, (self.runs, self.request, self.groups, self.background_sample, self.suffixes)
+        inputs = self.inputs
+        settings = (self.runs, self.request, self.groups, self.one_hot, self.background_sample, self.suffixes)
         digest = hashlib.sha256(repr((__version__, settings, list(inputs.table.columns))).encode())
         digest.update(inputs.model_file.read_bytes() if inputs.model_file else b"")
         for frame in (inputs.table, inputs.background):
@@ -50,28 +60,42 @@ def explain_in_parts(work: Work, parts: Parts, workers: Any) -> None:
     """The rows that `parts` does not have yet."""
     inputs, rows = work.inputs, np.concatenate([np.arange(run.start, run.stop) for run in work.runs])
     width = inputs.table.shape[1]
-    options = {"groups": work.groups, "workers": workers, "background_sample": work.background_sample}
+    writes_page = ".html" in work.suffixes
     with progress_bar("Explaining", enabled=True) as show:
 
         def show_run(size: int, done: float) -> None:
             show((parts.rows + done * size) / rows.size)
 
+        if writes_page and parts.rows and SHAPLEY in work.request.methods:
+            _study_again(work, parts, rows, workers)
         while parts.rows < rows.size:
-            table = inputs.table.iloc[rows[parts.rows :][: max(1, _PREPARED_CELLS // width)]]
-            with prepare(inputs.model, table, inputs.background, work.request, **options) as analysis:
+            with work.prepared(rows[parts.rows :][: max(1, _PREPARED_CELLS // width)], workers) as analysis:
+                analysis.introduce(show, on_command_line)
                 for run in _timed_runs(analysis, max(1, _MOST_PART_CELLS // width)):
                     results = analysis.answer(run, partial(show_run, len(run)))
-                    overviews = [Overview.of_part(own, parts.rows, rows.size) for own in results]
+                    overviews = [Overview.of(own, parts.rows, rows.size) for own in results]
+                    overviews = overviews if writes_page else [replace(own, studied=[]) for own in overviews]
                     is_last = parts.rows + len(run) == rows.size
                     parts.add(Part(overviews, export.lines(results, work.suffixes)), is_last)
                     show(parts.rows / rows.size)
 
 
+def _study_again(work: Work, parts: Parts, rows: np.ndarray, workers: Any) -> None:
+    """A page needs the groups of some rows, which a stopped job has not kept."""
+    places = studied_rows(rows.size, len(parts.overviews[0].features))
+    with work.prepared(rows[places[places < parts.rows]], workers) as analysis:
+        results = analysis.answer(analysis.rows, lambda _: None)
+    parts.overviews = [
+        replace(overview, studied=[own]) if isinstance(own, ShapleyResults) else overview
+        for overview, own in zip(parts.overviews, results, strict=True)
+    ]
+
+
 def _timed_runs(analysis: Analysis, most: int) -> Iterator[range]:
     """Each is sized by how long the last one took."""
     fewest = 2 * analysis.workers if analysis.workers > 1 else 1  # So that workers get whole rows.
-    most = min(most, _MOST_TABULATED_ROWS) if analysis.calls_model else most
-    start, size = 0, fewest if analysis.calls_model else _FIRST_READ_ROWS
+    most = min(most, _MOST_TABULATED_ROWS) if analysis.goes_row_by_row else most
+    start, size = 0, fewest if analysis.goes_row_by_row else _FIRST_READ_ROWS
     while start < len(analysis.rows):
         began, run = time.monotonic(), analysis.rows[start : start + size]
         yield run

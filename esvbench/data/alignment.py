@@ -17,7 +17,7 @@ from esvbench.data.containers import (
     is_sparse,
     take_columns,
 )
-from esvbench.data.players import assign_players
+from esvbench.data.one_hot import players_with_one_hot
 from esvbench.data.stacking import stack
 from esvbench.errors import InputError, listing
 
@@ -39,7 +39,12 @@ class Aligned(NamedTuple):
 
 
 def align(
-    model: ModelColumns, given_rows: Any, given_background: Any, feature_names: Sequence[Any] | None, groups: Any
+    model: ModelColumns,
+    given_rows: Any,
+    given_background: Any,
+    feature_names: Sequence[Any] | None,
+    groups: Any = None,
+    one_hot: Any = None,
 ) -> Aligned:
     rows, background = as_container(given_rows, "row"), as_container(given_background, "background")
     labels = _row_labels(rows)
@@ -60,7 +65,7 @@ def align(
         background = background.to_pandas()
     if frame_columns is not None and isinstance(given_rows, pd.DataFrame):
         background = _keeping_none(background, rows)
-    data = stack(background, rows, assign_players(shown_names, groups), frame_columns)
+    data = stack(background, rows, players_with_one_hot(shown_names, groups, one_hot, background), frame_columns)
     has_own_types = is_frame(given_rows) or is_sparse(given_rows) or isinstance(given_rows, np.ndarray)
     own_rows = _own_form(rows, frame_columns) if has_own_types else None
     return Aligned(data, labels, own_rows, _own_form(background, frame_columns))

@@ -118,3 +118,13 @@ def missing_counts(data: Container) -> np.ndarray:
         gaps_before = np.r_[0, np.cumsum(pd.isna(data.data))]
         return np.diff(gaps_before[data.indptr])
     return np.asarray(pd.isna(data.to_pandas() if is_polars(data) else data)).sum(axis=1)
+
+
+def as_pandas(cells: Container) -> pd.DataFrame:
+    """A frame of its own, with the same types."""
+    if isinstance(cells, pd.DataFrame):
+        return own_copy(cells)
+    if is_polars(cells):
+        return cells.to_pandas()
+    matrix = cells.toarray() if is_sparse(cells) else cells
+    return pd.DataFrame(matrix, dtype=matrix.dtype, copy=True)

@@ -1,7 +1,7 @@
 """Who the players are: each column alone, or the user's groups of columns."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from esvbench.errors import InputError, listing
 class Players:
     names: list[Any]
     owners: np.ndarray  # Each column's player.
+    categories: Mapping[int, list[str]] = field(default_factory=dict)  # For one-hot players, each column's.
 
     @classmethod
     def one_per_column(cls, names: list[Any]) -> "Players":
@@ -24,11 +25,8 @@ class Players:
         return self.owners.size == len(self.names) and bool((self.owners == np.arange(self.owners.size)).all())
 
 
-def assign_players(columns: list[Any], groups: Any) -> Players:
+def assign_players(columns: list[Any], groups: Mapping[Any, Any]) -> Players:
     """A group stands where its first column does."""
-    if groups is None:
-        return Players.one_per_column(columns)
-    groups = _named_groups(groups)
     group_of: dict[int, Any] = {}
     for group, members in groups.items():
         places = [find_feature(columns, member) for member in members]
@@ -44,7 +42,7 @@ def assign_players(columns: list[Any], groups: Any) -> Players:
     return Players(list(numbers), np.array(owners))
 
 
-def _named_groups(groups: Any) -> Mapping[Any, Any]:
+def named_groups(groups: Any) -> Mapping[Any, Any]:
     if _is_list(groups):
         lists = list(groups.values() if isinstance(groups, Mapping) else groups)
         if all(map(_is_list, lists)):

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from esvbench.data.containers import Container, Selection, as_frame, is_polars, is_sparse, own_copy, take_rows
+from esvbench.data.containers import Container, Selection, as_frame, as_pandas, take_columns, take_rows
+from esvbench.data.one_hot import decoded
 from esvbench.data.players import Players
 
 
@@ -21,23 +22,21 @@ class FeatureValues:
         return type(self)(take_rows(self.cells, rows), self.players)
 
     def by_player(self) -> pd.DataFrame:
-        """Rows x players, numbered from 0. A group of columns has a tuple of their values."""
-        frame = self._by_column()
-        if self.players.are_columns:
+        """Rows x players, numbered from 0. One-hot columns give their category, and any other group a tuple."""
+        frame = as_pandas(self.cells)
+        if self.players.are_columns and not self.players.categories:
             return frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
-        columns = []
-        for player in range(len(self.players.names)):
-            own = frame.iloc[:, self.players.owners == player]
-            if own.shape[1] == 1:
-                columns.append(own.iloc[:, 0].reset_index(drop=True))
-            else:
-                columns.append(np.fromiter(own.itertuples(index=False, name=None), object, len(own)))
-        return as_frame(columns)
+        blocks = (frame.iloc[:, self.players.owners == player] for player in range(len(self.players.names)))
+        return as_frame([self._joined(player, block) for player, block in enumerate(blocks)])
 
-    def _by_column(self) -> pd.DataFrame:
-        if isinstance(self.cells, pd.DataFrame):
-            return own_copy(self.cells)
-        if is_polars(self.cells):
-            return self.cells.to_pandas()
-        matrix = self.cells.toarray() if is_sparse(self.cells) else self.cells
-        return pd.DataFrame(matrix, dtype=matrix.dtype, copy=True)
+    def of_player(self, player: int) -> pd.Series:
+        """One column of `by_player`, at the cost of one."""
+        block = take_columns(self.cells, np.flatnonzero(self.players.owners == player).tolist())
+        return self._joined(player, as_pandas(block))
+
+    def _joined(self, player: int, block: pd.DataFrame) -> pd.Series:
+        if player in self.players.categories:
+            return pd.Series(decoded(block, self.players.categories[player]), dtype=object)
+        if block.shape[1] == 1:
+            return block.iloc[:, 0].reset_index(drop=True)
+        return pd.Series(np.fromiter(block.itertuples(index=False, name=None), object, len(block)))

@@ -8,9 +8,11 @@ from typing import Any, Literal, TypedDict, Unpack
 from esvbench.errors import OptionError, listing
 from esvbench.explaining.engine import analyse
 from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
+from esvbench.results.compared import Compared
 from esvbench.results.lime import LimeExplanation, LimeResults
+from esvbench.results.many import ShapleyResults
 from esvbench.results.patterns import PatternExplanation, PatternResults
-from esvbench.results.shapley import Explanation, ShapleyResults
+from esvbench.results.shapley import Explanation
 
 ModelOutput = Literal["default", "raw"]
 Samples = int | Literal["all"]
@@ -20,6 +22,7 @@ class Options(TypedDict, total=False):
     """Options that every function takes; `explain` describes them."""
 
     groups: Any
+    one_hot: Sequence[str] | bool | None
     workers: int | Executor | Any
     seed: int
     budget: int | None
@@ -42,6 +45,7 @@ def explain(
     solver: str = "auto",
     precision: float | None = None,
     max_group_size: int = 2,
+    one_hot: Sequence[str] | bool | None = None,
     background_sample: int | None = None,
     feature_names: Sequence[Any] | None = None,
     progress: bool = True,
@@ -65,6 +69,7 @@ def explain(
         precision: An estimate stops once every standard error is this share of the row's largest value.
             By default 0.01, or with a budget, not before that is spent.
         max_group_size: The largest groups to cover when there are too many features for all of them.
+        one_hot: Prefixes of one-hot columns, each to act as one feature, as in `["sex"]`; or True for all.
         background_sample: Use only this many random background rows.
         feature_names: Names for the columns of an array.
         progress: Show a bar on long work, in a terminal or notebook.
@@ -72,6 +77,7 @@ def explain(
     request = Request((SHAPLEY,), target, model_output, solver, precision=precision, max_group_size=max_group_size)
     options = Options(
         groups=groups,
+        one_hot=one_hot,
         workers=workers,
         seed=seed,
         budget=budget,
@@ -160,5 +166,5 @@ def _run(model: Any, rows: Any, background: Any, request: Request, options: Opti
     request = replace(request, seed=given.pop("seed", request.seed), budget=given.pop("budget", None))
     by_target = analyse(model, rows, background, request, single=single, **given)
     if request.has_many_targets:
-        return {results[0].target: results[0] if single else results for results in by_target}
+        return Compared({results[0].target: results[0] if single else results for results in by_target})
     return by_target[0][0] if single else by_target[0]

@@ -16,6 +16,7 @@ from esvbench.data.alignment import Aligned, align
 from esvbench.data.containers import as_container, take_rows
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, naming_model_errors, whole_number
+from esvbench.explaining.advice import Spelling, advice, in_python
 from esvbench.explaining.forests import read_forest_games
 from esvbench.explaining.job import Job, prepare_job
 from esvbench.explaining.planner import allowed_solvers, choose_solver
@@ -24,11 +25,12 @@ from esvbench.explaining.rows import Progress, answer_job, solve_in_runs
 from esvbench.explaining.shortcuts import ReadGames, read_linear_games
 from esvbench.results.base import Results
 from esvbench.results.methods import RESULT_TYPES
-from esvbench.results.rows import Rows
+from esvbench.results.rows import Rows, Sources
 from esvbench.solvers.answers import Answers, boxed
 from esvbench.solvers.base import Task
 from esvbench.system.workers import Pool, check_workers
-from esvbench.views.progress import progress_bar
+from esvbench.views.progress import Waiting, progress_bar
+from esvbench.views.words import counted, from_file
 
 # Ways to read all the rows' games off a model, each with the solver that they are for.
 _READERS = {"linear": read_linear_games, "trees": read_forest_games}
@@ -41,16 +43,21 @@ class _Solved(NamedTuple):
     columns: np.ndarray  # The explained score of each row.
 
 
+_NO_FILES = Sources()
 _Source = Callable[[range, Progress], Iterator[_Solved]]
 
 
 class Analysis:
     """A checked model and aligned data, from which any run of the rows can be answered."""
 
-    def __init__(self, aligned: Aligned, sources: list[_Source], pools: list[Pool]) -> None:
-        self._aligned, self._sources = aligned, sources
-        self.rows, self.calls_model = range(len(aligned.labels)), bool(pools)
-        self.workers = pools[0].size if pools else 1
+    def __init__(self, aligned: Aligned, sources: list[_Source], jobs: list[Job], workers: int, names: Sources) -> None:
+        self._aligned, self._sources, self._jobs, self._names = aligned, sources, jobs, names
+        self.rows, self.goes_row_by_row, self.workers = range(len(aligned.labels)), bool(jobs), workers
+
+    def introduce(self, waiting: Waiting, spell: Spelling) -> None:
+        waiting.advice = partial(advice, self._jobs, self.workers == 1, self._aligned.data.background_size, spell)
+        if any(job.model.calls_model for job in self._jobs):
+            waiting.watch_first_step()
 
     def answer(self, rows: range, show: Progress) -> list[Results[Any]]:
         """Results for each requested method in turn, and within it for each target."""
@@ -58,7 +65,9 @@ class Analysis:
         chosen, (data, labels, own_rows, _) = slice(rows.start, rows.stop), self._aligned
         cells = take_rows(own_rows, chosen) if isinstance(own_rows, pd.DataFrame) else data.rows(chosen)
         values = FeatureValues(cells, data.players)
-        return [RESULT_TYPES[one.method](_rows(labels[chosen], values, one), one.answers) for one in solved]
+        return [
+            RESULT_TYPES[one.method](_rows(labels[chosen], values, one, self._names), one.answers) for one in solved
+        ]
 
 
 def analyse(
@@ -66,6 +75,7 @@ def analyse(
 ) -> list[Results[Any]]:
     """All the rows at once. The options are those of `prepare`."""
     with prepare(model, rows, background, request, **options) as analysis, progress_bar("Explaining", progress) as show:
+        analysis.introduce(show, in_python)
         return analysis.answer(analysis.rows, show)
 
 
@@ -78,6 +88,8 @@ def prepare(
     *,
     single: bool = False,
     groups: Any = None,
+    one_hot: Any = None,
+    files: Sources = _NO_FILES,
     workers: Any = 1,
     background_sample: int | None = None,
     feature_names: Sequence[Any] | None = None,
@@ -88,7 +100,8 @@ def prepare(
         adapter = adapt(model)
         columns = adapter.columns()
         output = adapter.raw_output() if request.model_output == "raw" else adapter.output()
-    aligned = align(columns, rows, _sampled(background, background_sample, request.seed), feature_names, groups)
+    sample = _sampled(background, background_sample, request.seed)
+    aligned = align(columns, rows, sample, feature_names, groups, one_hot)
     if single and (count := len(aligned.labels)) > 1:
         raise InputError(f"Expected one row and got {count:,}; for several, use the function ending in _many.")
 
@@ -103,16 +116,22 @@ def prepare(
         if read:
             pool = stack.enter_context(Pool(workers if read.is_worth_spreading else 1, read.games))
             sources.insert(0, partial(_solve_read, read, request, pool))
-        yield Analysis(aligned, sources, pools)
+        names = _named_sources(adapter, aligned, files, is_sample=sample is not background)
+        yield Analysis(aligned, sources, jobs, pools[0].size if pools else 1, names)
 
 
 def _sampled(background: Any, count: int | None, seed: int) -> Any:
     if count is None:
         return background
-    background = as_container(background, "background")
-    if whole_number("background_sample", count) >= background.shape[0]:
+    whole = as_container(background, "background")
+    if whole_number("background_sample", count) >= whole.shape[0]:
         return background
-    return take_rows(background, np.sort(np.random.default_rng(seed).choice(background.shape[0], count, replace=False)))
+    return take_rows(whole, np.sort(np.random.default_rng(seed).choice(whole.shape[0], count, replace=False)))
+
+
+def _named_sources(adapter: Adapter, aligned: Aligned, files: Sources, is_sample: bool) -> Sources:
+    background = counted(aligned.data.background_size, "random row" if is_sample else "row")
+    return Sources(from_file(adapter.name, files.model), files.data, from_file(background, files.background))
 
 
 def _read_off(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> ReadGames | None:
@@ -153,10 +172,11 @@ def _call_for(job: Job, pool: Pool, rows: range, show: Progress) -> Iterator[_So
             yield _Solved(method, own, job.output, columns[rows.start : rows.stop])
 
 
-def _rows(labels: pd.Index, values: FeatureValues, solved: _Solved) -> Rows:
+def _rows(labels: pd.Index, values: FeatureValues, solved: _Solved, names: Sources) -> Rows:
     def by_row(of_column: Callable[[int], Any]) -> np.ndarray:
         if solved.columns.min() == solved.columns.max():
             return boxed(of_column(int(solved.columns[0])), solved.columns.size)
         return np.fromiter(map(of_column, range(solved.columns.max() + 1)), object)[solved.columns]
 
-    return Rows(labels, values.players.names, values, by_row(solved.output.description), by_row(solved.output.label))
+    outputs, targets = by_row(solved.output.description), by_row(solved.output.label)
+    return Rows(labels, values.players.names, values, outputs, targets, names)

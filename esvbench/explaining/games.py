@@ -9,8 +9,9 @@ import pandas as pd
 from esvbench.errors import InputError
 from esvbench.games.function import TableGame
 from esvbench.games.tables import check_finite, player_count, table_on
+from esvbench.results.many import ShapleyResults
 from esvbench.results.rows import Rows
-from esvbench.results.shapley import Explanation, ShapleyResults
+from esvbench.results.shapley import Explanation
 from esvbench.solvers.answers import boxed
 from esvbench.solvers.base import Task
 from esvbench.solvers.table import TableSolver

@@ -1,5 +1,6 @@
 """From a checked model to all that is needed to explain any of the rows by calling it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned
-from esvbench.errors import InputError
+from esvbench.errors import EsvbenchError, InputError
 from esvbench.explaining.budget import MOST_CHECK_ROWS, spare_rows
 from esvbench.explaining.check import check_model
 from esvbench.explaining.forests import trees_in_place_of
@@ -31,6 +32,7 @@ class Job(NamedTuple):
     targets: np.ndarray  # rows x targets of columns.
     tolerance: np.ndarray
     check_rows: int
+    has_linear_raw_score: bool
 
 
 def prepare_job(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> Job:
@@ -51,7 +53,15 @@ def prepare_job(adapter: Adapter, output: Output, aligned: Aligned, request: Req
     if request.budget is None or request.budget >= _LEAST_BUDGET_FOR_TREES:
         model = trees_in_place_of(adapter, aligned, check) or model
     targets = target_columns(output, request, len(check.scores), check.classes)
-    return Job(request, model, output, check.scores, check.classes, targets, check.tolerance, check.model_rows)
+    checked = (check.scores, check.classes, targets, check.tolerance, check.model_rows)
+    return Job(request, model, output, *checked, _has_linear_raw_score(adapter, output))
+
+
+def _has_linear_raw_score(adapter: Adapter, output: Output) -> bool:
+    split = adapter.split(output)
+    with suppress(EsvbenchError):
+        return (split.adapter if split else adapter).raw_output().linear_terms is not None
+    return False
 
 
 def _spare_rows(model: TabularModel, request: Request) -> int:

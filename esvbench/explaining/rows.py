@@ -42,18 +42,28 @@ def answer_job(job: Job, rows: range, pool: Pool, show: Progress) -> AnswersByMe
     if pool.is_serial or count < 2 * pool.size:  # Spread each row's batches instead.
         answers = _answer_rows(job, rows, pool if job.model.calls_model else None, show)
     else:
-        tasks, finished = np.array_split(rows, min(count, _TASKS_PER_WORKER * pool.size)), []
-        for part in pool.map(_answer_rows, tasks):
+        tasks, finished = _growing_runs(rows, pool.size), []
+        for task, part in zip(tasks, pool.map(_answer_rows, tasks), strict=True):
             finished.append(part)
-            show(len(finished) / len(tasks))
+            show((task.stop - rows.start) / count)
         answers = _joined(finished)
     if SHAPLEY in answers:
         tabulate = lru_cache(maxsize=1)(lambda place, target: _tabulate_again(job, rows[place], target))
         estimate = lru_cache(maxsize=1)(lambda place: _estimate_again(job, rows[place]))
         answers[SHAPLEY] = [
-            _with_way_back(own, target, tabulate, estimate) for target, own in enumerate(answers[SHAPLEY])
+            _with_way_back(own, target, tabulate, estimate, job.request.max_group_size)
+            for target, own in enumerate(answers[SHAPLEY])
         ]
     return answers
+
+
+def _growing_runs(rows: range, workers: int) -> list[range]:
+    """Short ones first, so that progress soon tells how long all will take."""
+    runs, start, longest = [], 0, -(-len(rows) // (_TASKS_PER_WORKER * workers))
+    while start < len(rows):
+        runs.append(rows[start : start + min(longest, 1 + start // (2 * workers))])
+        start += len(runs[-1])
+    return runs
 
 
 def solve_in_runs(solver: Solver, games: Games, task: Task, rows: range, pool: Pool) -> list[ShapleyAnswers]:
@@ -154,6 +164,7 @@ def _with_way_back(
     target: int,
     tabulate: Callable[[int, int], TabulatedGroups],
     estimate: Callable[[int], list[Groups]],
+    max_size: int,
 ) -> ShapleyAnswers:
     """Lets a row whose tables were dropped, or whose groups were not listed, still give their values."""
     assert isinstance(answers, ShapleyAnswers)
@@ -169,7 +180,7 @@ def _with_way_back(
         if isinstance(own, ListedGroups) and answers.exact[row]:
             groups[row] = RetabulatedGroups(own, partial(checked, row))
         elif isinstance(own, ListedGroups) and own.max_size == UNLISTED.max_size:
-            groups[row] = DeferredGroups(partial(lambda row: estimate(row)[target], row))
+            groups[row] = DeferredGroups(partial(lambda row: estimate(row)[target], row), max_size)
     return replace(answers, groups=groups)
 
 

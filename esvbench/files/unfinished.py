@@ -13,6 +13,8 @@ from esvbench.files.documents import Format, read_document, reading, write_docum
 from esvbench.files.saved import version_2
 from esvbench.files.writing import holding, replacing
 from esvbench.results.overview import Overview
+from esvbench.results.rows import Sources
+from esvbench.solvers.groups.sizes import SizeSums
 
 _FORMAT = Format("esvbench part", version=1)
 _RESULT_FIELDS = ("first_rows", "sample")
@@ -130,9 +132,14 @@ def keeping_parts(
 
 
 def _overview_content(overview: Overview) -> dict[str, Any]:
-    return vars(overview) | {name: list(map(version_2.content, getattr(overview, name))) for name in _RESULT_FIELDS}
+    """Without the studied rows, whose groups cannot all be saved."""
+    results = {name: list(map(version_2.content, getattr(overview, name))) for name in _RESULT_FIELDS}
+    by_class = {label: vars(sums) for label, sums in overview.by_class.items()}
+    return vars(overview) | results | {"by_class": by_class, "studied": []}
 
 
 def _read_overview(saved: dict[str, Any]) -> Overview:
-    fields: dict[str, Any] = saved | {name: list(map(version_2.read, saved[name])) for name in _RESULT_FIELDS}
+    results = {name: list(map(version_2.read, saved[name])) for name in _RESULT_FIELDS}
+    by_class = {label: SizeSums(**sums) for label, sums in saved["by_class"].items()}
+    fields: dict[str, Any] = saved | results | {"by_class": by_class, "sources": Sources(*saved["sources"])}
     return Overview(**fields)

@@ -42,16 +42,18 @@ class Mixture(Game):
     Args:
         tokens: components x players; see `keys`.
         counts: The weight of each component, as a whole number.
+        own_seed: Gives a number to join the user's seed, so that different games' errors are independent.
 
     Attributes:
         has_cheap_walks: Whether more walks take less time than fitting or keeping those that were taken.
-        own_seed: Joins the user's seed, so that the errors of different games are independent.
     """
 
     has_cheap_walks = False
-    own_seed = 0
 
-    def __init__(self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator) -> None:
+    def __init__(
+        self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator, own_seed: Callable[[], int] = int
+    ) -> None:
+        self.own_seed = own_seed
         self._tokens, self.counts, self._evaluator = tokens, counts, evaluator
         self._full_value: np.ndarray | None = None
         self.players, self.outputs, self.call_cost = tokens.shape[1], evaluator.outputs, len(counts)

@@ -1,13 +1,16 @@
 """The game of a model and a row: the mean output when absent features come from the background."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
 from esvbench.adapters.output import Output
 from esvbench.data.base import Data, Mixes
+from esvbench.data.containers import as_pandas
 from esvbench.games.mixture import Evaluations, Evaluator, Mixture
 
 # Batches never depend on the worker count, so neither does the model's rounding.
@@ -39,7 +42,21 @@ class TabularModel:
 
     def game(self, row: int, columns: list[int], ask: Ask) -> Mixture:
         """One component per distinct background row, and one output for each of those columns of the scores."""
-        return Mixture(self._tokens(row), self.data.distinct_background.counts, self._evaluator(row, columns, ask))
+        return Mixture(
+            self._tokens(row),
+            self.data.distinct_background.counts,
+            self._evaluator(row, columns, ask),
+            self._seed_of(row),
+        )
+
+    def _seed_of(self, row: int) -> Callable[[], int]:
+        """From the row's values, whatever types its batch has given them."""
+
+        def seed() -> int:
+            cells = as_pandas(self.data.rows(slice(row, row + 1))).to_numpy(object)[0]
+            return zlib.crc32(ascii([float(cell) if isinstance(cell, Real) else str(cell) for cell in cells]).encode())
+
+        return seed
 
     def _tokens(self, row: int) -> np.ndarray:
         return self.data.distinct_background.tokens - self.data.row_tokens(row)

@@ -9,9 +9,17 @@ import numpy as np
 import pandas as pd
 
 from esvbench.data.containers import own_copy
+from esvbench.errors import InputError, listing, whole_number
+from esvbench.results.cohorts import cohort_places
+from esvbench.results.compared import Compared
 from esvbench.results.displayed import Displayed
+from esvbench.results.reasons import NONE, reasons_frame
 from esvbench.results.rows import Rows
 from esvbench.solvers.answers import Answers
+from esvbench.solvers.groups.base import DOWN, NEGLIGIBLE, UP, Measured
+from esvbench.solvers.groups.sizes import SizeSums, is_noisy
+
+_REASON_SIGNS = {None: 0, "up": UP, "down": DOWN}
 
 
 class Result(Displayed, ABC):
@@ -102,7 +110,8 @@ class Results(Displayed, Sequence[R]):
     method: ClassVar[str]
     view: ClassVar[type[Result]]
     answers_type: ClassVar[type[Answers]]
-    plot_kinds = ("summary",)
+    effect_name: ClassVar[str]
+    plot_kinds: ClassVar[tuple[str, ...]] = ("summary", "importance", "beeswarm", "dependence", "cohorts")
 
     def __init__(self, rows: Rows, answers: Any) -> None:
         self.rows, self.answers = rows, answers
@@ -123,6 +132,16 @@ class Results(Displayed, Sequence[R]):
             return self.view(self, range(len(self))[chosen])
         places = chosen if isinstance(chosen, slice) else self.rows.places(chosen)
         return type(self)(self.rows.take(places), self.answers.take(places))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several results of the same model and method."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(Rows.joined([own.rows for own in parts]), cls.answers_type.joined([own.answers for own in parts]))
+
+    def as_results(self) -> Self:
+        return self
 
     @property
     def features(self) -> list[Any]:
@@ -148,6 +167,41 @@ class Results(Displayed, Sequence[R]):
     def effects(self) -> pd.DataFrame:
         """Rows x features of the method's own measure."""
 
+    @property
+    def effect_errors(self) -> np.ndarray:
+        return np.broadcast_to(0.0, self.answers.varies.shape)
+
+    def effect_sums(self) -> SizeSums:
+        return SizeSums.of(Measured(self.effects.to_numpy(), self.effect_errors))
+
+    def importance(self) -> pd.Series:
+        """Each feature's mean absolute effect, largest first."""
+        return self._importances()["importance"]
+
+    def importance_std_error(self) -> pd.Series:
+        """0 where no row was estimated. It also allows for the size that noise adds to an absolute value."""
+        return self._importances()["std_error"]
+
+    def cohorts(self, by: Any) -> Compared:
+        """The rows split by a feature, or by one label for each row. Many numbers are cut at their quartiles."""
+        name = by if isinstance(by, str) else getattr(by, "name", None) or "cohort"
+        return Compared({label: self[places] for label, places in cohort_places(self.rows, by).items()}, str(name))
+
+    def reasons(self, count: int = 3, direction: str | None = None) -> pd.DataFrame:
+        """A line for each row, with its `count` largest effects: the features, their values and the effects.
+
+        `direction` "up" or "down" takes only those that raise or lower the output.
+        """
+        if direction not in _REASON_SIGNS:
+            raise InputError(f"Unknown direction {direction!r}; choose from {listing(_REASON_SIGNS)}.")
+        effects = self.effects.to_numpy()
+        sizes = np.abs(effects) if direction is None else _REASON_SIGNS[direction] * effects
+        players = np.argsort(-sizes, axis=1, kind="stable")[:, : whole_number("count", count)]
+        floors = NEGLIGIBLE * np.abs(effects).max(axis=1, initial=0, keepdims=True)
+        players[np.take_along_axis(sizes, players, axis=1) <= floors] = NONE
+        errors = {"std_error": self.effect_errors} if is_noisy(self.effect_errors) else {}
+        return self._with_predictions(reasons_frame(self.rows, players, {self.effect_name: effects} | errors))
+
     @abstractmethod
     def details(self) -> pd.DataFrame:
         """Every row's own lines, with the row's position in the column "place"."""
@@ -161,6 +215,17 @@ class Results(Displayed, Sequence[R]):
         details = self.details()
         headers = pd.DataFrame(self._headers()).iloc[details["place"]].reset_index(drop=True)
         return pd.concat([headers, details], axis=1)
+
+    def _importances(self) -> pd.DataFrame:
+        values, errors = self.effect_sums().mean_sizes
+        frame = pd.DataFrame({"importance": values, "std_error": errors}, self.rows.feature_index)
+        return frame.sort_values("importance", ascending=False, kind="stable")
+
+    def _with_predictions(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame.insert(0, "prediction", self.answers.predictions)
+        if len(self) and self.rows.targets[0] is not None:
+            frame.insert(0, "target", self.targets.array)
+        return frame
 
     def _headers(self) -> dict[str, Any]:
         return {

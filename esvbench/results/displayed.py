@@ -18,14 +18,29 @@ class Displayed:
 
         return sections.html(summaries.sections_of(self))
 
-    def plot(self, kind: str | None = None, *, ax: Any = None, max_features: int = 12) -> Any:
-        """Draw one of `plot_kinds`, by default the first, and return the Matplotlib axes."""
-        from esvbench.views import figures
+    def plot(self, kind: str | None = None, *, ax: Any = None, max_features: int = 12, **options: Any) -> Any:
+        """Draw one of `plot_kinds`, by default the first, and return the Matplotlib axes.
 
-        return figures.draw(self, kind, ax, max_features)
+        "dependence" takes `feature`, by default the most important, and `color`, by default its strongest
+        partner, or False. "cohorts" takes `by`, as `cohorts` does.
+        """
+        from esvbench.views import drawing
+
+        return drawing.draw(self, kind, ax, max_features, options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file for `esvbench.load`. It holds answers, and no background row."""
-        from esvbench.files import saved
+        """Write a .html report, a .png figure, a .csv or .parquet table, or a .json file for `esvbench.load`.
 
-        saved.save(self, path)
+        None of them holds a background row.
+        """
+        from esvbench.views import export
+
+        export.save(self, path)
+
+
+class ForShap:
+    def to_shap(self) -> Any:
+        """The same values as a `shap.Explanation`, for shap's plots."""
+        from esvbench.views.shap import as_explanation
+
+        return as_explanation(self)

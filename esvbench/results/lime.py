@@ -47,7 +47,7 @@ class LimeExplanation(Result):
 
 
 class LimeResults(Results[LimeExplanation]):
-    method, view, answers_type = "lime", LimeExplanation, LimeAnswers
+    method, view, answers_type, effect_name = "lime", LimeExplanation, LimeAnswers, "weight"
     answers: LimeAnswers
 
     @property

@@ -4,8 +4,8 @@ from typing import Any
 
 from esvbench.results.base import Results
 from esvbench.results.lime import LimeResults
+from esvbench.results.many import ShapleyResults
 from esvbench.results.patterns import PatternResults
-from esvbench.results.shapley import ShapleyResults
 
 RESULT_TYPES: dict[str, type[Results[Any]]] = {
     kind.method: kind for kind in (ShapleyResults, LimeResults, PatternResults)

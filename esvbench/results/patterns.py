@@ -8,6 +8,7 @@ import pandas as pd
 
 from esvbench.games.tables import masks_to_coalitions, members
 from esvbench.results.base import Result, Results
+from esvbench.results.reasons import NONE, reasons_frame
 from esvbench.solvers.answers import PatternAnswers
 
 
@@ -43,6 +44,12 @@ class PatternExplanation(Result):
         """Whether the search reached its limit, or proved that no pattern is left."""
         return bool(self._answers.finished[self._place])
 
+    def smallest(self) -> int | None:
+        """The place of the pattern with the fewest features, and of those the highest score."""
+        return min(
+            range(len(self.masks)), key=lambda place: (self.masks[place].bit_count(), -self.scores[place]), default=None
+        )
+
     def to_dict(self) -> dict[str, Any]:
         strict = None if self.strict is None else self.strict.tolist()
         details = {"scores": self.scores.tolist(), "strict": strict, "finished": self.finished}
@@ -60,6 +67,24 @@ class PatternResults(Results[PatternExplanation]):
         for place, masks in enumerate(self.answers.masks):
             shares[place] = masks_to_coalitions(masks, len(self.rows.features)).sum(axis=0) / max(1, len(masks))
         return pd.DataFrame(shares, self.rows.labels, self.rows.feature_index)
+
+    def reasons(self) -> pd.DataFrame:  # type: ignore[override]
+        """A line for each row, with the smallest of its patterns: the features, their values, and its score."""
+        smallest = [one.smallest() for one in self]
+        patterns = [
+            [] if place is None else members(masks[place])
+            for place, masks in zip(smallest, self.answers.masks, strict=True)
+        ]
+        players = np.full((len(self), max(map(len, patterns), default=0)), NONE)
+        for row, pattern in zip(players, patterns, strict=True):
+            row[: len(pattern)] = pattern
+        frame = reasons_frame(self.rows, players, {})
+        scores = [
+            np.nan if place is None else own[place] for place, own in zip(smallest, self.answers.scores, strict=True)
+        ]
+        frame.insert(0, "score", scores)
+        frame.insert(0, "size", pd.Series(map(len, patterns), dtype="Int64").mask(np.isnan(scores)).array)
+        return self._with_predictions(frame)
 
     def details(self) -> pd.DataFrame:
         patterns = [pattern for one in self for pattern in one.patterns]

@@ -1,15 +1,25 @@
 """What was explained: which rows, with which values, and for which of the model's outputs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from esvbench.data.containers import Selection
+from esvbench.data.players import Players
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError
+
+
+class Sources(NamedTuple):
+    """What a report names, in words."""
+
+    model: str = ""
+    data: str = ""  # Its file, if it came from one.
+    background: str = ""
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,7 @@ class Rows:
     values: FeatureValues | None  # None for a game.
     outputs: np.ndarray  # In words, such as "probability of class yes".
     targets: np.ndarray  # The explained class, if any.
+    sources: Sources = Sources()  # noqa: RUF009
 
     @cached_property
     def feature_index(self) -> pd.Index:
@@ -33,12 +44,30 @@ class Rows:
 
     def take(self, rows: Selection) -> Self:
         values = self.values and self.values.take(rows)
-        return type(self)(self.labels[rows], self.features, values, self.outputs[rows], self.targets[rows])
+        return replace(
+            self, labels=self.labels[rows], values=values, outputs=self.outputs[rows], targets=self.targets[rows]
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        first, values = parts[0], None
+        if first.values is not None:
+            frame = pd.concat([own.values.by_player() for own in parts if own.values], ignore_index=True)
+            values = FeatureValues(frame, Players.one_per_column(first.features))
+        outputs, targets = (np.concatenate([getattr(own, name) for own in parts]) for name in ("outputs", "targets"))
+        labels = first.labels.append([own.labels for own in parts[1:]])
+        return replace(first, labels=labels, values=values, outputs=outputs, targets=targets)
+
+    def column(self, player: int) -> pd.Series:
+        """One feature's values, numbered from 0."""
+        if self.values is None:
+            raise InputError("A game has no feature values.")
+        return self.values.of_player(player)
 
     def places(self, chosen: Any) -> np.ndarray:
         """Of a boolean mask, or of a list of positions."""
         if isinstance(chosen, pd.Series) and chosen.dtype.kind == "b":
-            chosen = self._in_own_order(chosen).to_numpy(bool, na_value=False)
+            chosen = self.in_own_order(chosen).to_numpy(bool, na_value=False)
         array = np.asarray(chosen)
         if array.ndim != 1 or (array.size and array.dtype.kind not in "biu"):
             raise InputError("Select rows by a position, a slice, a list of positions or a boolean mask.")
@@ -46,14 +75,19 @@ class Rows:
             raise InputError(f"The mask has {array.size:,} entries for {len(self.labels):,} rows.")
         return np.arange(len(self.labels))[array if array.size else slice(0)]
 
-    def _in_own_order(self, mask: pd.Series) -> pd.Series:
-        if mask.index.equals(self.labels):
-            return mask
-        if not mask.index.is_unique or not self.labels.isin(mask.index).all():
+    def in_own_order(self, by_label: pd.Series) -> pd.Series:
+        if by_label.index.equals(self.labels):
+            return by_label
+        if not by_label.index.is_unique or not self.labels.isin(by_label.index).all():
             raise InputError(
-                "The mask's index does not match the rows' labels; pass its `.to_numpy()` to go by position."
+                "The Series' index does not match the rows' labels; pass its `.to_numpy()` to go by position."
             )
-        return mask.loc[self.labels]
+        return by_label.loc[self.labels]
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """The places of at most that many rows."""
+    return np.arange(min(count, most)) * count // max(1, min(count, most))
 
 
 @lru_cache(maxsize=1)

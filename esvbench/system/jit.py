@@ -1,9 +1,34 @@
-"""Compile options for every kernel."""
+"""Compile options for every kernel, and the time that compiling takes."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core import event
+
+
+class _CompileClock(event.Listener):
+    """Compilations nest, and only one thread compiles at a time."""
+
+    seconds, depth, since = 0.0, 0, 0.0
+
+    def on_start(self, _: Any) -> None:
+        self.since = self.since if self.depth else time.monotonic()
+        self.depth += 1
+
+    def on_end(self, _: Any) -> None:
+        self.depth -= 1
+        self.seconds += 0 if self.depth else time.monotonic() - self.since
+
+
+_compiling = _CompileClock()
+event.register("numba:compile", _compiling)
+
+
+def working_clock() -> float:
+    """Seconds that stand still while kernels are compiled, which tells nothing of how long a job will take."""
+    return (_compiling.since if _compiling.depth else time.monotonic()) - _compiling.seconds
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

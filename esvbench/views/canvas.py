@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from esvbench.files.writing import printable, replacing
 
 RAISES, LOWERS, NEUTRAL = "#d1495b", "#2a77b8", "#57606a"
+SIZE = "#6a51a3"  # For what has no sign.
+SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b6b6b")  # Okabe and Ito's.
 _SELF_SIZING = "self-sizing"
 _LONGEST_LABEL = 46
 _WIDE_FONTS = (

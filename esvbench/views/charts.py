@@ -1,4 +1,4 @@
-"""Figures of explanations. Each draws on the given axes, or on new ones, and returns them."""
+"""Figures of one row. Each draws on the given axes, or on new ones, and returns them."""
 
 import textwrap
 from collections.abc import Sequence
@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 
 from esvbench.files.writing import printable
-from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, as_text, set_title, short, sized
+from esvbench.solvers.groups.base import Measured
+from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, SIZE, as_text, set_title, short, sized
 from esvbench.views.sections import number
 
 _ROW_INCHES = 0.32
 _BAR_ROWS = 5
 _CLEARING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # Keeps lines out of a number.
-_MOST_DOTS = 2000
 _REMARK_WIDTH = 80
 
 
-def _rows_axes(axes: Any, labels: Sequence[str], title: str, width: float = 8.0, spare_rows: float = 0) -> Any:
-    axes = sized(axes, width, 1.7 + _ROW_INCHES * (len(labels) + spare_rows))
+def rows_axes(
+    axes: Any, labels: Sequence[str], title: str, width: float = 8.0, spare_rows: float = 0, row_height: float = 1
+) -> Any:
+    axes = sized(axes, width, 1.7 + _ROW_INCHES * row_height * (len(labels) + spare_rows))
     axes.set_yticks(range(len(labels)), short(labels), **as_text())
     axes.set_ylim(max(1, len(labels)) - 0.4, -0.6 - spare_rows)
     axes.tick_params(axis="y", length=0)
@@ -46,7 +48,7 @@ def _bars(axes: Any, values: np.ndarray, errors: np.ndarray | None, starts: Any 
 def waterfall(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, base: float, title: str) -> Any:
     """From the base value at the bottom to the prediction at the top, with the largest step last."""
     prediction = base + values.sum()
-    axes = _rows_axes(axes, labels, title)
+    axes = rows_axes(axes, labels, title)
     for place, style, name in ((base, ":", "base value"), (prediction, "--", "prediction")):
         axes.axvline(place, color=NEUTRAL, ls=style, lw=0.8, zorder=0, label=f"{name} {number(place)}")
     starts = prediction - np.cumsum(values)
@@ -58,7 +60,7 @@ def waterfall(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.n
 
 
 def weights(axes: Any, labels: Sequence[str], values: np.ndarray, title: str) -> Any:
-    axes = _rows_axes(axes, labels, title)
+    axes = rows_axes(axes, labels, title)
     axes.axvline(0, color=NEUTRAL, lw=0.8)
     _bars(axes, values, None)
     axes.set_xlabel("LIME weight")
@@ -74,7 +76,7 @@ def membership(
     spare_rows: float = 0,
 ) -> Any:
     """A dot for each member; `groups` is groups x labels of booleans."""
-    axes = _rows_axes(axes, labels, title, max(8.0, 4.2 + 0.75 * len(groups)), spare_rows)
+    axes = rows_axes(axes, labels, title, max(8.0, 4.2 + 0.75 * len(groups)), spare_rows)
     columns, rows = np.indices(groups.shape)
     axes.scatter(columns, rows, 90, np.where(groups.ravel(), "#1c2128", "#e3e7eb"), zorder=2)
     for column, group in enumerate(groups):
@@ -86,18 +88,25 @@ def membership(
 
 
 def top_groups(
-    axes: Any, labels: Sequence[str], groups: np.ndarray, values: np.ndarray, errors: np.ndarray, title: str
+    axes: Any, labels: Sequence[str], groups: np.ndarray, measured: Measured, title: str, is_signed: bool = True
 ) -> Any:
     """A membership grid under one bar per group."""
+    values, errors = measured
     axes = membership(axes, labels, groups, [str(size) for size in groups.sum(axis=1)], title, _BAR_ROWS)
-    axes.set_xlabel("features in the group (bars: group value)")
+    axes.set_xlabel(f"features in the group (bars: {'group value' if is_signed else 'mean |group value|'})")
     if not len(values):
         return remark(axes, "No group moves the prediction from the base value.")
     # The bars share the grid's axes, in the space above its first row.
     heights = (_BAR_ROWS - 1.2) * np.abs(values) / np.abs(values).max()
-    axes.bar(range(len(values)), -heights, 0.6, -0.7, color=np.where(values >= 0, RAISES, LOWERS))
+    axes.bar(
+        range(len(values)), -heights, 0.6, -0.7, color=np.where(values >= 0, RAISES, LOWERS) if is_signed else SIZE
+    )
     for column, (value, error, height) in enumerate(zip(values, errors, heights, strict=True)):
-        text = f"{value:+.3g}" + (f" ± {1.96 * error:.1g}" if 0 < error < np.inf else "")
+        text = (
+            "+" * bool(is_signed and value > 0)
+            + number(value, 3)
+            + (f" ± {number(1.96 * error, 1)}" if 0 < error < np.inf else "")
+        )
         axes.text(column, -0.8 - height, text, ha="center", va="bottom", fontsize=9)
     return axes
 
@@ -133,17 +142,8 @@ def interactions(axes: Any, labels: Sequence[str], matrix: np.ndarray, floor: fl
     return axes
 
 
-def summary(axes: Any, labels: Sequence[str], values: np.ndarray, ranks: np.ndarray, title: str, unit: str) -> Any:
-    """One dot per row and feature. `ranks` in 0..1 colours it by the feature's value; NaN is grey."""
-    axes = _rows_axes(axes, labels, title)
-    axes.axvline(0, color=NEUTRAL, lw=0.8, zorder=0)
-    rows = np.arange(len(labels)) + np.random.default_rng(0).uniform(-0.28, 0.28, values.shape)
-    style = {"s": 12, "linewidths": 0, "alpha": 0.8, "rasterized": values.size > _MOST_DOTS}
-    numeric = np.isfinite(ranks)
-    axes.scatter(values[~numeric], rows[~numeric], c=NEUTRAL, **style)
-    if numeric.any():
-        dots = axes.scatter(values[numeric], rows[numeric], c=ranks[numeric], cmap="coolwarm", vmin=0, vmax=1, **style)
-        scale = axes.figure.colorbar(dots, ax=axes, label="feature value (grey: not a number)", aspect=30)
-        scale.set_ticks([0, 1], labels=["low", "high"])
-    axes.set_xlabel(unit)
-    return axes
+def membership_grid(groups: list[list[int]]) -> tuple[list[int], np.ndarray]:
+    """The players in order of appearance, and groups x those players of booleans."""
+    players = list(dict.fromkeys(player for group in groups for player in group))
+    grid = [[player in group for player in players] for group in groups]
+    return players, np.array(grid, dtype=bool).reshape(len(groups), len(players))

@@ -1,19 +1,23 @@
-"""A finished job as printed sections, and as the file that a suffix names."""
+"""Results as the file that a suffix names, whether they come from Python or, a part at a time, from a command."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from esvbench.files.unfinished import Parts
+from esvbench.errors import InputError
+from esvbench.files import saved
 from esvbench.files.writing import replacing, write_text
-from esvbench.results.base import Result
-from esvbench.results.overview import ROWS_IN_FULL, Overview
+from esvbench.results.compared import Compared
+from esvbench.results.overview import Overview
 from esvbench.views import lines as line_files
-from esvbench.views.sections import Section, html
-from esvbench.views.summaries import sections_of
+from esvbench.views.summaries import overviews_of
 
 _LINE_SUFFIXES = (".csv", ".parquet", ".json")
-SUFFIXES = (*_LINE_SUFFIXES, ".png", ".html")
+_PICTURE_SUFFIXES = (".png", ".html")
+SUFFIXES = (*_LINE_SUFFIXES, *_PICTURE_SUFFIXES)
+_CELLS_AT_ONCE = 1 << 17
+_SHOWN_FEATURES = 12
 
 
 def lines(analysis: line_files.Analysis, suffixes: Iterable[str]) -> dict[str, bytes]:
@@ -21,62 +25,52 @@ def lines(analysis: line_files.Analysis, suffixes: Iterable[str]) -> dict[str, b
     return {suffix: line_files.as_bytes(analysis, suffix) for suffix in suffixes if suffix in _LINE_SUFFIXES}
 
 
-def write_lines(stream: IO[bytes], suffix: str, parts: Parts) -> None:
-    line_files.join(stream, suffix, parts.lines(suffix))
+def save(shown: Any, given_path: str | os.PathLike[str]) -> None:
+    """One row's result, many rows', or several side by side."""
+    path, is_compared = Path(given_path), isinstance(shown, Compared)
+    suffix, by = path.suffix.lower() or ".json", shown.by if is_compared else None
+    allowed = _PICTURE_SUFFIXES if by else [own for own in SUFFIXES if own != ".json" or not is_compared]
+    if suffix not in allowed:
+        others = "; save each of the results by itself for the other formats" * is_compared
+        raise InputError(f"The file's name must end in one of {', '.join(allowed)}, and {path.name} does not{others}.")
+    if suffix == ".json":
+        saved.save(shown, path)
+        return
+    analysis = [own.as_results() for own in (shown.values() if is_compared else [shown])]
+    if not any(analysis):
+        raise InputError("There are no rows to write.")
+    step = max(1, _CELLS_AT_ONCE // len(analysis[0].features))
+    parts = ([own[start : start + step] for own in analysis] for start in range(0, len(analysis[0]), step))
+    overviews = overviews_of(shown) if suffix in _PICTURE_SUFFIXES else []
+    write(path, overviews, lambda _: (line_files.as_bytes(part, suffix) for part in parts), by)
 
 
-def write(path: Path, parts: Parts) -> None:
+def write(
+    path: Path, overviews: list[Overview], parts: Callable[[str], Iterable[bytes]], by: str | None = None
+) -> None:
+    """`parts` gives, for a suffix, what `lines` made of each part. `by` is for cohorts."""
     suffix = path.suffix.lower()
     if suffix in _LINE_SUFFIXES:
         with replacing(path) as stream:
-            write_lines(stream, suffix, parts)
+            line_files.join(stream, suffix, parts(suffix))
     elif suffix == ".html":
-        write_text(path, html(_page_sections(parts.overviews), "esvbench explanation"))
+        from esvbench.views.report import page
+
+        write_text(path, page(overviews, by))
     else:
-        from esvbench.views.canvas import save_png, stacked_axes
-
-        panels = stacked_axes(len(parts.overviews))
-        for overview, axes in zip(parts.overviews, panels, strict=True):
-            _draw(overview if overview.rows > 1 else overview.first_rows[0][0], axes)
-        save_png(panels[0].figure, path)
+        _write_png(path, overviews, by)
 
 
-def terminal_sections(overviews: list[Overview]) -> Iterator[Section]:
-    """A summary if there are several rows, and each row in full if there are only a few."""
-    count = overviews[0].rows
-    shown = [*(overviews if count > 1 else ()), *(_first_rows(overviews) if count <= ROWS_IN_FULL else ())]
-    for one in shown:
-        yield from sections_of(one)
-    if count > ROWS_IN_FULL:
-        yield Section("For each row's own values, write a .csv, .parquet or .json file with --out.")
+def _write_png(path: Path, overviews: list[Overview], by: str | None) -> None:
+    from esvbench.views import model_figures
+    from esvbench.views.canvas import save_png, stacked_axes
 
-
-def _page_sections(overviews: list[Overview]) -> Iterator[Section]:
-    count = overviews[0].rows
-    for overview in overviews if count > 1 else ():
-        yield sections_of(overview)[0]._replace(figure=_figure(overview))
-    for result in _first_rows(overviews):
-        own = sections_of(result)
-        for place, kind in enumerate(result.plot_kinds):
-            section = own[place] if place < len(own) else Section(kind.capitalize())
-            yield section._replace(figure=_figure(result, kind))
-    if count > ROWS_IN_FULL:
-        yield Section(f"The first {ROWS_IN_FULL} of {count:,} rows are shown; CSV, Parquet and JSON hold them all.")
-
-
-def _first_rows(overviews: list[Overview]) -> Iterator[Result]:
-    """Row by row, each with all its methods and targets."""
-    by_overview = ([result for part in overview.first_rows for result in part] for overview in overviews)
-    return (result for row in zip(*by_overview, strict=True) for result in row)
-
-
-def _figure(shown: Overview | Result, kind: str | None = None) -> Any:
-    from esvbench.views.canvas import stacked_axes
-
-    return _draw(shown, stacked_axes(1)[0], kind).figure
-
-
-def _draw(shown: Overview | Result, axes: Any, kind: str | None = None) -> Any:
-    from esvbench.views.figures import draw_overview
-
-    return draw_overview(shown, axes) if isinstance(shown, Overview) else shown.plot(kind, ax=axes)
+    panels = stacked_axes(1 if by else len(overviews))
+    if by:
+        model_figures.compared(overviews, by, panels[0], _SHOWN_FEATURES)
+    for overview, axes in () if by else zip(overviews, panels, strict=True):
+        if overview.rows > 1:
+            model_figures.summary(overview, axes, _SHOWN_FEATURES)
+        else:
+            overview.first_rows[0][0].plot(ax=axes)
+    save_png(panels[0].figure, path)

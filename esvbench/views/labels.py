@@ -10,7 +10,9 @@ from esvbench.results.base import Result
 from esvbench.results.lime import LimeExplanation
 from esvbench.results.overview import Overview
 from esvbench.results.patterns import PatternExplanation
+from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views.sections import number
+from esvbench.views.words import counted
 
 SHOWN_GROUP_SIZE = 6
 UNITS = {"shapley": "Shapley value", "lime": "LIME weight", "patterns": "share of minimal patterns"}
@@ -33,7 +35,8 @@ def feature_labels(result: Result, players: Iterable[int]) -> list[str]:
     names, values = result.features, result.feature_values
     if values is None:
         return [str(names[player]) for player in players]
-    return [f"{names[player]} = {shown_value(values.iloc[player])}" for player in players]
+    cells = values.to_numpy()
+    return [f"{names[player]} = {shown_value(cells[player])}" for player in players]
 
 
 def row_heading(result: Result) -> str:
@@ -41,15 +44,34 @@ def row_heading(result: Result) -> str:
     return f"{row}{result.output} = {number(result.prediction)}"
 
 
+def cost(result: Result) -> str:
+    return f" from {result.model_rows:,} model rows" if result.model_rows > 1 else ""
+
+
+def output_words(overview: Overview) -> str:
+    output = overview.outputs[0]
+    return (
+        output if len(overview.outputs) == 1 else f"{output.partition(' of class ')[0]} of each row's predicted class"
+    )
+
+
 def rows_heading(overview: Overview) -> str:
     if not overview.rows:
         return "No rows"
-    output = overview.outputs[0]
-    if len(overview.outputs) > 1:
-        output = f"{output.partition(' of class ')[0]} of each row's predicted class"
-    return f"{overview.rows:,} rows: {output}" + (
-        f"\n{overview.estimates:,} are estimates" if overview.estimates else ""
-    )
+    cohort = f" with {overview.cohort}" if overview.cohort else ""
+    estimates = f"\n{counted(overview.estimates, 'row')} estimated" if overview.estimates else ""
+    return f"{counted(overview.rows, 'row')}{cohort}: {output_words(overview)}{estimates}"
+
+
+def with_row_counts(by_label: dict[str, SizeSums]) -> dict[str, SizeSums]:
+    return {f"{label} ({counted(sums.rows, 'row')})": sums for label, sums in by_label.items()}
+
+
+def series_of(overviews: list[Overview]) -> dict[str, SizeSums]:
+    """By cohort, or else by class."""
+    if overviews[0].cohort:
+        return with_row_counts({own.cohort.partition(" = ")[2]: own.sums for own in overviews})
+    return {label: sums for own in overviews for label, sums in own.by_class.items()}
 
 
 def fit_quality(result: LimeExplanation) -> str:

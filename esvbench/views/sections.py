@@ -5,7 +5,7 @@ import io
 import numbers
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -28,12 +28,13 @@ class Section(NamedTuple):
     notes: Sequence[str] = ()
     table: pd.DataFrame | None = None
     figure: Any = None  # Shown on pages only.
+    terms: Mapping[str, str] | None = None  # Names with a line each; also on pages only.
 
 
-def number(value: float) -> str:
+def number(value: float, digits: int = 4) -> str:
     if value == float("inf"):
         return "unknown"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value + 0.0:.{digits}g}"
 
 
 def _cell(value: Any) -> str:
@@ -102,7 +103,7 @@ def _image_address(figure: Any) -> str:
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(stream, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
 
 

@@ -1,5 +1,6 @@
 """Results as titled tables, for a terminal, a notebook or a page."""
 
+from collections.abc import Iterator
 from functools import singledispatch
 from typing import Any
 
@@ -7,14 +8,16 @@ import pandas as pd
 
 from esvbench.games.tables import members
 from esvbench.results.base import Result, Results
+from esvbench.results.compared import Compared
 from esvbench.results.lime import LimeExplanation
-from esvbench.results.overview import Overview
+from esvbench.results.overview import ROWS_IN_FULL, Overview
 from esvbench.results.patterns import PatternExplanation
-from esvbench.results.shapley import Explanation
+from esvbench.results.shapley import Explanation, groups_frame
+from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views import labels
 from esvbench.views.sections import Section, number
 
-_SHOWN_LINES = 20
+_SHOWN_LINES, _SHOWN_COLUMNS = 20, 8
 
 
 @singledispatch
@@ -28,17 +31,68 @@ def _many_rows(results: Results[Any]) -> list[Section]:
 
 
 @sections_of.register
+def _compared(compared: Compared) -> list[Section]:
+    if not compared or isinstance(next(iter(compared.values())), Result):
+        return [section for own in compared.values() for section in sections_of(own)]
+    overviews = overviews_of(compared)
+    return [_side_by_side(f"Importance by {compared.by or 'class'}", overviews[0], labels.series_of(overviews))]
+
+
+@sections_of.register
 def _overview(overview: Overview) -> list[Section]:
     heading = labels.rows_heading(overview).replace("\n", "; ")
     if not overview.rows:
         return [Section(heading)]
-    means = {"mean size": overview.size_sums / overview.rows, "mean": overview.effect_sums / overview.rows}
-    frame = pd.DataFrame({"feature": overview.features} | means).sort_values(
-        "mean size", ascending=False, kind="stable"
+    if len(overview.by_class) > 1:
+        return [_side_by_side(heading, overview, labels.with_row_counts(overview.by_class))]
+    sums, unit = overview.sums, labels.UNITS[overview.method]
+    columns = {"feature": overview.features, "importance": sums.mean_sizes.values, "mean": sums.means}
+    errors = {"std_error": sums.mean_sizes.errors} if sums.variances.any() else {}
+    note = f"Importance is the mean absolute {unit}, and mean the mean with its sign."
+    return [_leading_lines(heading, [note], pd.DataFrame(columns | errors).iloc[overview.ranking])]
+
+
+def _side_by_side(title: str, overview: Overview, series: dict[str, SizeSums]) -> Section:
+    frame = pd.DataFrame({label: sums.mean_sizes.values for label, sums in series.items()})
+    order, notes = (
+        (-frame.sum(axis=1)).argsort(kind="stable"),
+        [f"Each feature's mean absolute {labels.UNITS[overview.method]}."],
     )
+    if len(series) > _SHOWN_COLUMNS:
+        notes.append(f"The first {_SHOWN_COLUMNS} of {len(series):,} columns are shown.")
+    features = pd.Series(overview.features, name="feature", dtype=object)
+    return _leading_lines(title, notes, pd.concat([features, frame.iloc[:, :_SHOWN_COLUMNS]], axis=1).iloc[order])
+
+
+def overviews_of(shown: Any) -> list[Overview]:
+    """Of one row, of many, or of each of several results side by side."""
+    if not isinstance(shown, Compared):
+        return [Overview.of(shown.as_results())]
     return [
-        _leading_lines(heading, [f"Each feature's {labels.UNITS[overview.method]}, averaged over the rows."], frame)
+        Overview.of(own.as_results(), cohort=f"{shown.by} = {labels.shown_value(label)}" if shown.by else "")
+        for label, own in shown.items()
     ]
+
+
+def terminal_sections(overviews: list[Overview]) -> Iterator[Section]:
+    """A summary if there are several rows, and each row in full if there are only a few."""
+    count = overviews[0].rows
+    for shown in (*(overviews if count > 1 else ()), *first_rows(overviews, count if count <= ROWS_IN_FULL else 0)):
+        yield from sections_of(shown)
+    if count > ROWS_IN_FULL:
+        yield Section("For each row's own values, write a .csv, .parquet or .json file with --out.")
+
+
+def first_rows(overviews: list[Overview], count: int) -> Iterator[Result]:
+    """Row by row, each with all its methods and targets."""
+    by_overview = ([result for part in overview.first_rows for result in part][:count] for overview in overviews)
+    return (result for row in zip(*by_overview, strict=True) for result in row)
+
+
+def groups_table(groups: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that would say nothing."""
+    silent = {"std_error": not groups["std_error"].any(), "proven_best": groups["proven_best"].all()}
+    return groups.drop(columns=[name for name, is_silent in silent.items() if is_silent])
 
 
 @sections_of.register
@@ -47,10 +101,9 @@ def _shapley(result: Explanation) -> list[Section]:
     base = f"Base value {number(result.base_value)}"
     if result.base_std_error:
         base += f" (standard error {number(result.base_std_error)})"
-    cost = f" from {result.model_rows:,} model rows" if result.model_rows > 1 else ""
-    status = f"Exact Shapley values{cost}." if result.exact else f"Estimate, not exact: Shapley values{cost}."
-    groups = result.top_groups(labels.SHOWN_GROUP_SIZE).drop(columns=hidden)
-    groups = groups.drop(columns="proven_best") if groups["proven_best"].all() else groups
+    status = f"{'Exact' if result.exact else 'Estimate, not exact:'} Shapley values{labels.cost(result)}."
+    ranked = result.ranked_groups(labels.SHOWN_GROUP_SIZE)
+    groups = groups_table(groups_frame(labels.feature_labels(result, range(len(result.features))), ranked))
     way = "raise" if result.prediction >= result.base_value else "lower"
     note = f"The features that {way} the output most together{'' if result.exact else ' (estimate)'}."
     return [
@@ -61,7 +114,7 @@ def _shapley(result: Explanation) -> list[Section]:
 
 @sections_of.register
 def _lime(result: LimeExplanation) -> list[Section]:
-    notes = [f"{labels.fit_quality(result)}, intercept {number(result.intercept)}, {result.model_rows:,} model rows."]
+    notes = [f"{labels.fit_quality(result)}; intercept {number(result.intercept)}{labels.cost(result)}."]
     if result.rows_per_sample:
         notes.append(f"To fit the budget, each mask met {result.rows_per_sample:,} background rows.")
     frame = _feature_lines(result)

@@ -96,6 +96,11 @@ class EstimatorAdapter(Adapter):
     def forest(self, output: Output) -> Forest | None:
         return read_forest(self.model, output.source)
 
+    @property
+    def name(self) -> str:
+        core = unwrap(self.model).core
+        return super().name if core is self.model else f"{type(core).__name__} in a {super().name}"
+
     def links(self) -> list[Link]:
         return isolation_links(self.model) if stock_name(self.model) == "IsolationForest" else []
 

@@ -14,7 +14,7 @@ from esvbench.files.saved.groups import groups_content, read_groups
 from esvbench.files.saved.scalars import from_json, objects, to_json
 from esvbench.results.base import Results
 from esvbench.results.methods import RESULT_TYPES
-from esvbench.results.rows import Rows
+from esvbench.results.rows import Rows, Sources
 from esvbench.solvers.answers import Answers
 
 _BY_FEATURE = ("varies", "values", "errors", "weights")
@@ -30,6 +30,7 @@ def content(results: Results[Any]) -> dict[str, Any]:
         "feature_values": None if values is None else [_column_content(column) for _, column in values.items()],
         "outputs": rows.outputs.tolist(),
         "targets": list(map(to_json, rows.targets)),
+        "sources": rows.sources._asdict(),
         "answers": {field.name: _field_content(results.answers, field.name) for field in fields(results.answers)},
     }
 
@@ -45,7 +46,8 @@ def read(saved: dict[str, Any]) -> Results[Any]:
         values = FeatureValues(
             as_frame(list(map(_read_column, saved["feature_values"]))), Players.one_per_column(features)
         )
-    rows = Rows(labels, features, values, objects(saved["outputs"]), objects(list(map(from_json, saved["targets"]))))
+    outputs, targets = objects(saved["outputs"]), objects(list(map(from_json, saved["targets"])))
+    rows = Rows(labels, features, values, outputs, targets, Sources(**saved.get("sources", {})))
     answers = {name: _read_field(name, field, len(features)) for name, field in saved["answers"].items()}
     return assemble(saved["method"], rows, answers)
 

@@ -1,8 +1,8 @@
 """A model's trees and link function, standing in for the model."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from esvbench.data.base import Mixes
 from esvbench.games.forest.games import ForestGames, without_rounding
 from esvbench.games.forest.mixes import Trees, mixed_sums
 from esvbench.games.forest.walks import walked_sums
-from esvbench.games.mixture import Evaluator, Mixture, positions_in
+from esvbench.games.mixture import Mixture, positions_in
 from esvbench.games.tabular import Ask, TabularModel
 
 _BATCH_ROWS = 1 << 18  # Large, so that many mixes share their background row.
@@ -34,8 +34,9 @@ class ForestModel(TabularModel):
         return min(_BATCH_ROWS, _BATCH_FLAGS // self.games.players + 1)
 
     def game(self, row: int, columns: list[int], ask: Ask) -> Mixture:
-        is_tested = np.isin(np.arange(self.games.players), self.games.owners)
-        return _ForestMixture(self._tokens(row) * is_tested, self._evaluator(row, columns, ask), self, row, columns)
+        tokens = self._tokens(row) * np.isin(np.arange(self.games.players), self.games.owners)  # Others are null.
+        counts, evaluator = self.data.distinct_background.counts, self._evaluator(row, columns, ask)
+        return _ForestMixture(self, row, columns, tokens, counts, evaluator, self._seed_of(row))
 
     def scores_behind(self, columns: list[int]) -> set[int]:
         """Those of the forest's own scores that the columns depend on."""
@@ -89,12 +90,10 @@ class _ForestMixture(Mixture):
 
     has_cheap_walks = True
 
-    def __init__(self, tokens: np.ndarray, evaluator: Evaluator, model: ForestModel, row: int, columns: list[int]):
-        distinct = model.data.distinct_background
-        super().__init__(tokens, distinct.counts, evaluator)
-        self._model, self._columns, self._background_rows = model, columns, distinct.numbers
-        self._row = model.rows[row]
-        self.own_seed = zlib.crc32(self._row.tobytes())
+    def __init__(self, model: ForestModel, row: int, columns: list[int], *mixture: Any) -> None:
+        super().__init__(*mixture)
+        self._model, self._row, self._columns = model, model.rows[row], columns
+        self._background_rows = model.data.distinct_background.numbers
 
     def empty_share(self, components: np.ndarray) -> np.ndarray:
         outputs = self._model.background_outputs[components][:, self._columns]

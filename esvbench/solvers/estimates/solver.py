@@ -56,7 +56,7 @@ class EstimateSolver(GameByGameSolver):
         empty_values = _empty_values(mixture, walked, rows - spent)
         spent += 0 if empty_values is None else walked.size
 
-        walker = Walker(mixture, walked, np.random.default_rng([task.seed, mixture.own_seed]))
+        walker = Walker(mixture, walked, np.random.default_rng([task.seed, mixture.own_seed()]))
         moving, more = mixture.varies_in[walked].any(axis=0), rows - spent
         while more > 0 and walker.take(more):
             design = Design.of(walker.walks[0].components, mixture.counts, walked, walker.is_complete)

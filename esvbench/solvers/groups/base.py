@@ -1,17 +1,19 @@
 """The questions that every solved game answers about its groups."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from math import comb
+from collections.abc import Callable, Iterable, Sequence
+from math import inf
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from esvbench.errors import InputError
-from esvbench.solvers.groups.listing import check_group_count, groups_of_size, places_of
+from esvbench.solvers.groups.listing import check_group_count, groups_of_size
 
 LARGEST_RANKED = 24  # Up to here, ranking groups of every size is worth one table of all of them.
 UP, DOWN = 1, -1
+_ROUNDING = 1e-12
+NEGLIGIBLE = 1e-6  # Of the largest effect. float32 models are this noisy.
 
 
 class NotCovered(InputError):
@@ -32,6 +34,25 @@ class RankedGroup(NamedTuple):
     value: float
     error: float
     is_proven_best: bool = True  # False if it comes from a local search.
+
+
+class Reach(NamedTuple):
+    """What can be asked of many games at once."""
+
+    known: float = inf  # The largest groups that they all cover.
+    listed: float = inf  # The largest of which all can be listed quickly.
+    rows: float = inf  # How many of the games can be asked quickly.
+
+
+def unpadded(groups: Iterable[RankedGroup], sign: int, largest_effect: float, level: float) -> list[RankedGroup]:
+    """Those that beat every smaller one by more than their errors, and than the rounding of values at that level."""
+    margin = max(_ROUNDING * level, NEGLIGIBLE * largest_effect)
+    kept: list[RankedGroup] = []
+    for group in groups:
+        to_beat = sign * kept[-1].value + 2 * group.error if kept else 0
+        if sign * group.value > to_beat + margin:
+            kept.append(group)
+    return kept
 
 
 class Groups(ABC):
@@ -63,18 +84,40 @@ class Groups(ABC):
             best.append(RankedGroup(groups[winner].tolist(), float(values[winner]), float(errors[winner])))
         return best
 
-    @classmethod
-    def values_in_each(cls, answers: Sequence[Self], members: list[int]) -> np.ndarray:
-        """One group's value in each of several games."""
-        return np.array([own.values(np.array([members])).values[0] for own in answers])
+    @property
+    def known_size(self) -> float:
+        """The largest groups whose values need nothing more of the model."""
+        return self.max_size if self.max_size < self.players.size else inf
+
+    # A class may answer the following for many games faster than one by one. A pool is some players, ascending.
 
     @classmethod
-    def interactions_in_each(cls, answers: Sequence[Self], players: int) -> np.ndarray:
-        """games x pairs of all the players, in the order of `groups_of_size`."""
-        interactions = np.zeros((len(answers), comb(players, 2)))
-        for row, own in zip(interactions, answers, strict=True):
-            row[places_of(own.of_size(2))] = own.interactions().values
-        return interactions
+    def reach(cls, answers: Sequence[Self], pool_size: int) -> Reach:
+        return Reach(known=min(own.known_size for own in answers))
+
+    @classmethod
+    def values_in_each(cls, answers: Sequence[Self], members: list[int]) -> Measured:
+        """One group's."""
+        values, errors = cls._stacked(answers, lambda own: own.values(np.array([members])))
+        return Measured(values[:, 0], errors[:, 0])
+
+    @classmethod
+    def listed_in_each(cls, answers: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
+        """games x the pool's groups, as in `flags_up_to`. `singles` has the games' Shapley values of the pool."""
+        by_size = [pool[groups_of_size(pool.size, size)] for size in range(1, largest + 1)]
+        return cls._stacked(answers, lambda own: Measured(*np.hstack(list(map(own.values, by_size)))))
+
+    @classmethod
+    def interactions_in_each(cls, answers: Sequence[Self], pool: np.ndarray) -> Measured:
+        """games x the pool's pairs, in the order of `groups_of_size`."""
+        earlier, later = groups_of_size(pool.size, 2).T
+        return cls._stacked(
+            answers, lambda own: Measured(*np.array(interaction_matrices(own, pool))[:, earlier, later])
+        )
+
+    @classmethod
+    def _stacked(cls, answers: Sequence[Self], ask: Callable[[Self], Measured]) -> Measured:
+        return Measured(*map(np.array, zip(*map(ask, answers), strict=True)))
 
     def for_saving(self) -> "Groups":
         """The same answers, with nothing of the model or of a single background row."""
@@ -110,6 +153,10 @@ class GroupSum(Groups):
         self._parts = first, second
         self.players, self.max_size = np.union1d(first.players, second.players), min(first.max_size, second.max_size)
 
+    @property
+    def known_size(self) -> float:
+        return min(part.known_size for part in self._parts)
+
     def values(self, groups: np.ndarray) -> Measured:
         first, second = (part.values(groups) for part in self._parts)
         return Measured(first.values + second.values, np.hypot(first.errors, second.errors))
@@ -122,9 +169,10 @@ class GroupSum(Groups):
 
 
 def interaction_matrices(groups: Groups, players: np.ndarray) -> Measured:
-    """Symmetric, with a zero diagonal, over an ascending superset of the players."""
-    first, second = players.searchsorted(groups.of_size(2)).T
-    matrices = Measured(*np.zeros((2, players.size, players.size)))
-    for matrix, pairs in zip(matrices, groups.interactions(), strict=True):
-        matrix[first, second] = matrix[second, first] = pairs
-    return matrices
+    """Symmetric, with a zero diagonal, over any players in any order."""
+    places = np.full(max(players.max(initial=0), groups.players.max(initial=0)) + 1, -1)
+    places[players] = np.arange(players.size)
+    first, second = places[groups.of_size(2)].T
+    matrices = np.zeros((2, players.size + 1, players.size + 1))  # The last place is for all other players.
+    matrices[:, first, second] = matrices[:, second, first] = groups.interactions()
+    return Measured(*matrices[:, :-1, :-1])

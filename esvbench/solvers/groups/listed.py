@@ -1,17 +1,18 @@
 """Answers about groups as plain lists, with nothing of the tables or samples that they came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, NotCovered, RankedGroup
+from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, NotCovered, RankedGroup, Reach
 from esvbench.solvers.groups.listing import places_of
 from esvbench.solvers.groups.tabulated import TabulatedGroups
+from esvbench.system.threads import available_cores, in_order, own_core_limit
 
 NARROW_PLAYERS = 12  # Up to here, the value of every coalition is small enough to keep for each row.
+_MOST_DEFERRED_ROWS = 100
 _DEAR_RANKING = 16  # Ranking all sizes takes one merged table; past this growth, it waits until it is asked for.
 
 
@@ -86,26 +87,37 @@ class RetabulatedGroups(Groups):
 class DeferredGroups(Groups):
     """An estimate's groups, which are listed from the same walks, taken again, when they are first asked about."""
 
-    def __init__(self, estimate: Callable[[], Groups]) -> None:
-        self._estimate = estimate
+    def __init__(self, estimate: Callable[[], Groups], max_size: int) -> None:
+        self._estimate, self.max_size = estimate, max_size
+        self._groups: Groups | None = None
 
-    @cached_property
-    def _groups(self) -> Groups:
-        return self._estimate()
+    @classmethod
+    def reach(cls, answers: Sequence[Self], pool_size: int) -> Reach:
+        return Reach(known=min(own.max_size for own in answers), rows=_MOST_DEFERRED_ROWS)
+
+    @classmethod
+    def _stacked(cls, answers: Sequence[Self], ask: Callable[[Self], Measured]) -> Measured:
+        with_groups = in_order(cls._listed_on_one_core, answers, min(len(answers), available_cores()))
+        return super()._stacked(list(with_groups), ask)
+
+    def _listed_on_one_core(self) -> Self:
+        with own_core_limit(1):
+            self._list()
+        return self
+
+    def _list(self) -> Groups:
+        self._groups = self._groups or self._estimate()
+        return self._groups
 
     @property
     def players(self) -> np.ndarray:  # type: ignore[override]
-        return self._groups.players
-
-    @property
-    def max_size(self) -> int:  # type: ignore[override]
-        return self._groups.max_size
+        return self._list().players
 
     def values(self, groups: np.ndarray) -> Measured:
-        return self._groups.values(groups)
+        return self._list().values(groups)
 
     def interactions(self) -> Measured:
-        return self._groups.interactions()
+        return self._list().interactions()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickled_as_lists(self)

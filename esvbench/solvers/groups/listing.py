@@ -1,11 +1,13 @@
 """Listing the groups of one size, and finding a group's place in that list."""
 
+from functools import lru_cache
 from itertools import count
 from math import comb
 
 import numpy as np
 
 from esvbench.errors import TooLargeError
+from esvbench.system.jit import kernel
 
 MOST_GROUPS = 20_000_000
 
@@ -28,12 +30,42 @@ def groups_of_size(players: int, size: int) -> np.ndarray:
     return groups
 
 
+@lru_cache(maxsize=2)
+def flags_up_to(players: int, largest: int) -> np.ndarray:
+    """groups x players of booleans, for the sizes from 1 up, each in the order of `groups_of_size`."""
+    by_size = (groups_of_size(players, size) for size in range(1, largest + 1))
+    return np.concatenate([(groups[..., None] == np.arange(players)).any(axis=1) for groups in by_size])
+
+
 def places_of(groups: np.ndarray) -> np.ndarray:
     """Where each ascending row stands in `groups_of_size`."""
     places = np.zeros(len(groups), np.int64)
     for rank, members in enumerate(groups.T):
         places += np.array([comb(member, rank + 1) for member in range(members.max(initial=0) + 1)])[members]
     return places
+
+
+def summed_over_subsets(terms: np.ndarray, players: int, largest: int) -> np.ndarray:
+    """In place, for rows x the groups of `flags_up_to`."""
+    _add_columns(terms, *_subset_steps(players, largest))
+    return terms
+
+
+@lru_cache(maxsize=2)
+def _subset_steps(players: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each player in turn, the groups that hold it, and the same groups without it."""
+    flags = flags_up_to(players, largest)
+    masks = flags @ (1 << np.arange(players))
+    player, group = np.nonzero(flags.T & (flags.sum(axis=1) > 1))
+    by_mask = np.argsort(masks)
+    return group, by_mask[masks.searchsorted(masks[group] - (1 << player), sorter=by_mask)]
+
+
+@kernel
+def _add_columns(matrix: np.ndarray, targets: np.ndarray, sources: np.ndarray) -> None:
+    for row in range(len(matrix)):
+        for step in range(targets.size):
+            matrix[row, np.uint64(targets[step])] += matrix[row, np.uint64(sources[step])]
 
 
 def group_at(place: int, size: int) -> list[int]:

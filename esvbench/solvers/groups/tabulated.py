@@ -1,18 +1,24 @@
 """Any group's exact value, from a game's tables. They are solved when they are first asked about."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from math import inf
+from typing import Self
 
 import numpy as np
 
 from esvbench.games.sums import TableSum
 from esvbench.games.tables import members
 from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup
+from esvbench.solvers.groups.listing import flags_up_to
 from esvbench.solvers.tables.singles import pair_interactions, single_values
 from esvbench.solvers.tables.sweep import sweep
 from esvbench.system.gpu import on_gpu, to_host
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 from esvbench.system.threads import available_cores, over_blocks
+
+_REMEMBERED_LAYOUTS = 256
 
 
 class TabulatedGroups(Groups):
@@ -22,6 +28,27 @@ class TabulatedGroups(Groups):
     @property
     def ranks_every_size(self) -> bool:
         return self.players.size <= LARGEST_RANKED or self.tables.merges_for_free
+
+    @property
+    def known_size(self) -> float:
+        return inf
+
+    @classmethod
+    def listed_in_each(cls, answers: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
+        """Keeps no solved table, which would double the results' memory."""
+        flags = flags_up_to(pool.size, largest)
+
+        @lru_cache(maxsize=_REMEMBERED_LAYOUTS)
+        def masks_in(players: tuple[int, ...]) -> np.ndarray:
+            return flags @ ((pool[:, None] == np.array(players, int)) @ (1 << np.arange(len(players))))
+
+        values = np.zeros((len(answers), len(flags)))
+        for row, own in zip(values, answers, strict=True):
+            for players, table in own.tables.parts:
+                solved = sweep(table, available_cores())
+                solved[0] = 0
+                row += to_host(solved[masks_in(tuple(players.tolist()))])
+        return Measured.exactly(values)
 
     def shapley_values(self) -> np.ndarray:
         values = np.zeros(self.tables.players)

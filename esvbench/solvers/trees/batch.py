@@ -63,26 +63,23 @@ def shapley_values(
     return values.T, mean
 
 
-def pair_interactions(paths: Paths, background: np.ndarray, rows: np.ndarray, players: int) -> np.ndarray:
-    """rows x pairs, in the order of `groups_of_size`."""
-    present, absent, of_absent = np.indices((paths.slots + 1, paths.slots + 1, 3))
-    weights = (-1.0) ** of_absent * WEIGHTS[present - 2 + of_absent, absent - of_absent]
-    return set_terms(paths, background, rows, players, weights)
-
-
-def set_terms(paths: Paths, background: np.ndarray, rows: np.ndarray, players: int, weights: np.ndarray) -> np.ndarray:
-    """rows x sets, in the order of `groups_of_size`. The weights, as `add_terms` takes them, tell the sets' size."""
+def set_terms(
+    paths: Paths, background: np.ndarray, rows: np.ndarray, pool: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """rows x sets of the pool's players, in the order of `groups_of_size`. The weights tell the sets' size."""
     count, size, order = rows.shape[1], background.shape[1], weights.shape[2] - 1
-    terms, places = np.zeros((count, comb(players, order))), binomials(players, order)
+    terms, places = np.zeros((count, comb(pool.size, order))), binomials(pool.size, order)
+    ranks = np.full(max(pool.max(initial=0), paths.steps["player"].max(initial=0)) + 1, -1)
+    ranks[pool] = np.arange(pool.size)
     step = min(_ROWS_AT_ONCE // 4, -(-count // available_cores()))
 
     def add(run: np.ndarray, start: int) -> None:
         cells = _side_by_side(background, rows[:, start : start + step])
         room, masks = Background.empty(size, paths.slots), paths.masks(cells.shape[1])
         leaves = (run, paths.leaf_values, paths.is_member)
-        add_terms(*leaves, cells, room, paths.slots, masks, weights, places, terms[start : start + step])
+        add_terms(*leaves, cells, room, paths.slots, masks, weights, ranks, places, terms[start : start + step])
 
-    for run in _runs(paths, size + step):
+    for run in _runs(paths, size + step) if order <= paths.slots else ():
         run_stages(partial(add, run), [range(0, count, step)], min(count, available_cores()))
     return terms
 

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.games.forest.paths import Paths, take_step
+from esvbench.games.forest.paths import MOST_SLOTS, Paths, take_step
 from esvbench.solvers.trees.masks import WEIGHTS, Background, find_distinct, size_of
+from esvbench.solvers.trees.terms import joint_weights
 from esvbench.system.jit import inline, kernel
 from esvbench.system.memory import empty_table
 from esvbench.system.wide import first_lane
+
+_JOINT_WEIGHTS = tuple(joint_weights(MOST_SLOTS, order) for order in (1, 2, 3))
 
 
 class Cubes(NamedTuple):
@@ -37,7 +40,7 @@ class Cubes(NamedTuple):
     def small_groups(self, players: int, largest: int) -> list[np.ndarray]:
         """The values of all groups of 1, 2 and up to 3 players, each size in the order of `groups_of_size`."""
         by_size = [np.zeros(comb(players, size) * (size <= largest)) for size in (1, 2, 3)]
-        _add_joint_terms(*self, WEIGHTS, *by_size)
+        _add_joint_terms(*self, _JOINT_WEIGHTS, *by_size)
         _add_smaller_terms(*by_size)
         return by_size[:largest]
 
@@ -110,51 +113,33 @@ def _value_and_neighbours(
     return total, changes
 
 
-@inline
-def _joint_term(weights: np.ndarray, present: int, absent: int, of_present: int, of_absent: int) -> float:
-    """What that many players add together, beyond what their smaller groups do."""
-    term = 0.0
-    for count in range(1, 4):
-        sign = -1.0 if (of_present + of_absent - count) & 1 else 1.0
-        if count <= of_present:
-            term += sign * (of_present if count < of_present else 1) * weights[present - count, absent]
-        if count <= of_absent:
-            term -= sign * (of_absent if count < of_absent else 1) * weights[present, absent - count]
-    return term
-
-
 @kernel
 def _add_joint_terms(
     values: np.ndarray,
     starts: np.ndarray,
     present_counts: np.ndarray,
     members: np.ndarray,
-    weights: np.ndarray,
+    weights: tuple[np.ndarray, ...],
     singles: np.ndarray,
     pairs: np.ndarray,
     triples: np.ndarray,
 ) -> None:
-    terms = np.zeros((4, 4))  # By the group's size, and how many of it are among the present players.
     for cube, value in enumerate(values):
         start, present, size = starts[cube], present_counts[cube], starts[cube + 1] - starts[cube]
-        for count in range(1, min(3, size) + 1):
-            for of_present in range(max(0, count - size + present), min(count, present) + 1):
-                terms[count, of_present] = value * _joint_term(
-                    weights, present, size - present, of_present, count - of_present
-                )
+        absent = size - present
         for k in range(size):
             c = np.int64(members[start + k])
-            singles[c] += terms[1, int(k < present)]
+            singles[c] += value * weights[0][present, absent, int(k >= present)]
             for j in range(k if pairs.size else 0):
                 b = np.int64(members[start + j])
-                low, high, of_present = min(b, c), max(b, c), int(j < present) + int(k < present)
-                pairs[high * (high - 1) // 2 + low] += terms[2, of_present]
+                low, high, of_absent = min(b, c), max(b, c), int(j >= present) + int(k >= present)
+                pairs[high * (high - 1) // 2 + low] += value * weights[1][present, absent, of_absent]
                 for i in range(j if triples.size else 0):
                     a = np.int64(members[start + i])
                     first, last = min(a, low), max(a, high)
                     middle = a + low + high - first - last
                     at = last * (last - 1) * (last - 2) // 6 + middle * (middle - 1) // 2 + first
-                    triples[at] += terms[3, of_present + int(i < present)]
+                    triples[at] += value * weights[2][present, absent, of_absent + int(i >= present)]
 
 
 @kernel

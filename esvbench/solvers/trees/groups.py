@@ -1,9 +1,11 @@
 """Any group's exact value in a row's game of trees. Nothing is worked out, or kept, until it is asked for."""
 
-from collections.abc import Sequence
-from functools import lru_cache
-from itertools import repeat
-from math import comb
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import groupby, repeat
+from math import comb, inf
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,16 +13,18 @@ import numpy as np
 from esvbench.games.forest.games import ForestGames, Score
 from esvbench.games.forest.paths import Paths
 from esvbench.games.sums import Part, TableSum
-from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup
+from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup, Reach
 from esvbench.solvers.groups.listed import NARROW_PLAYERS, ListedGroups
-from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, places_of
+from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, places_of, summed_over_subsets
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.trees import batch
 from esvbench.solvers.trees.cubes import Cubes
+from esvbench.solvers.trees.terms import binomials, joint_weights, pair_weights
 from esvbench.system.memory import without_collections
 
 _SEARCHED_SIZE = 3
 _MOST_MOVES = 8 * LARGEST_RANKED
+_MOST_TERMS = 3e9  # A few seconds' work.
 _ROUNDING = 1e-9
 
 
@@ -58,31 +62,41 @@ class TreeGroups(Groups):
         return Measured.exactly(np.array([_cubes(self).value_and_neighbours(own)[0] for own in flags]))
 
     def interactions(self) -> Measured:
-        return Measured.exactly(
-            self.interactions_in_each([self], self._shared.games.players)[0, places_of(self.of_size(2))]
-        )
+        return Measured.exactly(self.interactions_in_each([self], self.players).values[0])
+
+    @property
+    def known_size(self) -> float:
+        return inf
 
     @classmethod
-    def values_in_each(cls, answers: Sequence[Self], members: list[int]) -> np.ndarray:
+    def reach(cls, answers: Sequence[Self], pool_size: int) -> Reach:
+        """A leaf costs a term in each row for each set of its players."""
+        steps = answers[0]._shared.score.paths.steps
+        leaves = np.bincount(np.minimum(steps["slots"][steps["leaf"] >= 0], pool_size))
+        terms = len(answers) * np.cumsum(binomials(pool_size, pool_size)[1:, : leaves.size] @ leaves.astype(float))
+        return Reach(listed=max(_SEARCHED_SIZE, int((terms <= _MOST_TERMS).sum())))
+
+    @classmethod
+    def values_in_each(cls, answers: Sequence[Self], members: list[int]) -> Measured:
         """A group's value is the Shapley value of its members joined as one player."""
-        values = np.empty(len(answers))
-        for (games, score, _), places, rows in _by_batch(answers):
-            owners = np.where(np.isin(games.owners, members), members[0], games.owners)
-            paths = Paths.of(games.nodes, score.number, owners)
-            joined, _ = batch.shapley_values(
-                paths, games.background, games.rows[:, rows], games.players, lambda _: None
+
+        def joined(games: ForestGames, score: Score) -> np.ndarray:
+            paths = Paths.of(
+                games.nodes, score.number, np.where(np.isin(games.owners, members), members[0], games.owners)
             )
-            values[places] = score.sign * joined[:, members[0]]
-        return values
+            values, _ = batch.shapley_values(paths, games.background, games.rows, games.players, lambda _: None)
+            return values[:, members[0]]
+
+        return Measured.exactly(_in_batches(answers, joined))
 
     @classmethod
-    def interactions_in_each(cls, answers: Sequence[Self], players: int) -> np.ndarray:
-        interactions = np.empty((len(answers), comb(players, 2)))
-        for (games, score, _), places, rows in _by_batch(answers):
-            interactions[places] = score.sign * batch.pair_interactions(
-                score.paths, games.background, games.rows[:, rows], players
-            )
-        return interactions
+    def listed_in_each(cls, answers: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
+        terms = [_terms(answers, pool, partial(joint_weights, order=order)) for order in range(2, largest + 1)]
+        return Measured.exactly(summed_over_subsets(np.hstack([singles, *terms]), pool.size, largest))
+
+    @classmethod
+    def interactions_in_each(cls, answers: Sequence[Self], pool: np.ndarray) -> Measured:
+        return Measured.exactly(_terms(answers, pool, pair_weights))
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         """Among all groups for few players. Otherwise among all small ones, and then by local search."""
@@ -115,14 +129,26 @@ def _cubes(groups: TreeGroups) -> Cubes:
     return cubes._replace(values=score.sign * cubes.values)
 
 
-def _by_batch(answers: Sequence[TreeGroups]) -> list[tuple[_Shared, list[int], list[int]]]:
-    """The answers that were solved together, with their places in the list and their rows in that batch."""
-    batches: dict[int, tuple[_Shared, list[int], list[int]]] = {}
+def _terms(answers: Sequence[TreeGroups], pool: np.ndarray, weights: Callable[[int], np.ndarray]) -> np.ndarray:
+    def terms(games: ForestGames, score: Score) -> np.ndarray:
+        return batch.set_terms(score.paths, games.background, games.rows, pool, weights(score.paths.slots))
+
+    return _in_batches(answers, terms)
+
+
+def _in_batches(answers: Sequence[TreeGroups], solve: Callable[[ForestGames, Score], np.ndarray]) -> np.ndarray:
+    """Solves together the rows that have the same trees and score, and gives the score's sign to the result."""
+    by_score = defaultdict(list)
     for place, own in enumerate(answers):
-        _, places, rows = batches.setdefault(id(own._shared), (own._shared, [], []))
-        places.append(place)
-        rows.append(own._row)
-    return list(batches.values())
+        by_score[id(own._shared.score)].append(place)
+    parts = []
+    for places in by_score.values():
+        runs = groupby((answers[place] for place in places), lambda own: id(own._shared))
+        columns = [run[0]._shared.games.rows[:, [own._row for own in run]] for run in (list(run) for _, run in runs)]
+        games, score, _ = answers[places[0]]._shared
+        parts.append(solve(replace(games, rows=np.hstack(columns)), score))
+        parts[-1] *= score.sign
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)[np.argsort(np.concatenate(list(by_score.values())))]
 
 
 def _larger_groups(cubes: Cubes, is_member: np.ndarray, sign: int, largest: int) -> list[RankedGroup]:

@@ -1,9 +1,11 @@
 """A sum over cubes for each set of two or more players in many rows, a leaf at a time.
 
 What a cube gives to a set within its players depends only on how many present and absent players the cube and the
-set have. So interactions of any kind and order differ only in a table of weights.
+set have. So interactions of any kind and order differ only in a table of weights, by the cube's present players,
+its absent players, and the set's absent players.
 """
 
+from functools import lru_cache
 from math import comb
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 from esvbench.games.forest.paths import MOST_SLOTS, take_step
 from esvbench.solvers.trees.masks import (
     MOST_MERGED_SLOTS,
+    WEIGHTS,
     Background,
     find_distinct,
     index_distinct,
@@ -21,6 +24,24 @@ from esvbench.system.jit import kernel
 from esvbench.system.wide import first_lane
 
 
+def pair_weights(slots: int) -> np.ndarray:
+    """For the Shapley interaction index."""
+    present, absent, of_absent = np.indices((slots + 1, slots + 1, 3))
+    return (-1.0) ** of_absent * WEIGHTS[present - 2 + of_absent, absent - of_absent]
+
+
+def joint_weights(slots: int, order: int) -> np.ndarray:
+    """For what a set adds to a group's value beyond what its subsets do, so that G(D) is the sum over subsets of D."""
+    present, absent, of_absent = np.indices((slots + 1, slots + 1, order + 1))
+    choices, weights = binomials(order, order), np.zeros(present.shape)
+    for size in range(1, order + 1):  # Only subsets on one side of the cube have a value.
+        gains = choices[size, order - of_absent] * WEIGHTS[present - size, absent]
+        losses = choices[size, of_absent] * WEIGHTS[present, absent - size]
+        weights += (-1) ** (order - size) * (gains - losses)
+    return weights
+
+
+@lru_cache(maxsize=32)
 def binomials(players: int, order: int) -> np.ndarray:
     """[k, n] is C(n, k). A set with the members a < b < c has the place C(a, 1) + C(b, 2) + C(c, 3)."""
     return np.array([[comb(n, k) for n in range(max(players, MOST_SLOTS) + 1)] for k in range(order + 1)], np.int64)
@@ -39,15 +60,16 @@ def _next_subset(chosen: np.ndarray, size: int) -> bool:
 
 
 @kernel
-def _list_sets(holders: np.ndarray, places: np.ndarray, sets: np.ndarray, targets: np.ndarray) -> None:
-    """Each set of a leaf's slots as a mask, and its players' place."""
-    chosen, by_player = np.arange(len(places) - 1), np.argsort(holders)
-    for number in range(places[-1, holders.size]):
+def _list_sets(ranks: np.ndarray, places: np.ndarray, sets: np.ndarray, targets: np.ndarray) -> int:
+    """Each set of a leaf's slots as a mask, and its place. `ranks` has each slot's player's in the pool, or -1."""
+    chosen, slots = np.arange(len(places) - 1), np.argsort(ranks)[(ranks < 0).sum() :]
+    for number in range(places[-1, slots.size]):
         sets[number] = targets[number] = 0
-        for rank, member in enumerate(chosen):
-            sets[number] |= np.uint64(1) << np.uint64(by_player[member])
-            targets[number] += places[rank + 1, holders[by_player[member]]]
-        _next_subset(chosen, holders.size)
+        for member, place in enumerate(chosen):
+            sets[number] |= np.uint64(1) << np.uint64(slots[place])
+            targets[number] += places[member + 1, ranks[slots[place]]]
+        _next_subset(chosen, slots.size)
+    return places[-1, slots.size]
 
 
 @kernel
@@ -60,12 +82,18 @@ def add_terms(
     most_slots: int,
     masks: np.ndarray,
     weights: np.ndarray,
+    ranks: np.ndarray,
     places: np.ndarray,
     terms: np.ndarray,
 ) -> None:
-    """Into explained rows x sets. `weights` is by the cube's present and absent players, and the set's absent ones."""
+    """Into explained rows x sets of a pool of players. `ranks` has each player's in that pool, or -1."""
     distinct, counts, clashing, seen = room
-    count, size, order, most_sets = len(terms), distinct.size, len(places) - 1, places[-1, most_slots]
+    count, size, order, most_sets = (
+        len(terms),
+        distinct.size,
+        len(places) - 1,
+        min(places[-1, most_slots], terms.shape[1]),
+    )
     holders, sets, targets = (
         np.empty(most_slots, np.int64),
         np.empty(most_sets, np.uint64),
@@ -74,11 +102,13 @@ def add_terms(
     by_mask, reaches = np.empty((count, most_sets)), np.empty(count, np.bool_)
     for step in steps:
         take_step(step, cells, is_member, masks)
-        holders[step.slot], slots = step.player, step.slots
+        holders[step.slot], slots = ranks[step.player], step.slots
         if step.leaf < 0 or leaf_values[step.leaf] == 0 or slots < order:
             continue
-        share, rows, set_count = leaf_values[step.leaf] / size, masks[step.depth + 1, size:], places[order, slots]
-        _list_sets(holders[:slots], places, sets, targets)
+        share, rows = leaf_values[step.leaf] / size, masks[step.depth + 1, size:]
+        set_count = _list_sets(holders[:slots], places, sets, targets)
+        if not set_count:
+            continue
         found = find_distinct(masks[step.depth + 1, :size], slots, room)
         index_distinct(found, slots, room)
         merges = slots <= MOST_MERGED_SLOTS

@@ -1,0 +1,51 @@
+"""Splitting rows into cohorts."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from esvbench.data.players import find_feature
+from esvbench.errors import InputError
+from esvbench.results.rows import Rows
+
+MISSING = "missing"
+_MOST_UNBINNED = 8
+_BINS = 4
+
+
+def cohort_places(rows: Rows, by: Any) -> dict[Any, np.ndarray]:
+    """Each cohort's rows, by label. Numbers and dates with many values are cut at their quartiles."""
+    labels = _labels(rows, by)
+    if labels.dtype.kind in "iufMm" and labels.nunique() > _MOST_UNBINNED:
+        labels = _ranges(labels)
+    codes, distinct = pd.factorize(labels, sort=labels.dtype != object or labels.map(type).nunique() == 1)
+    order, counts = np.argsort(codes, kind="stable"), np.bincount(codes + 1, minlength=len(distinct) + 1)
+    missing, *places = np.split(order, np.cumsum(counts)[:-1])
+    cohorts = dict(zip(distinct.tolist(), places, strict=True))
+    return cohorts | ({None if MISSING in cohorts else MISSING: missing} if missing.size else {})
+
+
+def _labels(rows: Rows, by: Any) -> pd.Series:
+    if isinstance(by, pd.Series):
+        return rows.in_own_order(by).reset_index(drop=True)
+    if isinstance(by, tuple) or np.ndim(by) == 0:
+        return rows.column(find_feature(rows.features, by))
+    if np.shape(by) != (len(rows.labels),):
+        raise InputError(f"Cohorts need a feature's name, or one label for each of the {len(rows.labels):,} rows.")
+    return pd.Series(by)
+
+
+def _ranges(values: pd.Series) -> pd.Series:
+    """Each is named by the least and the greatest value that it holds."""
+    edges = values.quantile(np.arange(1, _BINS) / _BINS, interpolation="lower").unique()
+    bins = sum((values > edge).astype(float) for edge in edges).where(values.notna())  # type: ignore[union-attr]
+    ends = values.groupby(bins).agg(["min", "max"])
+    names = [_spelled(low) if low == high else f"{_spelled(low)} to {_spelled(high)}" for low, high in ends.to_numpy()]
+    if len(set(names)) < len(names):
+        names = [f"{low} to {high}" for low, high in ends.to_numpy()]
+    return pd.Series(pd.Categorical.from_codes(ends.index.get_indexer(bins), names))
+
+
+def _spelled(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value).removesuffix(" 00:00:00")

@@ -1,0 +1,177 @@
+"""Figures of many rows. Each draws on the given axes, or on new ones, and returns them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba
+from matplotlib.lines import Line2D
+
+from esvbench.solvers.groups.base import Measured
+from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, SERIES, SIZE, as_text, set_title, short, sized
+from esvbench.views.charts import rows_axes
+from esvbench.views.sections import number
+
+_LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOWERS, "#9678b6", RAISES]).with_extremes(
+    bad="#9aa3ad"
+)
+_SWARM_BINS = 110
+_SWARM_HEIGHT = 0.42  # Of a row, to each side.
+_MOST_VECTOR_DOTS = 1000
+_MOST_LABELLED_SERIES = 4
+_MOST_LABELLED_CELLS = 14
+
+
+class Shading(NamedTuple):
+    """What the dots' colours stand for: a scale, or a list of categories."""
+
+    values: np.ndarray  # Numbers on the scale, or places in `categories`. NaN is grey.
+    label: str
+    limits: tuple[float, float] = (0, 1)
+    categories: Sequence[str] = ()
+    end_labels: Sequence[str] = ()  # In place of the scale's numbers.
+
+    def colours(self) -> np.ndarray:
+        if self.categories:
+            palette = np.array([*map(to_rgba, SERIES[: len(self.categories)]), _LOW_TO_HIGH.get_bad()])
+            return palette[np.nan_to_num(self.values, nan=-1).astype(int)]
+        return _LOW_TO_HIGH(Normalize(*self.limits)(np.ma.masked_invalid(self.values)))
+
+    def add_key(self, axes: Any) -> None:
+        if self.categories:
+            dots = [Line2D([], [], ls="", marker="o", color=colour) for colour in SERIES[: len(self.categories)]]
+            _legend(axes, dots, self.categories, self.label)
+        elif not np.isnan(self.values).all():
+            scale = axes.figure.colorbar(ScalarMappable(Normalize(*self.limits), _LOW_TO_HIGH), ax=axes, aspect=35)
+            scale.set_label(short([self.label])[0], **as_text())
+            scale.outline.set_visible(False)
+            if self.end_labels:
+                scale.set_ticks(self.limits, labels=self.end_labels)
+
+
+def _legend(axes: Any, handles: Sequence[Any], labels: Sequence[str], title: str) -> None:
+    legend = axes.legend(handles, [" "] * len(labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend.set_title(short([title], 28)[0])
+    for text, label in zip(legend.get_texts(), short(labels, 28), strict=True):
+        text.set(text=label, fontsize=9)  # Given at first, a label that starts with "_" would be left out.
+    for text in (*legend.get_texts(), legend.get_title()):
+        text.set(**as_text())
+
+
+def sizes(axes: Any, labels: Sequence[str], series: dict[str, Measured], title: str, unit: str, key: str = "") -> Any:
+    """A bar for each label, with its 95% interval; or one for each of several series."""
+    count = len(series)
+    axes = rows_axes(axes, labels, title, 8 + 1.2 * (count > 1), row_height=max(1, 0.3 + 0.42 * min(count, 12)))
+    height, handles = 0.66 if count == 1 else 0.82 / count, []
+    palette = [SIZE] if count == 1 else SERIES if count <= len(SERIES) else colormaps["turbo"](np.linspace(0, 1, count))
+    for place, (values, errors) in enumerate(series.values()):
+        rows, reach = np.arange(len(labels)) + (place - (count - 1) / 2) * height, _reach(errors)
+        handles.append(axes.barh(rows, values, height, color=palette[place]))
+        if reach.any():
+            axes.errorbar(values, rows, xerr=[np.minimum(reach, values), reach], fmt="none", ecolor="black", lw=1)
+        for row, value, end in zip(rows, values, values + reach, strict=True) if count <= _MOST_LABELLED_SERIES else ():
+            axes.annotate(number(value, 3), (end, row), (4, 0), textcoords="offset points", va="center", fontsize=8.5)
+    axes.set_xlim(0, 1.1 * axes.get_xlim()[1])
+    axes.set_xlabel(unit)
+    if count > 1:
+        _legend(axes, handles, list(series), key)
+    return axes
+
+
+def _reach(errors: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(errors), 1.96 * errors, 0)
+
+
+def swarms(
+    axes: Any,
+    labels: Sequence[str],
+    rows: np.ndarray,
+    values: np.ndarray,
+    shading: Shading | None,
+    title: str,
+    unit: str,
+) -> Any:
+    """Each dot stands in its label's row, and dots of like value pile up."""
+    axes = rows_axes(axes, labels, title, 8.6, row_height=1.25)
+    axes.axvline(0, color=NEUTRAL, lw=0.8, zorder=0)
+    axes.grid(axis="y", color="#e3e7eb", lw=0.6)
+    axes.set_axisbelow(True)
+    _dots(axes, values, rows + _pile_offsets(rows, values), shading)
+    axes.set_xlabel(unit, **as_text())
+    return axes
+
+
+def _pile_offsets(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Dots in one bin go to either side in turn. Each row's highest pile fills it, unless the dots are few."""
+    bins = np.round((values - values.min()) / (np.ptp(values) or 1) * _SWARM_BINS).astype(int)
+    piles = rows * (_SWARM_BINS + 1) + bins
+    order = np.lexsort((np.random.default_rng(0).random(rows.size), piles))
+    heights = np.empty(rows.size, int)
+    heights[order] = np.arange(rows.size) - piles[order].searchsorted(piles[order])
+    layers = (heights + 1) // 2
+    highest = np.full(rows.max() + 1, 5)
+    np.maximum.at(highest, rows, layers)
+    return _SWARM_HEIGHT * np.where(heights % 2, layers, -layers) / highest[rows]
+
+
+def _dots(axes: Any, x: np.ndarray, y: np.ndarray, shading: Shading | None) -> None:
+    order = np.random.default_rng(0).permutation(len(x))  # So that no kind of row is always on top.
+    colours = shading.colours()[order] if shading else SIZE
+    size = 24 if len(x) < 200 else 11
+    axes.scatter(x[order], y[order], size, colours, linewidths=0, rasterized=len(x) > _MOST_VECTOR_DOTS, zorder=2)
+    if shading:
+        shading.add_key(axes)
+
+
+def dependence(
+    axes: Any, x: np.ndarray, y: np.ndarray, shading: Shading | None, feature: str, title: str, unit: str
+) -> Any:
+    """For numbers or dates. The histogram shows where the rows are; those with no finite value stand at the left."""
+    axes = sized(axes, 7.6, 4.6)
+    is_known = np.isfinite(x)
+    places = axes.xaxis.convert_units(x) if axes.xaxis.update_units(x) else x.astype(float)
+    low, high = (places[is_known].min(), places[is_known].max()) if is_known.any() else (0, 1)
+    span, distinct = (high - low) or 1, np.unique(places[is_known])
+    step = np.diff(distinct).min(initial=span) if distinct.size <= 40 else 0
+    spread = np.random.default_rng(0).uniform(-0.5, 0.5, len(x))
+    gaps_at = low - 0.12 * span - 0.2 * step
+    _dots(axes, np.where(is_known, places + 0.3 * step * spread, gaps_at + 0.03 * span * spread), y, shading)
+    axes.axhline(0, color=NEUTRAL, lw=0.8, zorder=1)
+
+    counts, edges = np.histogram(places[is_known], 40, (low - span / 78, high + span / 78))
+    band = axes.get_xaxis_transform()
+    axes.bar(
+        edges[:-1], 0.14 * counts / max(1, counts.max()), np.diff(edges), align="edge", transform=band, color="#dfe3e8"
+    )
+    margin = 0.05 * (np.ptp(np.r_[y, 0]) or 1)
+    axes.set_ylim(min(0, y.min()) - 2 * margin, max(0, y.max()) + margin)
+    if not is_known.all():
+        axes.set_xticks([tick for tick in axes.get_xticks() if low - 0.03 * span <= tick <= high + 0.05 * span])
+        axes.set_xticks([gaps_at], ["missing"], minor=True)
+    axes.set_xlabel(short([feature])[0], **as_text())
+    axes.set_ylabel(unit)
+    set_title(axes, title)
+    return axes
+
+
+def strengths(axes: Any, labels: Sequence[str], matrix: np.ndarray, title: str) -> Any:
+    """The lower half of a symmetric matrix of sizes."""
+    count = len(labels) - 1
+    axes = sized(axes, max(6.5, 3.6 + 0.42 * count), 2.6 + 0.36 * count)
+    half = np.ma.array(matrix[1:, :-1], mask=~np.tri(count, dtype=bool))
+    image = axes.imshow(half, cmap="Purples", vmin=0, aspect="auto")
+    digits = max(0, 1 - int(np.floor(np.log10(half.max()))))
+    for (row, column), value in np.ma.ndenumerate(half) if count <= _MOST_LABELLED_CELLS and digits <= 4 else ():
+        text, colour = (
+            f"{value:.{digits}f}".removeprefix("0" * (digits > 2)),
+            "white" if value > 0.6 * half.max() else "black",
+        )
+        axes.text(column, row, text if value < 1e5 else "", ha="center", va="center", fontsize=7.5, color=colour)
+    axes.set_xticks(range(count), short(labels[:-1], 32), rotation=45, ha="right", rotation_mode="anchor", **as_text())
+    axes.set_yticks(range(count), short(labels[1:], 32), **as_text())
+    axes.spines[:].set_visible(False)
+    axes.figure.colorbar(image, ax=axes, label="mean |interaction|", shrink=0.8).outline.set_visible(False)
+    set_title(axes, title)
+    return axes

@@ -1,0 +1,209 @@
+"""Which chart shows what of many rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from esvbench.data.players import find_feature
+from esvbench.results.overview import Overview, class_label
+from esvbench.solvers.groups.base import NEGLIGIBLE, Measured, RankedGroup
+from esvbench.solvers.groups.many import PairSizes
+from esvbench.solvers.groups.sizes import SizeSums
+from esvbench.views import charts, labels, model_charts
+from esvbench.views.canvas import SERIES
+from esvbench.views.model_charts import Shading
+from esvbench.views.words import counted
+
+_MOST_SWARMS = 36
+_MOST_SERIES = 12
+
+
+def summary(overview: Overview, axes: Any, most: int) -> Any:
+    return (beeswarm if len(overview.by_class) == 1 else importance)(overview, axes, most)
+
+
+def importance(overview: Overview, axes: Any, most: int) -> Any:
+    series = labels.with_row_counts(overview.by_class)
+    return _bars(overview, series, labels.rows_heading(overview), "", axes, most)
+
+
+def compared(overviews: list[Overview], by: str | None, axes: Any, most: int) -> Any:
+    """Cohorts if `by` names what they were split by, and otherwise classes."""
+    first = overviews[0]
+    output = labels.output_words(first) if by else first.outputs[0].partition(" of class ")[0] + " of each class"
+    rows = sum(own.rows for own in overviews) if by else first.rows
+    return _bars(first, labels.series_of(overviews), f"{counted(rows, 'row')}: {output}", by or "", axes, most)
+
+
+def _bars(overview: Overview, series: dict[str, SizeSums], title: str, key: str, axes: Any, most: int) -> Any:
+    if len(series) > _MOST_SERIES:
+        title += f"\nthe {_MOST_SERIES} with the most rows, of {len(series):,}"
+        kept = sorted(series, key=lambda label: -series[label].rows)[:_MOST_SERIES]
+        series = {label: sums for label, sums in series.items() if label in kept}
+    shown, rest = _leading(np.argsort(-sum(sums.mean_sizes.values for sums in series.values()), kind="stable"), most)
+
+    def bars(sums: SizeSums) -> Measured:
+        return Measured(*(np.r_[own[shown], own[rest].sum() if rest.size else []] for own in sums.mean_sizes))
+
+    unit = labels.UNITS[overview.method]
+    names, by_label = _names(overview, shown, rest), {label: bars(sums) for label, sums in series.items()}
+    return model_charts.sizes(axes, names, by_label, title, f"mean |{unit}|", key)
+
+
+def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
+    """With several classes, each feature has a swarm for each."""
+    sample, classes = overview.joined_sample(), list(overview.by_class)
+    shown, rest = _leading(overview.ranking, min(most, max(1, _MOST_SWARMS // len(classes) - 1)))
+    effects = sample.effects.to_numpy()
+    values = np.column_stack([effects[:, shown], *[effects[:, rest].sum(axis=1)] * bool(rest.size)])
+    shades = np.full(values.shape, np.nan)
+    for place, player in enumerate(shown.tolist() if sample.rows.values else ()):
+        shades[:, place] = _shades(sample.rows.column(player))
+
+    names, own_classes = (
+        _names(overview, shown, rest),
+        pd.Index(classes).get_indexer(list(map(class_label, sample.rows.outputs))),
+    )
+    rows = len(classes) * np.arange(len(names)) + own_classes[:, None]
+    names = names if len(classes) == 1 else [f"{name}, {label}" for name in names for label in classes]
+    key = "feature value" + " (grey: not a number)" * bool(np.isnan(shades[:, : shown.size]).any())
+    shading = Shading(shades.ravel(), key, end_labels=["low", "high"])
+    title, unit = _sample_title(overview, len(sample), "are drawn"), labels.UNITS[overview.method]
+    return model_charts.swarms(axes, names, rows.ravel(), values.ravel(), shading, title, unit)
+
+
+def dependence(
+    overview: Overview, axes: Any, most: int, feature: Any = None, color: Any = None, pairs: PairSizes | None = None
+) -> Any:
+    """`pairs` spares finding the interactions again."""
+    sample, names = overview.joined_sample(), overview.features
+    player = int(overview.ranking[0]) if feature is None else find_feature(names, feature)
+    cells, effects = sample.rows.column(player), sample.effects.to_numpy()[:, player]
+    shading: Shading | None
+    if color is None and len(overview.by_class) > 1:
+        shading = _shading(pd.Series(map(class_label, sample.rows.outputs)), "")
+    else:
+        partner = _strongest_partner(overview, player, pairs) if color is None else None
+        partner = partner if color is None or color is False else find_feature(names, color)
+        shading = None if partner is None else _shading(sample.rows.column(partner), str(names[partner]))
+
+    title, unit = _sample_title(overview, len(sample), "are drawn"), labels.UNITS[overview.method]
+    if (numbers := _numbers(cells)) is not None:
+        return model_charts.dependence(axes, numbers, effects, shading, str(names[player]), title, unit)
+    codes, categories = _commonest(cells, most)
+    counts = np.bincount(codes)
+    order = np.argsort(-np.bincount(codes, effects) / counts, kind="stable")
+    rows = [f"{categories[code]} ({counts[code]:,})" for code in order]
+    return model_charts.swarms(
+        axes, rows, order.argsort()[codes], effects, shading, title, f"{unit} of {names[player]}"
+    )
+
+
+def groups(overview: Overview, axes: Any, most: int, ranked: list[RankedGroup] | None = None) -> Any:
+    studied = overview.joined_studied()
+    ranked = ranked or studied.ranked_groups(min(most, labels.SHOWN_GROUP_SIZE), total_rows=overview.rows)
+    players, grid = charts.membership_grid([group.members for group in ranked])
+    sizes = Measured(np.array([group.value for group in ranked]), np.array([group.error for group in ranked]))
+    names, title = [str(overview.features[player]) for player in players], _sample_title(overview, len(studied))
+    return charts.top_groups(axes, names, grid, sizes, title, is_signed=False)
+
+
+def interactions(overview: Overview, axes: Any, most: int, pairs: PairSizes | None = None) -> Any:
+    """Of the features in the strongest pairs."""
+    studied = overview.joined_studied()
+    pairs, title = pairs or studied.strongest_pairs(), _sample_title(overview, len(studied))
+    strong = pairs.pairs[pairs.sizes.values > studied.negligible]
+    if not strong.size:
+        return charts.remark(charts.rows_axes(axes, [], title), "No two features interact.")
+    chosen = pd.unique(strong.ravel())[: max(2, most)]
+    shown = overview.ranking[np.isin(overview.ranking, chosen)]
+    places, matrix = pd.Index(shown).get_indexer(pairs.pairs.ravel()).reshape(-1, 2), np.zeros((shown.size + 1,) * 2)
+    matrix[places.max(axis=1) * (places.min(axis=1) >= 0), places.min(axis=1)] = pairs.sizes.values
+    if left_out := len(overview.features) - shown.size:
+        title += f"\n{counted(left_out, 'feature')} with weaker interactions left out"
+    return model_charts.strengths(axes, [str(overview.features[player]) for player in shown], matrix[:-1, :-1], title)
+
+
+def _leading(ranking: np.ndarray, most: int) -> list[np.ndarray]:
+    """The features to show, and the others. One other takes no less room than its own row."""
+    return np.split(ranking, [most + (ranking.size == most + 1)])
+
+
+def _names(overview: Overview, shown: np.ndarray, rest: np.ndarray) -> list[str]:
+    return [str(overview.features[player]) for player in shown] + [f"sum of {rest.size:,} other features"] * bool(
+        rest.size
+    )
+
+
+def _sample_title(overview: Overview, rows: int, use: str = "are used") -> str:
+    return labels.rows_heading(overview) + (f"\n{rows:,} evenly spaced rows {use}" if rows < overview.rows else "")
+
+
+def _strongest_partner(overview: Overview, player: int, pairs: PairSizes | None) -> int | None:
+    if not overview.studied:
+        return None
+    pairs = pairs or overview.joined_studied().strongest_pairs()
+    is_own = (pairs.pairs == player).any(axis=1) & (
+        pairs.sizes.values > NEGLIGIBLE * overview.sums.mean_sizes.values.max()
+    )
+    return int(pairs.pairs[is_own][0].sum() - player) if is_own.any() else None
+
+
+def _numbers(cells: pd.Series) -> np.ndarray | None:
+    """Numbers as floats, or dates. None for categories, which booleans are too."""
+    cells = cells.infer_objects()
+    if cells.dtype.kind == "M":
+        return cells.dt.tz_localize(None).to_numpy()
+    return cells.to_numpy(float, na_value=np.nan) if cells.dtype.kind in "iuf" else None
+
+
+def _limits(numbers: np.ndarray) -> tuple[float, float]:
+    """Without the outer twentieths, unless those hold all the differences."""
+    finite = numbers[np.isfinite(numbers)]
+    for share in (0.05, 0.01, 0) if finite.size else ():
+        low, high = np.quantile(finite, [share, 1 - share]).tolist()
+        if low < high:
+            return low, high
+    middle = float(finite[0]) if finite.size else 0.0
+    return middle - abs(middle) - 1, middle + abs(middle) + 1
+
+
+def _shades(cells: pd.Series) -> np.ndarray:
+    """From 0 to 1. NaN for what has no order."""
+    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
+        cells = cells.cat.codes.where(cells.notna())
+    numbers = _numbers(cells.astype("Float64") if cells.infer_objects().dtype.kind == "b" else cells)
+    if numbers is None:
+        return np.full(len(cells), np.nan)
+    numbers = np.where(np.isfinite(numbers), numbers.astype(float), np.nan)
+    low, high = _limits(numbers)
+    return (numbers - low) / (high - low)
+
+
+def _shading(cells: pd.Series, name: str) -> Shading:
+    if (numbers := _numbers(cells)) is None:
+        codes, categories = _commonest(cells, len(SERIES) - 1)
+        return Shading(codes.astype(float), name, categories=categories)
+    if numbers.dtype.kind == "M":
+        return Shading(_shades(cells), name, end_labels=["early", "late"])
+    return Shading(numbers, name, _limits(numbers))
+
+
+def _commonest(cells: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
+    """Each cell's place among those categories, and their names. The last may stand for all the others."""
+    texts = pd.Series(list(map(labels.shown_value, cells.array)), dtype=object)
+    shown, rest = _leading(texts.value_counts().index.to_numpy(), most)
+    codes = pd.Index(shown).get_indexer(texts)
+    return np.where(codes < 0, shown.size, codes), [*shown, *[f"{rest.size:,} others"] * bool(rest.size)]
+
+
+FIGURES: dict[str, Callable[..., Any]] = {
+    "summary": summary,
+    "importance": importance,
+    "beeswarm": beeswarm,
+    "dependence": dependence,
+    "groups": groups,
+    "interactions": interactions,
+}

@@ -1,0 +1,15 @@
+"""Counts and lists in English."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def in_words(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def from_file(text: str, name: str) -> str:
+    return f"{text}, from {name}" if name else text
