@@ -1,10 +1,13 @@
 import json
+import os
 from typing import NamedTuple
 
 import matplotlib
 import pytest
 from hypothesis import settings
 
+# Tests run side by side, and OpenMP threads that spin for a core would make some take ten times as long.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 matplotlib.use("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

@@ -28,7 +28,7 @@ def test_python_examples_run(page, cli):
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)
-    e = names["e"]
+    e = names["e"] if "e" in names else names["results"][0]
     assert e.exact and e.base_value + e.shapley.sum() == pytest.approx(e.prediction)
 
 

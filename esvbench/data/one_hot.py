@@ -64,7 +64,7 @@ def _every_prefix(by_prefix: dict[str, list[int]], background: Container) -> dic
     """The shortest that fit, each named by the longest with the same columns."""
     chosen, taken = {}, set[int]()
     for places in sorted(by_prefix.values(), key=len, reverse=True):
-        if len(places) > 1 and taken.isdisjoint(places) and _are_one_hot(background, places):
+        if len(places) > 1 and taken.isdisjoint(places) and _are_one_hot(background, places, is_ever_hot=True):
             chosen[max((prefix for prefix, own in by_prefix.items() if own == places), key=len)] = places
             taken.update(places)
     return chosen
@@ -96,9 +96,9 @@ def _shared_prefix(names: list[str], group: str) -> str | None:
     return group if group in prefixes else max(prefixes, key=len, default=None)
 
 
-def _are_one_hot(background: Container, places: list[int]) -> bool:
+def _are_one_hot(background: Container, places: list[int], is_ever_hot: bool = False) -> bool:
     block = as_pandas(take_columns(background, places))
     if any(dtype.kind not in "biuf" for dtype in block.dtypes):
         return False
     flags = block.to_numpy(float, na_value=np.nan)
-    return bool(((flags == 0) | (flags == 1)).all() and (flags.sum(axis=1) <= 1).all())
+    return bool(((flags == 0) | (flags == 1)).all() and is_ever_hot <= flags.sum(axis=1).max() <= 1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from esvbench.adapters.output import RAW_SCORE
 from esvbench.results.base import Result
 from esvbench.results.overview import ROWS_IN_FULL, Overview
 from esvbench.results.shapley import groups_frame
@@ -22,7 +23,8 @@ _SHOWN_PAIRS = 5
 _EXAMPLE_ROWS = 3
 _TERMS = {
     "Background": "The rows that stand in for a feature that is left out. Every effect is relative to them.",
-    "Importance": "The mean size of a feature's effect, up or down. It tells of the model, not of causes.",
+    "Mean size": "The mean of a value over the rows, whether it is up or down.",
+    "Importance": "The mean size of a feature's effect. It tells of the model, not of causes.",
 }
 _METHOD_TERMS = {
     "shapley": {
@@ -35,6 +37,8 @@ _METHOD_TERMS = {
     "lime": {"LIME weight": "How much a feature's presence adds to the output, in a linear fit around one row."},
     "patterns": {"Minimal pattern": "Features that alone keep the predicted class, and lose it without any one."},
 }
+_RAW_TERM = {"Raw score": "The model's output before it is made a probability or a count. Log-odds of 0 are 50%."}
+_HEADINGS = {"std_error": "standard error", "shapley": "Shapley value"}
 _ERROR_TERM = {"Standard error": "How far an estimate may be off. Within 1.96 of them, shown as ±, it is 95% sure."}
 
 
@@ -51,7 +55,16 @@ def page(overviews: list[Overview], by: str | None = None) -> str:
     for result in () if by else first_rows(overviews, rows if rows <= ROWS_IN_FULL else _EXAMPLE_ROWS):
         sections += _one_row(result, in_full=rows <= ROWS_IN_FULL)
     terms = _TERMS | {name: line for own in overviews for name, line in _METHOD_TERMS[own.method].items()}
-    return html([*sections, Section("Terms", terms=terms | _ERROR_TERM)], "What the model relies on")
+    terms |= _RAW_TERM if any(RAW_SCORE in output for own in overviews for output in own.outputs) else {}
+    sections.append(Section("Terms", terms=terms | _ERROR_TERM))
+    return html(map(_in_plain_words, sections), "What the model relies on")
+
+
+def _in_plain_words(section: Section) -> Section:
+    if section.table is None:
+        return section
+    table = section.table.drop(columns="extended_value", errors="ignore")
+    return section._replace(table=table.rename(columns=lambda name: _HEADINGS.get(name, name.replace("_", " "))))
 
 
 def _opening(overviews: list[Overview], by: str | None, rows: int) -> Section:
@@ -90,11 +103,12 @@ def _whole_model(overview: Overview, is_alone: bool) -> Iterator[Section]:
     studied = overview.joined_studied()
     ranked = studied.ranked_groups(labels.SHOWN_GROUP_SIZE, total_rows=overview.rows)
     note = "Of each size, the features that move the output most together. A size that adds nothing is left out."
-    table = groups_table(groups_frame(overview.features, ranked).drop(columns="extended_value"))
+    table = groups_table(groups_frame(overview.features, ranked)).rename(columns={"group_value": "mean size"})
+    table = table if len(studied) == overview.rows else table.drop(columns="proven_best", errors="ignore")
     yield Section(titled("Top groups"), [note], table, figure(model_figures.groups, ranked=ranked))
 
     pairs = studied.strongest_pairs(total_rows=overview.rows)
-    table = studied.pairs_frame(pairs, _SHOWN_PAIRS)
+    table = studied.pairs_frame(pairs, _SHOWN_PAIRS).rename(columns={"strength": "mean size"})
     table = table if table["std_error"].any() else table.drop(columns="std_error")
     yield Section(
         titled("Interactions"), [], table if len(table) else None, figure(model_figures.interactions, pairs=pairs)
@@ -109,7 +123,12 @@ def _whole_model(overview: Overview, is_alone: bool) -> Iterator[Section]:
 def _one_row(result: Result, in_full: bool) -> Iterator[Section]:
     sections = sections_of(result)
     if not in_full:
-        yield sections[0]._replace(notes=sections[0].notes[:1], table=None, figure=_row_figure(result, None))
+        yield sections[0]._replace(
+            title=f"An example. {sections[0].title}",
+            notes=sections[0].notes[:1],
+            table=None,
+            figure=_row_figure(result, None),
+        )
         yield from sections[1:]
         return
     for place, kind in enumerate(result.plot_kinds):
