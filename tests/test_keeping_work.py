@@ -84,6 +84,17 @@ def test_a_failed_job_resumes_without_redoing_its_rows(cli, monkeypatch):
     assert not Path("out.csv.unfinished").exists()
 
 
+def test_a_resumed_job_writes_the_same_report(cli, monkeypatch):
+    job = (*JOB[:-6], "--out", "out.html")
+    assert cli(*job).status == 0
+    whole = Path("out.html").read_text("utf-8")
+    monkeypatch.setenv("STOP_AT", "300")
+    monkeypatch.setenv("THEN", "fail")
+    assert cli(*job).refused("out of order")
+    monkeypatch.delenv("STOP_AT")
+    assert cli(*job, "--resume").status == 0 and Path("out.html").read_text("utf-8") == whole
+
+
 @pytest.mark.parametrize("changed", ["data.csv", "few.csv", "job_model.py"])
 def test_a_job_is_not_resumed_with_other_inputs(cli, monkeypatch, changed):
     monkeypatch.setenv("STOP_AT", "300")

@@ -69,8 +69,8 @@ def test_each_figure_draws_on_the_given_axes(kind, options, rows):
 
 def test_bars_are_the_importances_and_say_what_they_leave_out():
     axes, importance = loans().plot("importance", max_features=2), loans().importance()
-    assert tick_labels(axes) == [*importance.index[:2], "sum of 3 other features"]
-    assert_allclose([bar.get_width() for bar in axes.patches], [*importance[:2], importance[2:].sum()])
+    assert tick_labels(axes) == [*importance.index[:2], "mean of 3 other features"]
+    assert_allclose([bar.get_width() for bar in axes.patches], [*importance[:2], importance[2:].mean()])
 
 
 def test_a_swarm_is_widest_where_the_rows_are_densest():
@@ -149,7 +149,13 @@ def test_the_report_opens_with_what_the_model_relies_on_and_keeps_text_as_text(t
     opening = page.partition("<img")[0]
     assert all(
         words in opening
-        for words in (f"relies most on {loans().importance().index[0]}, ", "risk", "300 rows of 5 features", "4 rows", "prediction")
+        for words in (
+            f"relies most on {loans().importance().index[0]}, ",
+            "risk",
+            "300 rows of 5 features",
+            "4 rows",
+            "<dt>Output",
+        )
     )
     pictures = [base64.b64decode(data).decode() for data in re.findall(r'svg\+xml;base64,([^"]+)', page)]
     assert (

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from esvbench.explaining.budget import DEFAULT_BUDGET
 from esvbench.explaining.job import Job
-from esvbench.explaining.request import SHAPLEY
+from esvbench.explaining.request import DEFAULT_PRECISION, SHAPLEY
 from esvbench.games.forest.model import ForestModel
 from esvbench.system.threads import available_cores
 
 _SMALL_BACKGROUND = 100
-_ROUGHER = 5
+_ROUGHER, _ROUGHEST = 5, 0.5
 
 Spelling = Callable[[str, Any], str]
 
@@ -29,30 +29,32 @@ def on_command_line(option: str, value: Any) -> str:
     return f"--{option.replace('_', '-')} {value}"
 
 
-def advice(jobs: list[Job], is_serial: bool, background_rows: int, spell: Spelling) -> str:
-    changes = [change for job in jobs[:1] for change in _changes(job, is_serial)]
-    if background_rows > 2 * _SMALL_BACKGROUND:
+def advice(job: Job | None, is_serial: bool, background_rows: int, spell: Spelling) -> str:
+    """There is no job where the answer is read off the model."""
+    is_estimate = job is not None and _is_estimate(job)
+    changes = list(_changes_to(job, is_estimate, is_serial)) if job else []
+    if background_rows > 2 * _SMALL_BACKGROUND and not is_estimate:
         changes.append(_Change({"background_sample": _SMALL_BACKGROUND}, "fewer background rows"))
     spelled = [f"{' with '.join(map(spell, own.options, own.options.values()))} ({own.effect})" for own in changes]
-    return "To shorten it: " + "; ".join([*spelled, "or fewer rows"] if spelled else ["fewer rows"]) + "."
+    return "To shorten it: " + "; ".join([*spelled, "fewer rows"]) + "."
 
 
-def _changes(job: Job, is_serial: bool) -> Iterator[_Change]:
-    request = job.request
-    if SHAPLEY in request.methods:
+def _is_estimate(job: Job) -> bool:
+    """Of Shapley values, judged by the first row."""
+    request, game = job.request, job.model.game(0, [0], partial(map, job.model))
+    budget = request.budget or DEFAULT_BUDGET
+    return SHAPLEY in request.methods and (request.solver == "estimate" or game.table_cost(budget) > budget)
+
+
+def _changes_to(job: Job, is_estimate: bool, is_serial: bool) -> Iterator[_Change]:
+    if SHAPLEY in job.request.methods:
         has_link = isinstance(job.model, ForestModel) and job.model.link.curve != "identity"
         if has_link or job.has_linear_raw_score:
             yield _Change({"model_output": "raw"}, "exact values of the raw score, far faster")
-        budget = request.budget or DEFAULT_BUDGET
-        is_exact = (
-            request.solver != "estimate"
-            and job.model.game(0, [0], partial(map, job.model)).table_cost(budget) <= budget
-        )
-        rougher = {"precision": min(0.5, round(_ROUGHER * (request.precision or 0.01), 6))}
-        yield (
-            _Change({"solver": "estimate"} | rougher, "an estimate")
-            if is_exact
-            else _Change(rougher, "a rougher estimate")
-        )
+        precision = min(_ROUGHEST, round(_ROUGHER * (job.request.precision or DEFAULT_PRECISION), 6))
+        if is_estimate:
+            yield _Change({"precision": precision}, "a rougher estimate")
+        else:
+            yield _Change({"solver": "estimate", "precision": precision}, "an estimate")
     if is_serial and job.model.calls_model and available_cores() > 1:
         yield _Change({"workers": available_cores()}, "a process for each core")

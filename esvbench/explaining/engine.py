@@ -55,7 +55,8 @@ class Analysis:
         self.rows, self.goes_row_by_row, self.workers = range(len(aligned.labels)), bool(jobs), workers
 
     def introduce(self, waiting: Waiting, spell: Spelling) -> None:
-        waiting.advice = partial(advice, self._jobs, self.workers == 1, self._aligned.data.background_size, spell)
+        job, background_rows = next(iter(self._jobs), None), self._aligned.data.background_size
+        waiting.advice = partial(advice, job, self.workers == 1, background_rows, spell)
         if any(job.model.calls_model for job in self._jobs):
             waiting.watch_first_step()
 

@@ -12,6 +12,7 @@ from esvbench.results.rows import Rows
 MISSING = "missing"
 _MOST_UNBINNED = 8
 _BINS = 4
+_DIGITS = (3, 6, 17)
 
 
 def cohort_places(rows: Rows, by: Any) -> dict[Any, np.ndarray]:
@@ -41,11 +42,14 @@ def _ranges(values: pd.Series) -> pd.Series:
     edges = values.quantile(np.arange(1, _BINS) / _BINS, interpolation="lower").unique()
     bins = sum((values > edge).astype(float) for edge in edges).where(values.notna())  # type: ignore[union-attr]
     ends = values.groupby(bins).agg(["min", "max"])
-    names = [_spelled(low) if low == high else f"{_spelled(low)} to {_spelled(high)}" for low, high in ends.to_numpy()]
-    if len(set(names)) < len(names):
-        names = [f"{low} to {high}" for low, high in ends.to_numpy()]
+    for digits in _DIGITS:  # The fewest that tell the ranges apart.
+        names = [" to ".join(dict.fromkeys(_spelled(end, digits) for end in own)) for own in ends.to_numpy()]
+        if len(set(names)) == len(names):
+            break
     return pd.Series(pd.Categorical.from_codes(ends.index.get_indexer(bins), names))
 
 
-def _spelled(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value).removesuffix(" 00:00:00")
+def _spelled(value: Any, digits: int) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:.{digits}g}" if abs(value) < 10**digits else f"{value:.0f}"
+    return str(pd.Timestamp(value) if isinstance(value, np.datetime64) else value).removesuffix(" 00:00:00")

@@ -54,7 +54,7 @@ class Shading(NamedTuple):
 def _legend(axes: Any, handles: Sequence[Any], labels: Sequence[str], title: str) -> None:
     legend = axes.legend(handles, [" "] * len(labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     legend.set_title(short([title], 28)[0])
-    for text, label in zip(legend.get_texts(), short(labels, 28), strict=True):
+    for text, label in zip(legend.get_texts(), short(labels, 40), strict=True):
         text.set(text=label, fontsize=9)  # Given at first, a label that starts with "_" would be left out.
     for text in (*legend.get_texts(), legend.get_title()):
         text.set(**as_text())

@@ -45,10 +45,10 @@ def _bars(overview: Overview, series: dict[str, SizeSums], title: str, key: str,
     shown, rest = _leading(np.argsort(-sum(sums.mean_sizes.values for sums in series.values()), kind="stable"), most)
 
     def bars(sums: SizeSums) -> Measured:
-        return Measured(*(np.r_[own[shown], own[rest].sum() if rest.size else []] for own in sums.mean_sizes))
+        return Measured(*(np.r_[own[shown], own[rest].mean() if rest.size else []] for own in sums.mean_sizes))
 
     unit = labels.UNITS[overview.method]
-    names, by_label = _names(overview, shown, rest), {label: bars(sums) for label, sums in series.items()}
+    names, by_label = _names(overview, shown, rest, "mean"), {label: bars(sums) for label, sums in series.items()}
     return model_charts.sizes(axes, names, by_label, title, f"mean |{unit}|", key)
 
 
@@ -63,7 +63,7 @@ def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
         shades[:, place] = _shades(sample.rows.column(player))
 
     names, own_classes = (
-        _names(overview, shown, rest),
+        _names(overview, shown, rest, "sum"),
         pd.Index(classes).get_indexer(list(map(class_label, sample.rows.outputs))),
     )
     rows = len(classes) * np.arange(len(names)) + own_classes[:, None]
@@ -131,10 +131,9 @@ def _leading(ranking: np.ndarray, most: int) -> list[np.ndarray]:
     return np.split(ranking, [most + (ranking.size == most + 1)])
 
 
-def _names(overview: Overview, shown: np.ndarray, rest: np.ndarray) -> list[str]:
-    return [str(overview.features[player]) for player in shown] + [f"sum of {rest.size:,} other features"] * bool(
-        rest.size
-    )
+def _names(overview: Overview, shown: np.ndarray, rest: np.ndarray, joined_by: str) -> list[str]:
+    others = [f"{joined_by} of {rest.size:,} other features"] if rest.size else []
+    return [str(overview.features[player]) for player in shown] + others
 
 
 def _sample_title(overview: Overview, rows: int, use: str = "are used") -> str:
