@@ -66,3 +66,43 @@ def weighted_fit(design, values, weights):
 
 def shapley(table):
     return np.array([group_value(table, 1 << i) for i in range(players_of(table))])
+
+
+def derivative(table, group, others):
+    members = [1 << i for i in range(players_of(table)) if group >> i & 1]
+    subsets = (chosen for size in range(len(members) + 1) for chosen in combinations(members, size))
+    return sum((-1) ** (len(members) - len(chosen)) * table[others | sum(chosen)] for chosen in subsets)
+
+
+def interaction_index(table, index, order):
+    """By bitmask, each from its first definition and not from Möbius weights."""
+    n = players_of(table)
+    groups = [group for group in range(1, 2**n) if group.bit_count() <= order]
+
+    def mean_derivative(group, weight):
+        s = group.bit_count()
+        return sum(
+            weight(s, rest.bit_count()) * derivative(table, group, rest) for rest in range(2**n) if not rest & group
+        )
+
+    if index == "FSII":  # The best fit under the Shapley kernel that is exact for nobody and for everyone.
+        design = np.array([[mask & group == group for group in groups] for mask in range(2**n)], float)
+        kernel = np.array([1 / comb(n - 2, mask.bit_count() - 1) if 0 < mask < 2**n - 1 else 0 for mask in range(2**n)])
+        system = np.block([[design.T * kernel @ design, design[-1:].T], [design[-1:], np.zeros((1, 1))]])
+        gains = table - table[0]
+        return dict(zip(groups, np.linalg.solve(system, np.r_[design.T * kernel @ gains, gains[-1]]), strict=False))
+    weights = {
+        "Moebius": lambda s, t: t == 0,
+        "Banzhaf": lambda s, t: 2.0 ** (s - n),
+        "STII": lambda s, t: s / n / comb(n - 1, t) if s == order else t == 0,
+    }.get(index, lambda s, t: 1 / ((n - s + 1) * comb(n - s, t)))
+    values = {group: mean_derivative(group, weights) for group in groups}
+    if index != "k-SII":
+        return values
+    bernoulli = [1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0]
+    return {
+        group: sum(
+            bernoulli[(other ^ group).bit_count()] * value for other, value in values.items() if other & group == group
+        )
+        for group in groups
+    }

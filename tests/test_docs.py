@@ -37,6 +37,7 @@ def test_command_examples_run(page, cli, adult):
     joblib.dump(adult[0], "model.joblib")
     adult[1][:12].to_csv("people.csv")
     Path("game.csv").write_text("coalition,value\n,0\nAnn,1\nBob,2\nAnn+Bob,5\n")
+    Path("votes.py").write_text("def council(coalitions):\n    return coalitions @ [4, 4, 4, 2, 2, 1] >= 12\n")
     for line in re.findall(r"^\$ esvbench (.*)", "".join(blocks(page, "console")), re.MULTILINE):
         outcome = cli(*shlex.split(line))
         assert outcome.status == 0, (line, outcome.err)

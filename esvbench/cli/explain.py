@@ -11,9 +11,6 @@ import click
 from esvbench.cli import options
 from esvbench.errors import InputError
 
-_METHODS = ("shapley", "lime", "patterns")
-_PASSED_ON = ("model_output", "solver", "seed", "budget", "precision", "max_group_size", "samples", "max_features")
-
 
 @click.command("explain")
 @click.argument("model", required=False)
@@ -21,13 +18,7 @@ _PASSED_ON = ("model_output", "solver", "seed", "budget", "precision", "max_grou
 @click.option("--row", "--rows", "rows", default="0", show_default=True, help="From 0: 3, 0-9, 1,4-6 or all.")
 @click.option("--background", type=options.DATA_FILE, help="Rows that stand in for absent features.  [default: DATA]")
 @click.option("--background-sample", type=int, help="Use only this many random background rows.")
-@click.option(
-    "--method",
-    "--methods",
-    "methods",
-    multiple=True,
-    help="shapley, lime, patterns, a list of them, or all.  [default: shapley]",
-)
+@options.methods
 @click.option(
     "--target",
     "targets",
@@ -40,26 +31,12 @@ _PASSED_ON = ("model_output", "solver", "seed", "budget", "precision", "max_grou
     default="default",
     help="raw explains the library's raw score, such as log-odds.",
 )
-@click.option("--solver", default="auto", show_default=True, help="Or linear, trees, table or estimate.")
 @click.option("--group", "groups", metavar="NAME=A,B", multiple=True, help="Columns that act as one; repeatable.")
 @click.option(
     "--one-hot", metavar="LIST", callback=options.comma_list, help="Prefixes of one-hot columns to join, or all."
 )
 @click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else an estimate]")
-@click.option(
-    "--precision",
-    type=float,
-    help="Stop an estimate once its errors are this share of the row's largest value.  [default: 0.01, if no budget]",
-)
-@click.option("--max-group-size", default=2, show_default=True, help="Largest groups for a wide model.")
-@click.option(
-    "--samples", default="4000", show_default=True, callback=options.number_or_all, help="LIME masks, or all."
-)
-@click.option("--max-features", default=10, show_default=True, help="Features in LIME's fit.")
-@click.option("--limit", default="4", show_default=True, callback=options.number_or_all, help="Patterns, or all.")
-@click.option("--seed", default=0, show_default=True)
-@click.option("--workers", default=1, show_default=True, help="Local worker processes.")
-@options.scheduler
+@options.solving
 @click.option("--trust", is_flag=True, help="Allow a MODEL that can run code when it is loaded.")
 @click.option("--features", callback=options.comma_list, help="The columns, for a model that knows no names.")
 @click.option("--text", metavar="COLUMN", multiple=True, help="A column to keep as text; repeatable.")
@@ -77,7 +54,6 @@ def command(
     data: Path | None,
     rows: str,
     background: Path | None,
-    methods: tuple[str, ...],
     groups: tuple[str, ...],
     output_format: str,
     outs: tuple[Path, ...],
@@ -103,18 +79,12 @@ def command(
         raise click.UsageError("--resume needs the --out of the job that was stopped.")
     from esvbench.cli.inputs import demo_inputs, read_inputs
     from esvbench.cli.parts import Work, explain_in_parts
-    from esvbench.explaining.request import Request
     from esvbench.files.unfinished import keeping_parts
     from esvbench.files.writing import prepare_output
     from esvbench.system.cluster import dask_client
     from esvbench.views import export, lines, summaries
 
-    request = Request(
-        _parse_methods(methods),
-        target=list(given["targets"]) or None,
-        limit=None if given["limit"] == "all" else given["limit"],
-        **{name: given[name] for name in _PASSED_ON},
-    )
+    request = options.request(given, target=list(given["targets"]) or None, model_output=given["model_output"])
     for out in outs:
         prepare_output(out, export.SUFFIXES, [Path(source) for source in (model, data, background) if source])
     suffixes = {out.suffix.lower() for out in outs} | ({".json"} if output_format == "json" else set())
@@ -140,13 +110,6 @@ def command(
             sys.stdout.flush()
         else:
             options.show(summaries.terminal_sections(parts.overviews))
-
-
-def _parse_methods(texts: tuple[str, ...]) -> tuple[str, ...]:
-    names = [name.strip().lower() for text in texts or ["shapley"] for name in text.split(",")]
-    if unknown := [name for name in names if name not in (*_METHODS, "all")]:
-        raise InputError(f"Unknown method {unknown[0]!r}; choose from shapley, lime, patterns and all.")
-    return tuple(method for method in _METHODS if method in names or "all" in names)
 
 
 def _parse_rows(text: str, count: int) -> list[range]:

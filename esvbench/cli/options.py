@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from esvbench.errors import InputError
+
 if TYPE_CHECKING:
+    from esvbench.explaining.request import Request
     from esvbench.views.sections import Section
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -15,6 +18,7 @@ INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 _PIPED_WIDTH = 160
+_REQUESTED = ("solver", "seed", "budget", "precision", "max_group_size", "samples", "max_features")
 
 
 def _together(*options: Decorator) -> Decorator:
@@ -54,6 +58,30 @@ lime_size = _together(
     click.option("--instances", type=int, help="Test rows to explain.  [default: 100]"),
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
+methods = _together(
+    click.option(
+        "--method",
+        "--methods",
+        "methods",
+        multiple=True,
+        help="shapley, lime, patterns, a list of them, or all.  [default: shapley]",
+    ),
+    click.option("--samples", default="4000", show_default=True, callback=number_or_all, help="LIME masks, or all."),
+    click.option("--max-features", default=10, show_default=True, help="Features in LIME's fit."),
+    click.option("--limit", default="4", show_default=True, callback=number_or_all, help="Patterns, or all."),
+)
+solving = _together(
+    click.option("--solver", default="auto", show_default=True, help="Or linear, trees, table or estimate."),
+    click.option(
+        "--precision",
+        type=float,
+        help="Stop an estimate once its errors are this share of its largest value.  [default: 0.01, if no budget]",
+    ),
+    click.option("--max-group-size", default=2, show_default=True, help="Largest groups, where there are too many."),
+    click.option("--seed", default=0, show_default=True),
+    click.option("--workers", default=1, show_default=True, help="Local worker processes."),
+    scheduler,
+)
 output_format = click.option(
     "--format", "output_format", type=click.Choice(["table", "json"]), default="table", show_default=True
 )
@@ -66,6 +94,18 @@ spelling = _together(
     ),
     click.option("--drop", metavar="COLUMN", multiple=True, help="A column to ignore; repeatable."),
 )
+
+
+def request(given: dict[str, Any], **others: Any) -> "Request":
+    """From the options `methods`, `solving` and `--budget`."""
+    from esvbench.explaining.request import METHODS, Request
+
+    names = [name.strip().lower() for text in given["methods"] or ["shapley"] for name in text.split(",")]
+    if unknown := [name for name in names if name not in (*METHODS, "all")]:
+        raise InputError(f"Unknown method {unknown[0]!r}; choose from shapley, lime, patterns and all.")
+    chosen = tuple(method for method in METHODS if method in names or "all" in names)
+    limit = None if given["limit"] == "all" else given["limit"]
+    return Request(chosen, limit=limit, **{name: given[name] for name in _REQUESTED}, **others)
 
 
 def show(sections: "Iterable[Section]") -> None:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from esvbench.explaining.budget import DEFAULT_BUDGET
 from esvbench.explaining.job import Job
-from esvbench.explaining.request import DEFAULT_PRECISION, SHAPLEY
+from esvbench.explaining.request import DEFAULT_PRECISION, SHAPLEY, Request
 from esvbench.games.forest.model import ForestModel
 from esvbench.system.threads import available_cores
 
-_SMALL_BACKGROUND = 100
+_SMALL_BACKGROUND, _SMALL_BUDGET = 100, 2000
 _ROUGHER, _ROUGHEST = 5, 0.5
 
 Spelling = Callable[[str, Any], str]
@@ -35,8 +35,22 @@ def advice(job: Job | None, is_serial: bool, background_rows: int, spell: Spelli
     changes = list(_changes_to(job, is_estimate, is_serial)) if job else []
     if background_rows > 2 * _SMALL_BACKGROUND and not is_estimate:
         changes.append(_Change({"background_sample": _SMALL_BACKGROUND}, "fewer background rows"))
-    spelled = [f"{' with '.join(map(spell, own.options, own.options.values()))} ({own.effect})" for own in changes]
-    return "To shorten it: " + "; ".join([*spelled, "fewer rows"]) + "."
+    return "To shorten it: " + "; ".join([*_spelled(changes, spell), "fewer rows"]) + "."
+
+
+def game_advice(request: Request, is_serial: bool, has_cache: bool, spell: Spelling) -> str:
+    changes = [_Change({"budget": min(_SMALL_BUDGET, (request.budget or DEFAULT_BUDGET) // _ROUGHER)}, "an estimate")]
+    keeping = "" if has_cache else f" {spell('cache', 'calls.db')} would keep the finished calls."
+    return "To shorten it: " + "; ".join(_spelled([*changes, *_more_workers(is_serial)], spell)) + "." + keeping
+
+
+def _spelled(changes: list[_Change], spell: Spelling) -> list[str]:
+    return [f"{' with '.join(map(spell, own.options, own.options.values()))} ({own.effect})" for own in changes]
+
+
+def _more_workers(would_help: bool) -> list[_Change]:
+    cores = available_cores()
+    return [_Change({"workers": cores}, "a process for each core")] if would_help and cores > 1 else []
 
 
 def _is_estimate(job: Job) -> bool:
@@ -56,5 +70,4 @@ def _changes_to(job: Job, is_estimate: bool, is_serial: bool) -> Iterator[_Chang
             yield _Change({"precision": precision}, "a rougher estimate")
         else:
             yield _Change({"solver": "estimate", "precision": precision}, "an estimate")
-    if is_serial and job.model.calls_model and available_cores() > 1:
-        yield _Change({"workers": available_cores()}, "a process for each core")
+    yield from _more_workers(is_serial and job.model.calls_model)

@@ -1,12 +1,15 @@
 """The public functions that explain a model."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack
 
-from esvbench.errors import OptionError, listing
+from esvbench.errors import InputError, OptionError, listing
 from esvbench.explaining.engine import analyse
+from esvbench.explaining.games import Calling, analyse_game
+from esvbench.explaining.given_games import given_game
 from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
 from esvbench.results.compared import Compared
 from esvbench.results.lime import LimeExplanation, LimeResults
@@ -29,6 +32,22 @@ class Options(TypedDict, total=False):
     background_sample: int | None
     feature_names: Sequence[Any] | None
     progress: bool
+
+
+class GameOptions(TypedDict, total=False):
+    """Further options for a game; `solve` describes them."""
+
+    names: Sequence[Any] | None
+    players: int | None
+    cache: str | os.PathLike[str] | None
+    noisy: bool
+
+
+class ModelOrGameOptions(Options, GameOptions, total=False):
+    pass
+
+
+_SHARED_OPTIONS = {"workers", "seed", "budget", "progress"}
 
 
 def explain(
@@ -107,23 +126,25 @@ def explain_many(
 
 def linear_lime(
     model: Any,
-    row: Any,
-    background: Any,
+    row: Any = None,
+    background: Any = None,
     samples: Samples = 4000,
     max_features: int | None = 10,
     *,
     target: Any = None,
     model_output: ModelOutput = "default",
-    **options: Unpack[Options],
+    **options: Unpack[ModelOrGameOptions],
 ) -> LimeExplanation | Any:
-    """A sparse linear fit around one prediction. Other arguments are as for `explain`.
+    """A sparse linear fit around one prediction or, with no row and background, around all of a game's players.
+
+    Other arguments are as for `explain`, or for a game as for `solve`.
 
     Args:
         samples: How many masks to draw, or "all" for the limit of infinitely many.
         max_features: The most features that get a weight; None for all.
     """
     request = Request((LIME,), target, model_output, samples=samples, max_features=max_features)
-    return _run(model, row, background, request, options, single=True)
+    return _run_one(model, row, background, request, options)
 
 
 def linear_lime_many(
@@ -143,13 +164,24 @@ def linear_lime_many(
 
 
 def minimal_patterns(
-    model: Any, row: Any, background: Any, limit: int | None = 4, **options: Unpack[Options]
+    model: Any,
+    row: Any = None,
+    background: Any = None,
+    limit: int | None = 4,
+    *,
+    threshold: float | None = None,
+    **options: Unpack[ModelOrGameOptions],
 ) -> PatternExplanation:
     """Sets of features that keep a classifier's predicted class, and lose it without any one member.
 
-    `limit` is how many to search for, or None for all of them. Other arguments are as for `explain`.
+    With no row and background, a game's minimal winning coalitions. Other arguments are as for `explain`, or for
+    a game as for `solve`.
+
+    Args:
+        limit: How many to search for, or None for all of them.
+        threshold: The value at which a coalition wins, if the game has others than 0 and 1.
     """
-    return _run(model, row, background, Request((PATTERNS,), limit=limit), options, single=True)
+    return _run_one(model, row, background, Request((PATTERNS,), limit=limit), options, threshold)
 
 
 def minimal_patterns_many(
@@ -159,11 +191,36 @@ def minimal_patterns_many(
     return _run(model, rows, background, Request((PATTERNS,), limit=limit), options, single=False)
 
 
-def _run(model: Any, rows: Any, background: Any, request: Request, options: Options, *, single: bool) -> Any:
-    given: dict[str, Any] = dict(options)
-    if unknown := [name for name in given if name not in Options.__optional_keys__]:
+def _run_one(
+    model: Any, row: Any, background: Any, request: Request, options: Any, threshold: float | None = None
+) -> Any:
+    """For a model, or for a game."""
+    if row is not None or background is not None:
+        return _run(
+            model,
+            row,
+            background,
+            request,
+            options | ({} if threshold is None else {"threshold": threshold}),
+            single=True,
+        )
+    if hasattr(model, "predict") or request.target is not None or request.model_output != "default":
+        raise InputError("A model needs a row and a background.")
+    request, given = _split_options(request, options, _SHARED_OPTIONS | GameOptions.__optional_keys__)
+    game = given_game(model, given.pop("names", None), given.pop("players", None))
+    return analyse_game(game, request, Calling(threshold=threshold, **given))[0]
+
+
+def _split_options(request: Request, options: Any, known: Collection[str]) -> tuple[Request, dict[str, Any]]:
+    """The request with its own options, and the others."""
+    given = dict(options)
+    if unknown := [name for name in given if name not in known]:
         raise OptionError(f"This function has no option {listing(unknown)}.")
-    request = replace(request, seed=given.pop("seed", request.seed), budget=given.pop("budget", None))
+    return replace(request, seed=given.pop("seed", request.seed), budget=given.pop("budget", None)), given
+
+
+def _run(model: Any, rows: Any, background: Any, request: Request, options: Any, *, single: bool) -> Any:
+    request, given = _split_options(request, options, Options.__optional_keys__)
     by_target = analyse(model, rows, background, request, single=single, **given)
     if request.has_many_targets:
         return Compared({results[0].target: results[0] if single else results for results in by_target})

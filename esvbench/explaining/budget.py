@@ -27,16 +27,21 @@ def spare_rows(game: Callable[[], Game], budget: int | None) -> int:
 class CountedCalls:
     """Stands between a game and the model."""
 
-    def __init__(self, ask: Ask, on_progress: Callable[[float], None] = lambda fraction: None) -> None:
+    def __init__(
+        self, ask: Ask = lambda batches: (), on_progress: Callable[[float], None] = lambda fraction: None
+    ) -> None:
         self._ask, self._on_progress = ask, on_progress
         self.rows = 0
         self._work_start, self._work_size = 0, 1.0
 
     def __call__(self, batches: Iterable[Mixes]) -> Iterator[np.ndarray]:
         for scores in self._ask(batches):
-            self.rows += len(scores)
-            self._on_progress(min(1.0, (self.rows - self._work_start) / self._work_size))
+            self.add(len(scores))
             yield scores
+
+    def add(self, rows: int) -> None:
+        self.rows += rows
+        self._on_progress(min(1.0, (self.rows - self._work_start) / self._work_size))
 
     def expect(self, rows: float) -> None:
         """Announce the next piece of work, for the progress bar."""

@@ -10,7 +10,7 @@ from esvbench.explaining.budget import RowBudget
 from esvbench.explaining.request import LIME, PATTERNS, Request
 from esvbench.games.base import Game, GameList
 from esvbench.games.function import FunctionGame
-from esvbench.games.mixture import Mixture
+from esvbench.games.mixture import Mixture, as_mixture
 from esvbench.solvers import lime
 from esvbench.solvers.answers import LimeAnswers, PatternAnswers, boxed
 from esvbench.solvers.groups.base import LARGEST_RANKED
@@ -29,7 +29,7 @@ def tabulate_if_required(game: Game, request: Request, budget: RowBudget) -> Non
         _require_table(game, budget, "limit=None")
 
 
-def fit_lime(game: Mixture, outputs: list[int], request: Request, budget: RowBudget) -> list[LimeAnswers]:
+def fit_lime(game: Game, outputs: list[int], request: Request, budget: RowBudget) -> list[LimeAnswers]:
     samples, rows_per_sample = request.samples, None
     if isinstance(samples, str):
         fits = lime.fit_every_mask(game, outputs, request.max_features)
@@ -41,7 +41,7 @@ def fit_lime(game: Mixture, outputs: list[int], request: Request, budget: RowBud
         fitted: Game = game
         if masks * game.call_cost > budget.share:
             rows_per_sample = budget.share // masks
-            fitted = _with_fresh_rows(game, rows_per_sample, request.seed)
+            fitted = _with_fresh_rows(as_mixture(game), rows_per_sample, request.seed)
         budget.calls.expect(masks * fitted.call_cost)
         fits = lime.fit_sample(fitted, outputs, sample, request.max_features)
     return [
@@ -60,7 +60,7 @@ def fit_lime(game: Mixture, outputs: list[int], request: Request, budget: RowBud
     ]
 
 
-def find_patterns(game: Mixture, rule: Rule, kept_class: int, request: Request, budget: RowBudget) -> PatternAnswers:
+def find_patterns(game: Game, rule: Rule, kept_class: int, request: Request, budget: RowBudget) -> PatternAnswers:
     searched, strict, finished = game, None, True
     if request.limit is None:
         masks, scores, strict = all_patterns(game, rule, kept_class)
@@ -81,13 +81,13 @@ def find_patterns(game: Mixture, rule: Rule, kept_class: int, request: Request, 
     )
 
 
-def _affordable_game(game: Mixture, limit: int, seed: int, budget: RowBudget) -> Mixture:
+def _affordable_game(game: Game, limit: int, seed: int, budget: RowBudget) -> Game:
     """The game itself or, if the search might not fit, that of a sample of the background."""
     varying = int(game.varies.sum())
     descent = varying * (varying + 1) // 2  # The most sets that one pattern can take.
     _tabulate_if_better(game, budget, usual=descent, most=limit * descent)
     if game.call_cost > 1 and limit * descent * game.call_cost > budget.left:
-        game = game.sample(max(1, budget.left // (limit * descent)), np.random.default_rng(seed))
+        game = as_mixture(game).sample(max(1, budget.left // (limit * descent)), np.random.default_rng(seed))
     budget.calls.expect(limit * descent * game.call_cost)
     return game
 

@@ -10,12 +10,10 @@ from esvbench.data.base import Mixes
 from esvbench.errors import ModelError
 from esvbench.explaining.budget import CountedCalls, RowBudget, spare_rows
 from esvbench.explaining.job import Job
-from esvbench.explaining.lime_plans import find_patterns, fit_lime, tabulate_if_required
-from esvbench.explaining.planner import choose_solver
-from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
+from esvbench.explaining.methods import AnswersByMethod, Question, answer_methods
+from esvbench.explaining.request import PATTERNS, SHAPLEY
 from esvbench.explaining.tolerance import check_repeated
-from esvbench.games.base import GameList, Games
-from esvbench.games.mixture import Mixture
+from esvbench.games.base import Games
 from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed
 from esvbench.solvers.base import Solver, Task
 from esvbench.solvers.groups.base import Groups
@@ -33,7 +31,6 @@ from esvbench.system.workers import Pool
 _TASKS_PER_WORKER = 16
 _RUNS_PER_WORKER = 2  # Each run builds its own tables, and brings back its own copy of the model.
 
-AnswersByMethod = dict[str, list[Answers]]  # One set of answers for each target.
 Progress = Callable[[float], None]
 
 
@@ -107,7 +104,6 @@ def _answer_rows(
 
 
 def _answer_row(job: Job, row: int, calls: CountedCalls, defers_groups: bool = True) -> AnswersByMethod:
-    """Shapley values go first, since their table makes the other methods free."""
     request, targets = job.request, job.targets[row].tolist()
     columns = list(range(job.scores.shape[1])) if PATTERNS in request.methods else targets
     outputs = [columns.index(column) for column in targets]
@@ -116,34 +112,15 @@ def _answer_row(job: Job, row: int, calls: CountedCalls, defers_groups: bool = T
     if not spare and job.model.calls_model:
         game.assume_full_value(job.scores[row, columns])
     budget = RowBudget(calls, request.budget, spare, len(request.methods))
-    tabulate_if_required(game, request, budget)
-
-    def counted(answers: Sequence[Answers]) -> list[Answers]:
-        model_rows = budget.model_rows(job.check_rows) if job.model.calls_model else 0
-        return [replace(own, model_rows=np.array([model_rows])) for own in answers]
-
-    answers = {}
-    if SHAPLEY in request.methods:
-        solved = _solve(game, outputs, request, budget, lists_groups=not (defers_groups and game.has_cheap_walks))
-        answers[SHAPLEY] = counted(solved if len(job.scores) == 1 else list(map(_lightened, solved)))
-    if LIME in request.methods:
-        answers[LIME] = counted(fit_lime(game, outputs, request, budget))
-    if PATTERNS in request.methods:
-        assert job.output.rule is not None and job.classes is not None
-        answers[PATTERNS] = counted([find_patterns(game, job.output.rule, int(job.classes[row]), request, budget)])
+    kept_class = 0 if job.classes is None else int(job.classes[row])
+    question = Question(outputs, job.output.rule, kept_class, lists_groups=not (defers_groups and game.has_cheap_walks))
+    answers = answer_methods(
+        game, request, question, budget, lambda: budget.model_rows(job.check_rows) if job.model.calls_model else 0
+    )
     check_repeated(job.scores[row, columns], game.full_value, job.tolerance[columns])
+    if SHAPLEY in answers and len(job.scores) > 1:
+        answers[SHAPLEY] = list(map(_lightened, answers[SHAPLEY]))
     return answers
-
-
-def _solve(
-    game: Mixture, outputs: list[int], request: Request, budget: RowBudget, lists_groups: bool
-) -> list[ShapleyAnswers]:
-    games, sample_rows = GameList([game]), budget.estimate_rows(game.has_cheap_walks or request.precision is not None)
-    task = Task(outputs, budget.left, sample_rows, request.max_group_size, request.seed)
-    task = task._replace(precision=request.stopping_precision, lists_groups=lists_groups)
-    solver = choose_solver(games, task, request.solver)
-    budget.calls.expect(solver.cost(games, task) or 0)
-    return solver.solve(games, task)
 
 
 def _call_model(job: Job, mixes: Mixes) -> np.ndarray:
@@ -155,7 +132,8 @@ def _joined(parts: list[AnswersByMethod]) -> AnswersByMethod:
     return {method: [type(own[0]).joined(own) for own in targets] for method, targets in by_target.items()}
 
 
-def _lightened(answers: ShapleyAnswers) -> ShapleyAnswers:
+def _lightened(answers: Answers) -> Answers:
+    assert isinstance(answers, ShapleyAnswers)
     return replace(answers, groups=boxed(answers.groups[0] and without_large_tables(answers.groups[0])))
 
 

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -60,7 +60,7 @@ def _read_npz(path: Path) -> NamedGame:
         raise InputError(f"{path} has entries other than 0 and 1 in 'coalitions'.")
     names = _numbered(_checked_count(path, coalitions.shape[1]))
     masks = coalitions_to_masks(coalitions.astype(bool, copy=False))
-    return _assemble(path, masks, values.astype(np.float64) - offset, names, "entry {}".format)
+    return assemble(path, masks, values.astype(np.float64) - offset, names, "entry {}".format)
 
 
 def _read_json(path: Path) -> NamedGame:
@@ -82,7 +82,7 @@ def _read_json(path: Path) -> NamedGame:
         raise InputError(f"{path}: {strangers[0]!r} is no coalition of the players 0 to {players - 1}.")
     masks = np.array([sum(map(bits.__getitem__, set(key.split(",")))) for key in keys], np.int64)
     numbers = np.array(values, dtype=np.float64) - float(about.get("normalization_value") or 0)
-    return _assemble(path, masks, numbers, names, lambda row: f"key {keys[row]!r}")
+    return assemble(path, masks, numbers, names, lambda row: f"key {keys[row]!r}")
 
 
 def _without_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -106,7 +106,7 @@ def _read_listed(path: Path, hints: Hints, value_column: str | None) -> NamedGam
         names, masks = list(others), np.zeros(len(values), np.int64)
         for player, place in zip(range(_checked_count(path, len(names))), others.values(), strict=True):
             masks |= _parse_flags(sheet, place) << player
-    return _assemble(path, masks, values.to_numpy(np.float64, na_value=np.nan), names, sheet.place)
+    return assemble(path, masks, values.to_numpy(np.float64, na_value=np.nan), names, sheet.place)
 
 
 def _value_place(sheet: Sheet, columns: dict[str, int], wanted: str | None) -> int:
@@ -164,29 +164,31 @@ def _parse_members(path: Path, cells: pa.Array) -> tuple[list[str], np.ndarray]:
     words = [word.strip().strip("'\"") for word in encoded.dictionary.to_pylist()]
     spellings = {word.casefold(): word for word in sorted(words, reverse=True) if word}
     _checked_count(path, len(spellings))
-    players = sorted(spellings, key=_natural_order)
+    players = sorted(spellings, key=natural_order)
     bits = np.array([1 << players.index(word.casefold()) if word else 0 for word in words], np.int64)
     masks = np.bitwise_or.reduceat(bits[encoded.indices.to_numpy()], lists.offsets.to_numpy()[:-1])
     return [spellings[player] for player in players], masks
 
 
-def _natural_order(name: str) -> list[str]:
+def natural_order(name: str) -> list[str]:
     """Puts p2 before p10."""
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name]
 
 
-def _checked_count(path: Path, players: int) -> int:
+def _checked_count(path: Path | str, players: int) -> int:
     if players > MOST_PLAYERS:
         raise InputError(f"{path} names more than {MOST_PLAYERS} players, too many for a complete table.")
     return players
 
 
-def _assemble(
-    path: Path, masks: np.ndarray, values: np.ndarray, names: list[str], place: Callable[[int], str]
+def assemble(
+    path: Path | str, given_masks: Any, values: np.ndarray, names: list[str], place: Callable[[int], str]
 ) -> NamedGame:
     def spelled(mask: int) -> str:
         return "{" + ", ".join(names[player] for player in members(int(mask))) + "}"
 
+    _checked_count(path, len(names))
+    masks = np.asarray(given_masks, np.int64)
     order = np.argsort(masks, kind="stable")
     ordered = masks[order]
     if (repeats := np.flatnonzero(np.diff(ordered) == 0)).size:

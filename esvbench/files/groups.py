@@ -1,9 +1,10 @@
-"""Writing the values of all of a game's groups."""
+"""Writing the values of a game's groups."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -29,6 +30,15 @@ def write_groups(path: Path, values: np.ndarray, names: list[str]) -> None:
             writer.write_table(first)
             for block in blocks:
                 writer.write_table(block)
+
+
+def write_listed(path: Path, frame: pd.DataFrame) -> None:
+    """Some groups, whose members' names stand as tuples in the column "group"."""
+    is_csv = path.suffix.lower() == ".csv"
+    spell = spreadsheet_text if is_csv else str
+    table = pa.table(frame.assign(group=[spell(" + ".join(map(str, members))) for members in frame["group"]]))
+    with replacing(path) as stream:
+        (pyarrow.csv.write_csv if is_csv else pyarrow.parquet.write_table)(table, stream)
 
 
 def _blocks(values: np.ndarray, names: list[str], spell: Callable[[str], str]) -> Iterator[pa.Table]:

@@ -1,4 +1,4 @@
-"""Loading a model. Whatever can run code needs the user's trust."""
+"""Loading a model, or a game that is a function. Whatever can run code needs the user's trust."""
 
 import functools
 import importlib
@@ -27,25 +27,39 @@ _SIGNATURES = {
 def load_model(source: str, trust: bool) -> Any:
     """From a library's own file, a .skops file, `module:name`, `file.py:name`, or a joblib or pickle file."""
     path = Path(source)
-    module, _, name = source.rpartition(":")
-    is_import = bool(module) and not path.exists() and all(map(str.isidentifier, name.split(".")))
-    if not is_import and not path.is_file():
+    if is_import(source):
+        return import_named(source, trust, "a model")
+    if not path.is_file():
         raise InputError(f"There is no model file {source}.")
     with reading(source, "a model"):
-        if not is_import and (library := _library_of(path)):
+        if library := _library_of(path):
             import_extra(library, library)
             return importlib.import_module(LIBRARIES[library]).load(path)
-        if not is_import and path.suffix.lower() == ".skops":
+        if path.suffix.lower() == ".skops":
             return _load_skops(path, trust)
-        if not trust:
-            act = f"Importing {source} runs its code" if is_import else f"Loading {source} as a pickle can run any code"
-            raise InputError(f"{act}, so it was not opened; pass --trust if you trust its source.")
-        if is_import:
-            return _import(module, name)
+        _require_trust(trust, f"Loading {source} as a pickle can run any code")
         import joblib
 
         sys.path.append(str(Path.cwd()))  # A pickle names the modules of its own classes.
         return joblib.load(path)
+
+
+def is_import(source: str) -> bool:
+    module, _, name = source.rpartition(":")
+    return bool(module) and not Path(source).exists() and all(map(str.isidentifier, name.split(".")))
+
+
+def import_named(source: str, trust: bool, what: str) -> Any:
+    """From `module:name` or `file.py:name`."""
+    _require_trust(trust, f"Importing {source} runs its code")
+    module, _, name = source.rpartition(":")
+    with reading(source, what):
+        return _import(module, name)
+
+
+def _require_trust(trust: bool, danger: str) -> None:
+    if not trust:
+        raise InputError(f"{danger}, so it was not opened; pass --trust if you trust its source.")
 
 
 def model_file(source: str) -> Path | None:

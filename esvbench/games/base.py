@@ -15,8 +15,10 @@ class Game(ABC):
     Attributes:
         varies: False for each player that is known to be null.
         call_cost: The most model rows that one coalition takes.
+        has_cheap_walks: Whether more walks take less time than fitting or keeping those that were taken.
     """
 
+    has_cheap_walks = False
     players: int
     outputs: int
     varies: np.ndarray

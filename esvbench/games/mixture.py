@@ -43,12 +43,7 @@ class Mixture(Game):
         tokens: components x players; see `keys`.
         counts: The weight of each component, as a whole number.
         own_seed: Gives a number to join the user's seed, so that different games' errors are independent.
-
-    Attributes:
-        has_cheap_walks: Whether more walks take less time than fitting or keeping those that were taken.
     """
-
-    has_cheap_walks = False
 
     def __init__(
         self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator, own_seed: Callable[[], int] = int

@@ -10,12 +10,14 @@ from esvbench.data.players import find_features
 from esvbench.errors import whole_number
 from esvbench.results.base import Results
 from esvbench.results.displayed import ForShap
+from esvbench.results.indices import named_index
 from esvbench.results.rows import evenly_spaced
 from esvbench.results.shapley import Explanation, groups_frame
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.groups import many
 from esvbench.solvers.groups.base import NEGLIGIBLE, Measured, RankedGroup
 from esvbench.solvers.groups.listing import places_of
+from esvbench.solvers.indices import Index
 from esvbench.system.memory import require_memory
 
 
@@ -58,6 +60,11 @@ class ShapleyResults(Results[Explanation], ForShap):
     @property
     def interaction_std_error(self) -> pd.DataFrame:
         return self._by_row_and_pair(self._interactions().errors)
+
+    def interaction_index(self, index: str = "k-SII", order: int | None = None) -> pd.DataFrame:
+        """Rows x tuples of names, as for one row."""
+        values, sets = named_index(self.answers, self.features, Index.named(index, order, len(self.rows.features)))
+        return pd.DataFrame(values, self.rows.labels, sets, copy=False)
 
     def group_value(self, features: Iterable[Any]) -> pd.Series:
         """What the features contribute together in each row, in the model's units."""

@@ -10,6 +10,7 @@ from esvbench.data.players import find_features
 from esvbench.errors import InputError, listing, whole_number
 from esvbench.results.base import Result
 from esvbench.results.displayed import ForShap
+from esvbench.results.indices import named_index
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.groups.base import (
     DOWN,
@@ -21,6 +22,9 @@ from esvbench.solvers.groups.base import (
     interaction_matrices,
     unpadded,
 )
+from esvbench.solvers.groups.listing import groups_of_size
+from esvbench.solvers.groups.tabulated import TabulatedGroups
+from esvbench.solvers.indices import Index
 from esvbench.solvers.tables.scales import extended_scale
 from esvbench.system.memory import require_memory
 
@@ -74,6 +78,35 @@ class Explanation(Result, ForShap):
         if groups is None:
             return Measured(*np.zeros((2, players.size, players.size)))
         return interaction_matrices(groups, players)
+
+    def interaction_index(self, index: str = "k-SII", order: int | None = None) -> pd.Series:
+        """An exact result's "k-SII", "SII", "FSII", "STII", "Banzhaf" or "Moebius", by tuple of names.
+
+        `order` is the size of the largest sets: 2 by default, and for "Moebius" that of all the features.
+        """
+        features = self._results.rows.features
+        chosen = Index.named(index, order, len(features))
+        values, sets = named_index(self._answers.take(slice(self._place, self._place + 1)), features, chosen)
+        return pd.Series(values[0], sets, name=chosen.name, copy=False)
+
+    def every_group_value(self) -> np.ndarray:
+        """By bitmask, for a game that was solved exactly."""
+        assert isinstance(self._groups, TabulatedGroups)
+        return self._groups.every_value()
+
+    def listed_groups(self) -> pd.DataFrame:
+        """Every group of up to `max_group_size`, with its value and standard error."""
+        features, frames = np.fromiter(self.features, object), []
+        for size in range(1, min(self._groups.max_size, features.size) + 1):
+            groups = groups_of_size(features.size, size)
+            values, errors = self._groups.values(groups)
+            scaled = {"group_value": values, "extended_value": values * extended_scale(features.size, size)}
+            frames.append(
+                pd.DataFrame(
+                    {"group": list(map(tuple, features[groups])), "size": size} | scaled | {"std_error": errors}
+                )
+            )
+        return pd.concat(frames, ignore_index=True)
 
     def group_value(self, features: Iterable[Any]) -> float:
         """What the features contribute together, in the model's units."""

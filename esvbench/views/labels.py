@@ -45,7 +45,8 @@ def row_heading(result: Result) -> str:
 
 
 def cost(result: Result) -> str:
-    return f" from {result.model_rows:,} model rows" if result.model_rows > 1 else ""
+    unit = "calls" if result.feature_values is None else "model rows"
+    return f" from {result.model_rows:,} {unit}" if result.model_rows > 1 else ""
 
 
 def output_words(overview: Overview) -> str:
@@ -75,18 +76,19 @@ def series_of(overviews: list[Overview]) -> dict[str, SizeSums]:
 
 
 def fit_quality(result: LimeExplanation) -> str:
-    source = "all masks" if result.exact else f"{result.samples:,} sampled masks"
+    source = "all masks" if result.samples == "all" else f"{result.samples:,} sampled masks"
     return f"Linear-LIME on {source}, R² = {result.r_squared:.3f}"
 
 
 def pattern_notes(result: PatternExplanation) -> list[str]:
     notes = []
-    if 0 in result.masks:
+    if 0 in result.masks and result.target is not None:
         notes.append(
             f"The empty pattern: the background alone already gives class {result.target}, with no feature of this row."
         )
     if not result.exact:
-        notes.append("Estimate, not exact: to fit the budget, the search used a sample of the background.")
+        cause = "to fit the budget, the search used a sample of the background"
+        notes.append(f"Estimate, not exact: {'the game is noisy' if result.target is None else cause}.")
     if not result.finished:
         notes.append("The budget ended the search early, so there may be more patterns.")
     return notes

@@ -22,9 +22,7 @@ Analysis = Sequence[Results[Any]]  # For each method in turn, the results for ea
 def as_bytes(analysis: Analysis, suffix: str) -> bytes:
     if suffix == ".json":
         return (
-            b"[\n"
-            + ",\n".join(json_text(record, indent=None).rstrip() for record in records(analysis)).encode()
-            + b"\n]\n"
+            b"[\n" + ",\n".join(json_text(own, indent=None).rstrip() for own in records(analysis)).encode() + b"\n]\n"
         )
     table, stream = pa.concat_tables(map(_table, analysis), promote_options="default"), io.BytesIO()
     # Row by row, so that the order does not depend on where a part ends.
@@ -58,14 +56,14 @@ def records(analysis: Analysis) -> list[dict[str, Any]]:
     by_method = [list(own) for _, own in groupby(analysis, lambda results: results.method)]
     # Patterns are for the predicted class, so every target has the same ones.
     by_target = [[own[target % len(own)] for own in by_method] for target in range(len(by_method[0]))]
-    return [_record([results[row] for results in own]) for row in range(len(analysis[0])) for own in by_target]
+    return [record([results[row] for results in own]) for row in range(len(analysis[0])) for own in by_target]
 
 
-def _record(results: list[Result]) -> dict[str, Any]:
-    record = Result.to_dict(results[0])
+def record(results: list[Result]) -> dict[str, Any]:
+    fields = Result.to_dict(results[0])
     for result in results:
-        record |= result.to_dict() if result.method == "shapley" else {result.method: result.to_dict()}
-    return record
+        fields |= result.to_dict() if result.method == "shapley" else {result.method: result.to_dict()}
+    return fields
 
 
 def _join_parquet(stream: IO[bytes], parts: Iterable[bytes]) -> None:

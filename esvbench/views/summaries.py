@@ -89,6 +89,12 @@ def first_rows(overviews: list[Overview], count: int) -> Iterator[Result]:
     return (result for row in zip(*by_overview, strict=True) for result in row)
 
 
+def index_section(index: pd.Series) -> Section:
+    largest = index.iloc[(-index.abs().to_numpy()).argsort(kind="stable")[:_SHOWN_LINES]]
+    frame = pd.DataFrame({"players": largest.index.to_numpy(), "value": largest.to_numpy()})
+    return _leading_lines(str(index.name), ["By falling size of value."], frame, len(index))
+
+
 def groups_table(groups: pd.DataFrame) -> pd.DataFrame:
     """Without the columns that would say nothing."""
     silent = {"std_error": not groups["std_error"].any(), "proven_best": groups["proven_best"].all()}
@@ -124,6 +130,7 @@ def _lime(result: LimeExplanation) -> list[Section]:
 @sections_of.register
 def _patterns(result: PatternExplanation) -> list[Section]:
     meaning = f"Minimal patterns: each keeps class {result.target}, and loses it without any one member."
+    meaning = "Minimal winning coalitions: each loses without any one member." if result.target is None else meaning
     shown = [tuple(labels.feature_labels(result, members(mask))) for mask in result.masks[:_SHOWN_LINES]]
     columns = {
         "size": list(map(len, shown)),

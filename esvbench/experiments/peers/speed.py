@@ -81,6 +81,17 @@ ENTRIES = (
     Entry("group_values, n = {}", "shapiq SGV", 100_000, workloads.groups_beside_shapiq, 14, 7),
     Entry("interaction_values, n = {}", "shapiq SII", _ANY_PEER, workloads.interactions_beside_shapiq, 14, 7),
     *(
+        Entry(
+            f"{index} to order {order}, n = {{}}",
+            "shapiq",
+            1000,
+            partial(workloads.index_beside_shapiq, index, order),
+            14,
+        )
+        for index, order in (("Moebius", 14), ("Banzhaf", 2), ("k-SII", 2), ("STII", 2), ("FSII", 2))
+    ),
+    Entry("solve a retraining game on 2 workers, n = {}", "1 worker", 1.8, workloads.retraining_on_two_workers, 10),
+    *(
         Entry("shapley_values, n = {}", "shapley-numba", 20, workloads.singles_beside_shapley_numba, n, quick)
         for n, quick in ((16, 10), (18, None), (20, None))
     ),

@@ -18,6 +18,7 @@ from esvbench.experiments.lime.run import warm_up
 from esvbench.experiments.peers import libraries
 from esvbench.experiments.settings import LimeSettings
 from esvbench.explaining.api import explain, explain_many, linear_lime
+from esvbench.explaining.games import solve
 from esvbench.files.tables.reading import read_tables
 from esvbench.files.tables.sheet import Hints
 from esvbench.games.network import Network
@@ -28,6 +29,7 @@ from esvbench.system.threads import available_cores
 from esvbench.system.workers import Pool
 
 _GPU_TOLERANCE = 1e-12
+_RETRAINING_ROWS = 6000  # About 10 ms a call.
 
 
 class Comparison(NamedTuple):
@@ -101,6 +103,39 @@ def interactions_beside_shapiq(n: int) -> Iterator[Comparison]:
 
     table = _table(n)
     yield Comparison(lambda: interaction_values(table), lambda: libraries.shapiq_exact(table, "SII", 2), difference)
+
+
+@contextmanager
+def index_beside_shapiq(index: str, order: int, n: int) -> Iterator[Comparison]:
+    def difference(ours: pd.Series, theirs: dict[tuple[int, ...], float]) -> float:
+        return largest_gap(ours, list(map(theirs.get, ours.index)))
+
+    table, name = _table(n), "BII" if index == "Banzhaf" else index
+    yield Comparison(
+        lambda: solve(table).interaction_index(index, order),
+        lambda: libraries.shapiq_exact(table, name, order),
+        difference,
+    )
+
+
+def _retrained_accuracy(coalitions: np.ndarray) -> list[float]:
+    from sklearn.tree import DecisionTreeClassifier
+
+    _, labels, codes, _ = _coded_adult()
+    accuracies = []
+    for coalition in coalitions:
+        data = np.column_stack([np.zeros(len(codes)), codes[:, np.flatnonzero(coalition)]])
+        tree = DecisionTreeClassifier(random_state=0).fit(data[:_RETRAINING_ROWS], labels[:_RETRAINING_ROWS])
+        accuracies.append(tree.score(data[-1000:], labels[-1000:]))
+    return accuracies
+
+
+@contextmanager
+def retraining_on_two_workers(players: int) -> Iterator[Comparison]:
+    def solved(workers: int) -> pd.Series:
+        return solve(_retrained_accuracy, players=players, workers=workers, progress=False).shapley
+
+    yield Comparison(partial(solved, 2), partial(solved, 1), largest_gap)
 
 
 @contextmanager

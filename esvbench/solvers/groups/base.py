@@ -9,6 +9,7 @@ import numpy as np
 
 from esvbench.errors import InputError
 from esvbench.solvers.groups.listing import check_group_count, groups_of_size
+from esvbench.solvers.indices import Index
 
 LARGEST_RANKED = 24  # Up to here, ranking groups of every size is worth one table of all of them.
 UP, DOWN = 1, -1
@@ -114,6 +115,14 @@ class Groups(ABC):
         return cls._stacked(
             answers, lambda own: Measured(*np.array(interaction_matrices(own, pool))[:, earlier, later])
         )
+
+    @classmethod
+    def index_in_each(cls, answers: Sequence[Self], players: int, index: Index) -> np.ndarray:
+        """games x the sets of all the players, as in `flags_up_to`. The games are exact."""
+        return np.array([own.index_values(players, index) for own in answers])
+
+    def index_values(self, players: int, index: Index) -> np.ndarray:
+        raise NotCovered(f"{index.name} needs the whole game, which this saved result does not hold; explain it again.")
 
     @classmethod
     def _stacked(cls, answers: Sequence[Self], ask: Callable[[Self], Measured]) -> Measured:

@@ -9,6 +9,7 @@ import numpy as np
 from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, NotCovered, RankedGroup, Reach
 from esvbench.solvers.groups.listing import places_of
 from esvbench.solvers.groups.tabulated import TabulatedGroups
+from esvbench.solvers.indices import Index
 from esvbench.system.threads import available_cores, in_order, own_core_limit
 
 NARROW_PLAYERS = 12  # Up to here, the value of every coalition is small enough to keep for each row.
@@ -74,6 +75,9 @@ class RetabulatedGroups(Groups):
 
     def interactions(self) -> Measured:
         return self._listed.pairs
+
+    def index_values(self, players: int, index: Index) -> np.ndarray:
+        return self._tabulate().index_values(players, index)
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         if self._listed.best is None and largest > self.max_size:

@@ -10,6 +10,7 @@ from esvbench.errors import TooLargeError
 from esvbench.system.jit import kernel
 
 MOST_GROUPS = 20_000_000
+_SHORT_LIST = 5000
 
 
 def check_group_count(players: int, size: int) -> None:
@@ -21,7 +22,16 @@ def check_group_count(players: int, size: int) -> None:
 
 
 def groups_of_size(players: int, size: int) -> np.ndarray:
-    """One ascending row per group, ordered by last member, then by the one before, and so on."""
+    """One ascending row per group, ordered by last member, then by the one before, and so on. Do not write to it."""
+    return (_short_list if comb(players, size) <= _SHORT_LIST else _list_groups)(players, size)
+
+
+@lru_cache(maxsize=128)
+def _short_list(players: int, size: int) -> np.ndarray:
+    return _list_groups(players, size)
+
+
+def _list_groups(players: int, size: int) -> np.ndarray:
     groups = np.empty((1, 0), np.int32)
     for known in range(size):
         lengths = np.array([comb(last, known) for last in range(players)], dtype=np.intp)

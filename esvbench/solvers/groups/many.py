@@ -13,6 +13,7 @@ from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.groups.base import LARGEST_RANKED, Measured, RankedGroup, Reach, unpadded
 from esvbench.solvers.groups.listing import flags_up_to, groups_of_size
 from esvbench.solvers.groups.sizes import SizeSums, is_noisy
+from esvbench.solvers.indices import Index
 
 _CELLS_AT_ONCE = 1 << 22
 _MOST_LISTED = 5000  # All groups of 12 players, or those of up to 3 among 30.
@@ -38,6 +39,18 @@ def interactions(answers: ShapleyAnswers, pool: np.ndarray) -> Measured:
     """rows x pairs of the pool's players, in the order of `groups_of_size`."""
     additive = np.zeros((len(answers), comb(pool.size, 2)))
     return _by_kind(answers, additive, lambda kind, own, _: kind.interactions_in_each(own, pool))
+
+
+def index_values(answers: ShapleyAnswers, index: Index) -> np.ndarray:
+    """rows x the sets of `flags_up_to`. In an additive game, every index gives just each player's own part."""
+    count, players = answers.values.shape
+    additive = np.zeros((count, sum(comb(players, size) for size in range(1, index.order + 1))))
+    additive[:, :players] = answers.values
+    if not index.order:
+        return additive
+    return _by_kind(
+        answers, additive, lambda kind, own, _: Measured.exactly(kind.index_in_each(own, players, index))
+    ).values
 
 
 def strongest_pairs(answers: ShapleyAnswers, total_rows: int) -> PairSizes:

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from math import inf
+from math import comb, inf
 from typing import Self
 
 import numpy as np
 
-from esvbench.games.sums import TableSum
+from esvbench.games.sums import Part, TableSum, spread
 from esvbench.games.tables import members
 from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup
-from esvbench.solvers.groups.listing import flags_up_to
+from esvbench.solvers.groups.listing import flags_up_to, groups_of_size, places_of
+from esvbench.solvers.indices import Index
+from esvbench.solvers.tables.indices import index_values
 from esvbench.solvers.tables.singles import pair_interactions, single_values
 from esvbench.solvers.tables.sweep import sweep
 from esvbench.system.gpu import on_gpu, to_host
@@ -71,6 +73,21 @@ class TabulatedGroups(Groups):
             places = self.players.searchsorted(players)
             matrix[np.ix_(places, places)] += pair_interactions(table, available_cores())
         return Measured.exactly(matrix[np.tril_indices(self.players.size, -1)])
+
+    def index_values(self, players: int, index: Index) -> np.ndarray:
+        """No index depends on null players, or gives anything to a set that has one."""
+        by_size = [np.zeros(comb(players, size)) for size in range(1, index.order + 1)]
+        for own, table in self.tables.parts:
+            for size, values in enumerate(index_values(to_host(table), index), 1):
+                places = slice(None) if own.size == players else places_of(own[groups_of_size(own.size, size)])
+                by_size[size - 1][places] += values
+        return np.concatenate(by_size)
+
+    def every_value(self) -> np.ndarray:
+        """Of every group of all the players, by bitmask, for a game of one table."""
+        values = to_host(self._solved_parts[0])
+        values[0] = 0.0  # It is zero but for rounding.
+        return spread(Part(self.tables.parts[0].players, values), np.arange(self.tables.players))
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         if not self.ranks_every_size:

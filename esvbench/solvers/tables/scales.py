@@ -24,19 +24,19 @@ def extended_scales(players: int) -> np.ndarray:
 
 def to_extended_scale(values: np.ndarray, threads: int = 1) -> np.ndarray:
     """Turn group values into extended Shapley values, in place."""
-    return _scaled(values, extended_scales(player_count(values)), threads)
+    return multiply_by_size(values, extended_scales(player_count(values)), threads)
 
 
 def to_group_scale(values: np.ndarray, threads: int = 1) -> np.ndarray:
     """Turn extended Shapley values into group values, in place."""
-    return _scaled(values, 1 / extended_scales(player_count(values)), threads)
+    return multiply_by_size(values, 1 / extended_scales(player_count(values)), threads)
 
 
-def _scaled(values: np.ndarray, factors: np.ndarray, threads: int) -> np.ndarray:
+def multiply_by_size(values: np.ndarray, factors: np.ndarray, threads: int) -> np.ndarray:
     if on_gpu(values):
-        from esvbench.solvers.tables.cuda.sizes import multiply_by_size
+        from esvbench.solvers.tables.cuda import sizes
 
-        multiply_by_size(values, factors)
+        sizes.multiply_by_size(values, factors)
     else:
         over_blocks(_multiply_by_size, values.size, threads, values, factors)
     return values

@@ -17,9 +17,10 @@ from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, Ranke
 from esvbench.solvers.groups.listed import NARROW_PLAYERS, ListedGroups
 from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, places_of, summed_over_subsets
 from esvbench.solvers.groups.tabulated import TabulatedGroups
+from esvbench.solvers.indices import PAIR_INTERACTIONS, Index, cube_weights
 from esvbench.solvers.trees import batch
 from esvbench.solvers.trees.cubes import Cubes
-from esvbench.solvers.trees.terms import binomials, joint_weights, pair_weights
+from esvbench.solvers.trees.terms import binomials, joint_weights
 from esvbench.system.memory import without_collections
 
 _SEARCHED_SIZE = 3
@@ -96,7 +97,12 @@ class TreeGroups(Groups):
 
     @classmethod
     def interactions_in_each(cls, answers: Sequence[Self], pool: np.ndarray) -> Measured:
-        return Measured.exactly(_terms(answers, pool, pair_weights))
+        return Measured.exactly(_terms(answers, pool, partial(cube_weights, PAIR_INTERACTIONS, 2)))
+
+    @classmethod
+    def index_in_each(cls, answers: Sequence[Self], players: int, index: Index) -> np.ndarray:
+        sizes = range(1, index.order + 1)
+        return np.hstack([_terms(answers, np.arange(players), partial(cube_weights, index, size)) for size in sizes])
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         """Among all groups for few players. Otherwise among all small ones, and then by local search."""

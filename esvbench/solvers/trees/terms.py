@@ -24,12 +24,6 @@ from esvbench.system.jit import kernel
 from esvbench.system.wide import first_lane
 
 
-def pair_weights(slots: int) -> np.ndarray:
-    """For the Shapley interaction index."""
-    present, absent, of_absent = np.indices((slots + 1, slots + 1, 3))
-    return (-1.0) ** of_absent * WEIGHTS[present - 2 + of_absent, absent - of_absent]
-
-
 def joint_weights(slots: int, order: int) -> np.ndarray:
     """For what a set adds to a group's value beyond what its subsets do, so that G(D) is the sum over subsets of D."""
     present, absent, of_absent = np.indices((slots + 1, slots + 1, order + 1))

@@ -1,0 +1,89 @@
+"""The forms in which a user can give a game."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from esvbench.errors import InputError, listing, whole_number
+from esvbench.games.tables import check_finite, player_count, table_on
+from esvbench.system.gpu import copy_table, device_of, on_gpu
+
+_MOST_PLAYERS = 100_000
+
+
+class GivenGame(NamedTuple):
+    """A table of its own, or else a function."""
+
+    names: list[Any]
+    table: np.ndarray | None = None
+    function: Callable[[np.ndarray], Any] | None = None
+
+
+def given_game(game: Any, names: Sequence[Any] | None, players: int | None, device: str | None = None) -> GivenGame:
+    names = None if names is None else list(names)
+    if players is not None:
+        whole_number("players", players, most=_MOST_PLAYERS)
+    if callable(game):
+        if device not in (None, "cpu"):
+            raise InputError("`device` is for a table; a function's time goes to its own calls.")
+        return GivenGame(_function_names(game, names, players), function=game)
+    own_names = None
+    if isinstance(game, str | os.PathLike | Mapping):
+        from esvbench.files.games import read_game
+
+        game, own_names = _listed(game, names) if isinstance(game, Mapping) else read_game(Path(game))
+        game.flags.writeable = False  # It is ours, so it needs no copy.
+    table = table_on(device, game)
+    check_finite(table)
+    own_table = copy_table(table, device_of(table)) if _may_change(game, table) else table
+    return GivenGame(_checked_names(names or own_names, player_count(table), players), own_table)
+
+
+def _checked_names(names: list[Any] | None, count: int, players: int | None) -> list[Any]:
+    if players not in (None, count):
+        raise InputError(f"The game has {count} players, not {players}.")
+    if names is not None and (len(names) != count or len(set(names)) != count):
+        raise InputError(f"The game has {count} players, so it needs {count} different names.")
+    return list(range(count)) if names is None else names
+
+
+def _function_names(function: Any, names: list[Any] | None, players: int | None) -> list[Any]:
+    """A `shapiq.Game` knows its own."""
+    count = getattr(function, "n_players", None) or players or len(names or ())
+    if not count:
+        raise InputError("A game that is a function needs `players`, or their `names`.")
+    places = getattr(function, "player_name_lookup", None)
+    return _checked_names(names or (sorted(places, key=places.get) if places else None), count, players)
+
+
+def _listed(game: Mapping[Any, Any], names: list[Any] | None) -> tuple[np.ndarray, list[Any]]:
+    """Its keys hold the members. Where they are not among the names, they are the names' places."""
+    from esvbench.files.games import assemble, natural_order
+
+    if strangers := [key for key in game if isinstance(key, str | bytes) or not isinstance(key, Iterable)]:
+        raise InputError(
+            f"A coalition must be a tuple or frozenset of players, such as ('Ann',), not {strangers[0]!r}."
+        )
+    met = sorted({player for key in game for player in key}, key=lambda player: natural_order(str(player)))
+    order = met if names is None else names if set(met) <= set(names) else list(range(len(names)))
+    if unknown := set(met) - set(order):
+        raise InputError(f"The game has the player {listing(unknown)}, which is not among the names.")
+    if any(len(set(key)) < len(key) for key in game):
+        raise InputError("A coalition names a player twice; its key must list the members, and not a flag for each.")
+    bits, keys = {player: 1 << place for place, player in enumerate(order)}, list(game)
+    try:
+        values = np.array(list(game.values()), np.float64).reshape(len(keys))
+    except (TypeError, ValueError) as error:
+        raise InputError("Each coalition's value must be one number.") from error
+    masks = [sum(bits[player] for player in key) for key in keys]
+    return assemble("The game", masks, values, list(map(str, order)), lambda row: repr(keys[row])).table, order
+
+
+def _may_change(given: Any, table: np.ndarray) -> bool:
+    """Whether the caller could still write to the table. The result works lazily, and must not see that."""
+    if on_gpu(table):
+        return on_gpu(given)
+    return isinstance(given, np.ndarray) and table.flags.writeable and np.may_share_memory(given, table)

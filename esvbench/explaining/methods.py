@@ -1,0 +1,54 @@
+"""Answering a request's methods for one game, within its budget."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from esvbench.explaining.budget import RowBudget
+from esvbench.explaining.lime_plans import find_patterns, fit_lime, tabulate_if_required
+from esvbench.explaining.planner import choose_solver
+from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
+from esvbench.games.base import Game, GameList
+from esvbench.solvers.answers import Answers, ShapleyAnswers
+from esvbench.solvers.base import Task
+from esvbench.solvers.patterns.table import Rule
+
+AnswersByMethod = dict[str, list[Answers]]  # One set of answers for each target.
+
+
+class Question(NamedTuple):
+    outputs: list[int]  # Those of the game's outputs to explain.
+    rule: Rule | None  # For patterns, with the class that they keep.
+    kept_class: int
+    lists_groups: bool = True
+
+
+def answer_methods(
+    game: Game, request: Request, question: Question, budget: RowBudget, model_rows: Callable[[], int]
+) -> AnswersByMethod:
+    """Shapley values go first, since their table makes the other methods free. `model_rows` counts those so far."""
+
+    def counted(answers: Sequence[Answers]) -> list[Answers]:
+        return [replace(own, model_rows=np.array([model_rows()])) for own in answers]
+
+    tabulate_if_required(game, request, budget)
+    answers = {}
+    if SHAPLEY in request.methods:
+        answers[SHAPLEY] = counted(_solve(game, request, question, budget))
+    if LIME in request.methods:
+        answers[LIME] = counted(fit_lime(game, question.outputs, request, budget))
+    if PATTERNS in request.methods:
+        assert question.rule is not None
+        answers[PATTERNS] = counted([find_patterns(game, question.rule, question.kept_class, request, budget)])
+    return answers
+
+
+def _solve(game: Game, request: Request, question: Question, budget: RowBudget) -> list[ShapleyAnswers]:
+    games, sample_rows = GameList([game]), budget.estimate_rows(game.has_cheap_walks or request.precision is not None)
+    task = Task(question.outputs, budget.left, sample_rows, request.max_group_size, request.seed)
+    task = task._replace(precision=request.stopping_precision, lists_groups=question.lists_groups)
+    solver = choose_solver(games, task, request.solver)
+    budget.calls.expect(solver.cost(games, task) or 0)
+    return solver.solve(games, task)
