@@ -103,16 +103,19 @@ def test_a_game_of_a_hundred_players_is_estimated(tmp_path):
 
 
 @pytest.mark.parametrize("game", [council, table_of(council, 6)], ids=["function", "table"])
-def test_patterns_are_the_minimal_winning_coalitions_and_lime_is_the_models(game):
+def test_patterns_are_the_minimal_winning_coalitions(game):
     expected = [(0, 1, 2), *((*pair, 3, 4) for pair in combinations(range(3), 2))]
     for limit in (None, 4, 9):
         found = minimal_patterns(game, players=6, limit=limit)
         assert sorted(found.patterns) == sorted(expected) and found.finished and "winning" in repr(found)
-    for samples in ("all", 500) if callable(game) else ("all",):  # A table leaves its null player out of the fit.
-        as_model = linear_lime(lambda x: 1.0 * council(x), np.ones(6), np.zeros(6), samples, None)
-        assert_allclose(
-            linear_lime(game, samples=samples, max_features=None, players=6).weights, as_model.weights, atol=1e-12
-        )
+
+
+@pytest.mark.parametrize("samples", ["all", 500])
+@pytest.mark.parametrize("game", [curved, table_of(curved, 5)], ids=["function", "table"])
+def test_lime_of_a_game_is_that_of_a_model_with_the_same_values(game, samples):
+    ours = linear_lime(game, samples=samples, players=5)
+    assert_allclose(ours.weights, linear_lime(curved, np.ones(5), np.zeros(5), samples).weights, atol=1e-12)
+    assert linear_lime(council, samples="all", players=6).weights[5] == 0
 
 
 def test_a_threshold_says_when_any_other_game_is_won():

@@ -112,6 +112,7 @@ class CalledGame(Game):
             ):
                 table[unknown[chosen]] = values
             self._tables, self.call_cost = TableSum.of_table(table).compact(), 0
+            self.varies = np.isin(np.arange(self.players), self._tables.active)
         return [self._tables]
 
     def _evaluate(self, count: int, coalitions: Coalitions) -> Iterator[tuple[slice, np.ndarray]]:
