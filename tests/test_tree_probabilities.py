@@ -96,5 +96,16 @@ def test_a_forests_tied_vote_goes_to_the_same_class_as_in_the_model():
         assert ours.model_rows == 0 and sorted(ours.masks) == sorted(expected.masks)
 
 
+def test_float32_rounding_is_no_fault_where_all_the_outputs_are_alike():
+    model = (
+        pytest.importorskip("xgboost")
+        .XGBClassifier(n_estimators=400, max_depth=3, n_jobs=1)
+        .fit(DATA[:900], SCORE[:900] > 0)
+    )
+    undecided = DATA[np.abs(model.predict_proba(DATA)[:, 1] - 0.5).argsort()[:10]]
+    for row in undecided:
+        assert explain(model, row, row + 1e-9).prediction == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_small_budget_is_not_spent_on_checking_trees():
     assert 0 < explain(boosted(26), DATA[0], DATA[-5:], budget=200).model_rows <= 200

@@ -88,8 +88,9 @@ def _checked_reading(
         games, probes = _games(forest, sums, data), data.mix(check.probes)
         asked = [_Asked(batch, core.output(batch)) for batch in _rows_with_gaps(games, data)]
         asked += [_Asked(probes, check.probe_scores), *_edges(games, forest, core.output, probes)]
-        raw = np.vstack([_scores(games, forest, own.batch) for own in asked])
-        expected = np.vstack([own.scores for own in asked])
+        explained = np.column_stack([score(np.ascontiguousarray(games.rows[:, check.rows])) for score in games.scores])
+        raw = np.vstack([explained, *(_scores(games, forest, own.batch) for own in asked)])
+        expected = np.vstack([check.scores, *(own.scores for own in asked)])
     except Exception:  # The model says what is wrong with the data when it is called.
         return None
 

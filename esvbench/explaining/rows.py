@@ -7,21 +7,17 @@ from functools import lru_cache, partial
 import numpy as np
 
 from esvbench.data.base import Mixes
-from esvbench.errors import ModelError
 from esvbench.explaining.budget import CountedCalls, RowBudget, spare_rows
 from esvbench.explaining.job import Job
 from esvbench.explaining.methods import AnswersByMethod, Question, answer_methods
 from esvbench.explaining.request import PATTERNS, SHAPLEY
 from esvbench.explaining.tolerance import check_repeated
+from esvbench.explaining.way_back import with_way_back
 from esvbench.games.base import Games
 from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed
 from esvbench.solvers.base import Solver, Task
 from esvbench.solvers.groups.base import Groups
 from esvbench.solvers.groups.listed import (
-    UNLISTED,
-    DeferredGroups,
-    ListedGroups,
-    RetabulatedGroups,
     without_large_tables,
 )
 from esvbench.solvers.groups.tabulated import TabulatedGroups
@@ -44,13 +40,10 @@ def answer_job(job: Job, rows: range, pool: Pool, show: Progress) -> AnswersByMe
             finished.append(part)
             show((task.stop - rows.start) / count)
         answers = _joined(finished)
-    if SHAPLEY in answers:
-        tabulate = lru_cache(maxsize=1)(lambda place, target: _tabulate_again(job, rows[place], target))
-        estimate = lru_cache(maxsize=1)(lambda place: _estimate_again(job, rows[place]))
-        answers[SHAPLEY] = [
-            _with_way_back(own, target, tabulate, estimate, job.request.max_group_size)
-            for target, own in enumerate(answers[SHAPLEY])
-        ]
+    for target, own in enumerate(answers.get(SHAPLEY, ())):
+        tabulate = lru_cache(maxsize=1)(partial(_tabulate_again, job, rows, target))
+        estimate = partial(_estimate_again, job, rows, target)
+        answers[SHAPLEY][target] = with_way_back(own, tabulate, estimate, job.request.max_group_size)
     return answers
 
 
@@ -117,7 +110,8 @@ def _answer_row(job: Job, row: int, calls: CountedCalls, defers_groups: bool = T
     answers = answer_methods(
         game, request, question, budget, lambda: budget.model_rows(job.check_rows) if job.model.calls_model else 0
     )
-    check_repeated(job.scores[row, columns], game.full_value, job.tolerance[columns])
+    if job.model.calls_model:  # Trees were held against every row when they were read.
+        check_repeated(job.scores[row, columns], game.full_value, job.tolerance[columns])
     if SHAPLEY in answers and len(job.scores) > 1:
         answers[SHAPLEY] = list(map(_lightened, answers[SHAPLEY]))
     return answers
@@ -137,37 +131,14 @@ def _lightened(answers: Answers) -> Answers:
     return replace(answers, groups=boxed(answers.groups[0] and without_large_tables(answers.groups[0])))
 
 
-def _with_way_back(
-    answers: Answers,
-    target: int,
-    tabulate: Callable[[int, int], TabulatedGroups],
-    estimate: Callable[[int], list[Groups]],
-    max_size: int,
-) -> ShapleyAnswers:
-    """Lets a row whose tables were dropped, or whose groups were not listed, still give their values."""
-    assert isinstance(answers, ShapleyAnswers)
-
-    def checked(row: int) -> TabulatedGroups:
-        groups, values = tabulate(row, target), answers.values[row]
-        if np.abs(groups.shapley_values() - values).max() > 1e-4 * np.abs(values).max():
-            raise ModelError("This needs the model again, and it has changed since; explain the row again.")
-        return groups
-
-    groups = answers.groups.copy()
-    for row, own in enumerate(groups):
-        if isinstance(own, ListedGroups) and answers.exact[row]:
-            groups[row] = RetabulatedGroups(own, partial(checked, row))
-        elif isinstance(own, ListedGroups) and own.max_size == UNLISTED.max_size:
-            groups[row] = DeferredGroups(partial(lambda row: estimate(row)[target], row), max_size)
-    return replace(answers, groups=groups)
-
-
-def _tabulate_again(job: Job, row: int, target: int) -> TabulatedGroups:
-    game = job.model.game(row, [job.targets[row, target]], partial(map, job.model))
+def _tabulate_again(job: Job, rows: range, target: int, place: int) -> TabulatedGroups:
+    game = job.model.game(rows[place], [job.targets[rows[place], target]], partial(map, job.model))
     return TabulatedGroups(game.tabulate()[0], job.request.max_group_size)
 
 
-def _estimate_again(job: Job, row: int) -> list[Groups]:
-    """For each target. The seed gives the same walks."""
-    answers = _answer_row(job, row, CountedCalls(partial(map, job.model)), defers_groups=False)
-    return [own.groups[0] for own in answers[SHAPLEY] if isinstance(own, ShapleyAnswers)]
+def _estimate_again(job: Job, rows: range, target: int, place: int) -> Groups:
+    """The seed gives the same walks."""
+    calls = CountedCalls(partial(map, job.model))
+    answers = _answer_row(job, rows[place], calls, defers_groups=False)[SHAPLEY][target]
+    assert isinstance(answers, ShapleyAnswers)
+    return answers.groups[0]

@@ -1,10 +1,11 @@
 """What all figures share: colours, safe labels, and saving."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
@@ -57,6 +58,20 @@ def as_text() -> dict[str, Any]:
 def short(labels: Iterable[Any], longest: int = _LONGEST_LABEL) -> list[str]:
     texts = map(printable, labels)
     return [text if len(text) <= longest else text[: longest - 1] + "…" for text in texts]
+
+
+def add_legend(axes: Any, handles: Sequence[Any], labels: Sequence[str], title: str) -> None:
+    legend = axes.legend(handles, [" "] * len(labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend.set_title(short([title], 28)[0])
+    for text, label in zip(legend.get_texts(), short(labels, 40), strict=True):
+        text.set(text=label, fontsize=9)  # Given at first, a label that starts with "_" would be left out.
+    for text in (*legend.get_texts(), legend.get_title()):
+        text.set(**as_text())
+
+
+def leading(ranking: np.ndarray, most: int) -> list[np.ndarray]:
+    """Those to show, and the others. One other takes no less room than its own row."""
+    return np.split(ranking, [most + (ranking.size == most + 1)])
 
 
 def set_title(axes: Any, title: str) -> None:

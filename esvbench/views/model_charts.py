@@ -1,63 +1,22 @@
 """Figures of many rows. Each draws on the given axes, or on new ones, and returns them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba
-from matplotlib.lines import Line2D
 
 from esvbench.solvers.groups.base import Measured
-from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, SERIES, SIZE, as_text, set_title, short, sized
+from esvbench.views.canvas import NEUTRAL, SERIES, SIZE, add_legend, as_text, set_title, short, sized
 from esvbench.views.charts import rows_axes
 from esvbench.views.sections import number
+from esvbench.views.shading import Shading
 
-_LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOWERS, "#9678b6", RAISES]).with_extremes(
-    bad="#9aa3ad"
-)
 _SWARM_BINS = 110
 _SWARM_HEIGHT = 0.42  # Of a row, to each side.
 _MOST_VECTOR_DOTS = 1000
 _MOST_LABELLED_SERIES = 4
 _MOST_LABELLED_CELLS = 14
-
-
-class Shading(NamedTuple):
-    """What the dots' colours stand for: a scale, or a list of categories."""
-
-    values: np.ndarray  # Numbers on the scale, or places in `categories`. NaN is grey.
-    label: str
-    limits: tuple[float, float] = (0, 1)
-    categories: Sequence[str] = ()
-    end_labels: Sequence[str] = ()  # In place of the scale's numbers.
-
-    def colours(self) -> np.ndarray:
-        if self.categories:
-            palette = np.array([*map(to_rgba, SERIES[: len(self.categories)]), _LOW_TO_HIGH.get_bad()])
-            return palette[np.nan_to_num(self.values, nan=-1).astype(int)]
-        return _LOW_TO_HIGH(Normalize(*self.limits)(np.ma.masked_invalid(self.values)))
-
-    def add_key(self, axes: Any) -> None:
-        if self.categories:
-            dots = [Line2D([], [], ls="", marker="o", color=colour) for colour in SERIES[: len(self.categories)]]
-            _legend(axes, dots, self.categories, self.label)
-        elif not np.isnan(self.values).all():
-            scale = axes.figure.colorbar(ScalarMappable(Normalize(*self.limits), _LOW_TO_HIGH), ax=axes, aspect=35)
-            scale.set_label(short([self.label])[0], **as_text())
-            scale.outline.set_visible(False)
-            if self.end_labels:
-                scale.set_ticks(self.limits, labels=self.end_labels)
-
-
-def _legend(axes: Any, handles: Sequence[Any], labels: Sequence[str], title: str) -> None:
-    legend = axes.legend(handles, [" "] * len(labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    legend.set_title(short([title], 28)[0])
-    for text, label in zip(legend.get_texts(), short(labels, 40), strict=True):
-        text.set(text=label, fontsize=9)  # Given at first, a label that starts with "_" would be left out.
-    for text in (*legend.get_texts(), legend.get_title()):
-        text.set(**as_text())
 
 
 def sizes(axes: Any, labels: Sequence[str], series: dict[str, Measured], title: str, unit: str, key: str = "") -> Any:
@@ -76,7 +35,7 @@ def sizes(axes: Any, labels: Sequence[str], series: dict[str, Measured], title: 
     axes.set_xlim(0, 1.1 * axes.get_xlim()[1])
     axes.set_xlabel(unit)
     if count > 1:
-        _legend(axes, handles, list(series), key)
+        add_legend(axes, handles, list(series), key)
     return axes
 
 

@@ -8,12 +8,13 @@ import pandas as pd
 
 from esvbench.data.players import find_feature
 from esvbench.results.overview import Overview, class_label
-from esvbench.solvers.groups.base import NEGLIGIBLE, Measured, RankedGroup
+from esvbench.results.rows import Rows
+from esvbench.solvers.groups.base import Measured, RankedGroup
 from esvbench.solvers.groups.many import PairSizes
 from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views import charts, labels, model_charts
-from esvbench.views.canvas import SERIES
-from esvbench.views.model_charts import Shading
+from esvbench.views.canvas import leading
+from esvbench.views.shading import Shading, as_numbers, commonest, shades_of, shading_of
 from esvbench.views.words import counted
 
 _MOST_SWARMS = 36
@@ -42,7 +43,7 @@ def _bars(overview: Overview, series: dict[str, SizeSums], title: str, key: str,
         title += f"\nthe {_MOST_SERIES} with the most rows, of {len(series):,}"
         kept = sorted(series, key=lambda label: -series[label].rows)[:_MOST_SERIES]
         series = {label: sums for label, sums in series.items() if label in kept}
-    shown, rest = _leading(np.argsort(-sum(sums.mean_sizes.values for sums in series.values()), kind="stable"), most)
+    shown, rest = leading(np.argsort(-sum(sums.mean_sizes.values for sums in series.values()), kind="stable"), most)
 
     def bars(sums: SizeSums) -> Measured:
         return Measured(*(np.r_[own[shown], own[rest].mean() if rest.size else []] for own in sums.mean_sizes))
@@ -55,17 +56,15 @@ def _bars(overview: Overview, series: dict[str, SizeSums], title: str, key: str,
 def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
     """With several classes, each feature has a swarm for each."""
     sample, classes = overview.joined_sample(), list(overview.by_class)
-    shown, rest = _leading(overview.ranking, min(most, max(1, _MOST_SWARMS // len(classes) - 1)))
+    shown, rest = leading(overview.ranking, min(most, max(1, _MOST_SWARMS // len(classes) - 1)))
     effects = sample.effects.to_numpy()
-    values = np.column_stack([effects[:, shown], *[effects[:, rest].sum(axis=1)] * bool(rest.size)])
+    values = np.column_stack([effects[:, shown], effects[:, rest].sum(axis=1)]) if rest.size else effects[:, shown]
     shades = np.full(values.shape, np.nan)
     for place, player in enumerate(shown.tolist() if sample.rows.values else ()):
-        shades[:, place] = _shades(sample.rows.column(player))
+        shades[:, place] = shades_of(sample.rows.column(player))
 
-    names, own_classes = (
-        _names(overview, shown, rest, "sum"),
-        pd.Index(classes).get_indexer(list(map(class_label, sample.rows.outputs))),
-    )
+    names = _names(overview, shown, rest, "sum")
+    own_classes = pd.Index(classes).get_indexer(list(map(class_label, sample.rows.outputs)))
     rows = len(classes) * np.arange(len(names)) + own_classes[:, None]
     names = names if len(classes) == 1 else [f"{name}, {label}" for name in names for label in classes]
     key = "feature value" + " (grey: not a number)" * bool(np.isnan(shades[:, : shown.size]).any())
@@ -81,18 +80,12 @@ def dependence(
     sample, names = overview.joined_sample(), overview.features
     player = int(overview.ranking[0]) if feature is None else find_feature(names, feature)
     cells, effects = sample.rows.column(player), sample.effects.to_numpy()[:, player]
-    shading: Shading | None
-    if color is None and len(overview.by_class) > 1:
-        shading = _shading(pd.Series(map(class_label, sample.rows.outputs)), "")
-    else:
-        partner = _strongest_partner(overview, player, pairs) if color is None else None
-        partner = partner if color is None or color is False else find_feature(names, color)
-        shading = None if partner is None else _shading(sample.rows.column(partner), str(names[partner]))
+    shading = None if color is False else _partner_shading(overview, sample.rows, player, color, pairs)
 
     title, unit = _sample_title(overview, len(sample), "are drawn"), labels.UNITS[overview.method]
-    if (numbers := _numbers(cells)) is not None:
+    if (numbers := as_numbers(cells)) is not None:
         return model_charts.dependence(axes, numbers, effects, shading, str(names[player]), title, unit)
-    codes, categories = _commonest(cells, most)
+    codes, categories = commonest(cells, most)
     counts = np.bincount(codes)
     order = np.argsort(-np.bincount(codes, effects) / counts, kind="stable")
     rows = [f"{categories[code]} ({counts[code]:,})" for code in order]
@@ -119,16 +112,13 @@ def interactions(overview: Overview, axes: Any, most: int, pairs: PairSizes | No
         return charts.remark(charts.rows_axes(axes, [], title), "No two features interact.")
     chosen = pd.unique(strong.ravel())[: max(2, most)]
     shown = overview.ranking[np.isin(overview.ranking, chosen)]
-    places, matrix = pd.Index(shown).get_indexer(pairs.pairs.ravel()).reshape(-1, 2), np.zeros((shown.size + 1,) * 2)
-    matrix[places.max(axis=1) * (places.min(axis=1) >= 0), places.min(axis=1)] = pairs.sizes.values
+    matrix = np.zeros((shown.size, shown.size))
+    for pair, strength in zip(pairs.pairs, pairs.sizes.values, strict=True):
+        if (places := np.flatnonzero((shown == pair[0]) | (shown == pair[1]))).size == 2:
+            matrix[places.max(), places.min()] = strength
     if left_out := len(overview.features) - shown.size:
         title += f"\n{counted(left_out, 'feature')} with weaker interactions left out"
-    return model_charts.strengths(axes, [str(overview.features[player]) for player in shown], matrix[:-1, :-1], title)
-
-
-def _leading(ranking: np.ndarray, most: int) -> list[np.ndarray]:
-    """The features to show, and the others. One other takes no less room than its own row."""
-    return np.split(ranking, [most + (ranking.size == most + 1)])
+    return model_charts.strengths(axes, [str(overview.features[player]) for player in shown], matrix, title)
 
 
 def _names(overview: Overview, shown: np.ndarray, rest: np.ndarray, joined_by: str) -> list[str]:
@@ -140,62 +130,22 @@ def _sample_title(overview: Overview, rows: int, use: str = "are used") -> str:
     return labels.rows_heading(overview) + (f"\n{rows:,} evenly spaced rows {use}" if rows < overview.rows else "")
 
 
+def _partner_shading(
+    overview: Overview, rows: Rows, player: int, color: Any, pairs: PairSizes | None
+) -> Shading | None:
+    if color is None and len(overview.by_class) > 1:
+        return shading_of(pd.Series(map(class_label, rows.outputs)), "")
+    partner = _strongest_partner(overview, player, pairs) if color is None else find_feature(rows.features, color)
+    return None if partner is None else shading_of(rows.column(partner), str(rows.features[partner]))
+
+
 def _strongest_partner(overview: Overview, player: int, pairs: PairSizes | None) -> int | None:
     if not overview.studied:
         return None
-    pairs = pairs or overview.joined_studied().strongest_pairs()
-    is_own = (pairs.pairs == player).any(axis=1) & (
-        pairs.sizes.values > NEGLIGIBLE * overview.sums.mean_sizes.values.max()
-    )
-    return int(pairs.pairs[is_own][0].sum() - player) if is_own.any() else None
-
-
-def _numbers(cells: pd.Series) -> np.ndarray | None:
-    """Numbers as floats, or dates. None for categories, which booleans are too."""
-    cells = cells.infer_objects()
-    if cells.dtype.kind == "M":
-        return cells.dt.tz_localize(None).to_numpy()
-    return cells.to_numpy(float, na_value=np.nan) if cells.dtype.kind in "iuf" else None
-
-
-def _limits(numbers: np.ndarray) -> tuple[float, float]:
-    """Without the outer twentieths, unless those hold all the differences."""
-    finite = numbers[np.isfinite(numbers)]
-    for share in (0.05, 0.01, 0) if finite.size else ():
-        low, high = np.quantile(finite, [share, 1 - share]).tolist()
-        if low < high:
-            return low, high
-    middle = float(finite[0]) if finite.size else 0.0
-    return middle - abs(middle) - 1, middle + abs(middle) + 1
-
-
-def _shades(cells: pd.Series) -> np.ndarray:
-    """From 0 to 1. NaN for what has no order."""
-    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
-        cells = cells.cat.codes.where(cells.notna())
-    numbers = _numbers(cells.astype("Float64") if cells.infer_objects().dtype.kind == "b" else cells)
-    if numbers is None:
-        return np.full(len(cells), np.nan)
-    numbers = np.where(np.isfinite(numbers), numbers.astype(float), np.nan)
-    low, high = _limits(numbers)
-    return (numbers - low) / (high - low)
-
-
-def _shading(cells: pd.Series, name: str) -> Shading:
-    if (numbers := _numbers(cells)) is None:
-        codes, categories = _commonest(cells, len(SERIES) - 1)
-        return Shading(codes.astype(float), name, categories=categories)
-    if numbers.dtype.kind == "M":
-        return Shading(_shades(cells), name, end_labels=["early", "late"])
-    return Shading(numbers, name, _limits(numbers))
-
-
-def _commonest(cells: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
-    """Each cell's place among those categories, and their names. The last may stand for all the others."""
-    texts = pd.Series(list(map(labels.shown_value, cells.array)), dtype=object)
-    shown, rest = _leading(texts.value_counts().index.to_numpy(), most)
-    codes = pd.Index(shown).get_indexer(texts)
-    return np.where(codes < 0, shown.size, codes), [*shown, *[f"{rest.size:,} others"] * bool(rest.size)]
+    studied = overview.joined_studied()
+    pairs = pairs or studied.strongest_pairs()
+    strong = pairs.pairs[pairs.sizes.values > studied.negligible].tolist()
+    return next((other for pair in strong if player in pair for other in pair if other != player), None)
 
 
 FIGURES: dict[str, Callable[..., Any]] = {

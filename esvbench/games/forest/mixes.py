@@ -92,7 +92,8 @@ def _fill_sums(
     sums: np.ndarray,
     order: np.ndarray,
 ) -> None:
-    by_player, by_feature = np.empty(present.shape[1], np.uint64), np.zeros((owners.size, 2), np.uint64)
+    by_player = np.empty(present.shape[1], np.uint64)
+    by_feature = np.zeros((owners.size, 2), np.uint64)  # The mixes that leave the row's side, by whether the rows part.
     reached, reached_by = np.empty(nodes.size + 2, np.uint32), np.empty(nodes.size + 2, np.uint64)
     lanes, start = np.empty((sums.shape[1], WIDTH)), 0
     while start < order.size:

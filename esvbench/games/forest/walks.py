@@ -14,9 +14,14 @@ from esvbench.system.memory import aligned_empty
 from esvbench.system.wide import WIDTH, at_most, below, first_lane, larger, load_row, only_where, smaller, store_row
 
 _DIRECTIONS = 2
-# A span's start and end are rows of `bounds`. A split makes one new start and one new end, and hands the old ones on.
-_SPLIT = np.dtype([("node", np.uint32), ("start", np.uint32), ("end", np.uint32), ("row_goes_left", np.int32)], True)
-_LEAF = np.dtype([("value", np.float64), ("start", np.uint32), ("end", np.uint32)], align=True)
+# A span's start and end are rows of `bounds`, each followed by its row for the other direction. The first are those
+# of the whole walk. A split makes one new start and one new end, and hands the old ones on.
+_WHOLE_START, _WHOLE_END, _ROWS_PER_SPLIT = 0, _DIRECTIONS, 2 * _DIRECTIONS
+_SPAN = [("start", np.uint32), ("end", np.uint32)]
+_PENDING = np.dtype([("node", np.uint32), *_SPAN])
+_SPLIT = np.dtype([("node", np.uint32), *_SPAN, ("row_goes_left", np.int32)])  # -1, which has every bit, or 0.
+_LEAF = np.dtype([("value", np.float64), *_SPAN])
+_TREE = np.dtype([("first_split", np.int64), ("first_leaf", np.int64)])  # One more marks the end of the last.
 _HIT = np.dtype([("walks", np.uint64), ("leaf", np.uint64)])
 
 
@@ -32,20 +37,26 @@ def walked_sums(
     width, players = trees.values.shape[1], positions.shape[1]
     roots = trees.roots[trees.nodes["first_score"][trees.roots] == score - score % width]
     splits, leaves = np.empty(trees.nodes.size // 2, _SPLIT), np.empty(trees.nodes.size // 2, _LEAF)
-    ends = np.zeros((roots.size + 1, 2), np.int64)
+    firsts = np.zeros(roots.size + 1, _TREE)
     values = np.ascontiguousarray(trees.values[:, score % width])
-    own_sum = _plan(trees.nodes, roots, values, trees.is_member, row, splits, leaves, ends)
+    own_sum = _plan(trees.nodes, roots, values, trees.is_member, row, splits, leaves, firsts)
 
-    most_splits = int(np.diff(ends[:, 0]).max())
-    bounds = _aligned((2 * (most_splits + 1) * _DIRECTIONS, WIDTH), np.min_scalar_type(players + 1))
+    most_splits = int(np.diff(firsts["first_split"]).max())
+    bounds = _aligned(((most_splits + 1) * _ROWS_PER_SPLIT, WIDTH), np.min_scalar_type(players + 1))
     sums = np.empty((len(others), _DIRECTIONS, players + 1))
-    plan = (splits, leaves, ends, own_sum)
+    plan = (splits, leaves, firsts, own_sum)
     _walk(trees.nodes, trees.is_member, trees.owners, *plan, background, others, positions, bounds, sums)
     return sums
 
 
 def _aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
     return aligned_empty(shape[0] * shape[1] * dtype.itemsize // 8).view(dtype).reshape(shape)
+
+
+@kernel
+def _push(pending: np.ndarray, count: int, node: int, start: int, end: int) -> int:
+    pending[count].node, pending[count].start, pending[count].end = node, start, end
+    return count + 1
 
 
 @kernel
@@ -57,37 +68,34 @@ def _plan(
     row: np.ndarray,
     splits: np.ndarray,
     leaves: np.ndarray,
-    ends: np.ndarray,
+    firsts: np.ndarray,
 ) -> float:
     """Lists each tree's splits, parents first, and its leaves. Returns the sum of the explained row's own leaves.
 
     Values are taken relative to the row's own leaf, which every walk reaches and which can then be left out.
     """
     split_count = leaf_count = 0
-    own_sum, pending = 0.0, np.empty((nodes.size + 1, 3), np.int64)
+    own_sum, pending = 0.0, np.empty(nodes.size + 1, _PENDING)
     for tree, root in enumerate(roots):
-        pending[0, 0], pending[0, 1], pending[0, 2] = root, 0, _DIRECTIONS
-        waiting, own_value = 1, 0.0
+        waiting, own_value = _push(pending, 0, root, _WHOLE_START, _WHOLE_END), 0.0
         while waiting:
             waiting -= 1
-            number, start, end = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
+            number, start, end = pending[waiting].node, pending[waiting].start, pending[waiting].end
             node = nodes[number]
             if node.children[0] >= 0:
-                split, is_left = splits[split_count], goes_left(node, row[node.feature], is_member)
-                split.node, split.start, split.end, split.row_goes_left = number, start, end, -int(is_left)
+                split, is_left = splits[split_count], int(goes_left(node, row[node.feature], is_member))
+                split.node, split.start, split.end, split.row_goes_left = number, start, end, -is_left
                 split_count += 1
-                made = 2 * _DIRECTIONS * (split_count - ends[tree, 0])
-                own_side, other_side = node.children[int(is_left)], node.children[1 - is_left]
-                pending[waiting, 0], pending[waiting, 2] = other_side, made + _DIRECTIONS
-                pending[waiting + 1, 0], pending[waiting + 1, 1], pending[waiting + 1, 2] = own_side, made, end
-                waiting += 2
-            elif end == _DIRECTIONS:  # No split has ended its span, so this is the row's own. It comes first.
+                made = _ROWS_PER_SPLIT * (split_count - firsts[tree].first_split)
+                waiting = _push(pending, waiting, node.children[1 - is_left], start, made + _DIRECTIONS)
+                waiting = _push(pending, waiting, node.children[is_left], made, end)
+            elif end == _WHOLE_END:  # No split has ended its span, so this is the row's own. It comes first.
                 own_value = values[number]
             else:
                 leaf = leaves[leaf_count]
                 leaf.value, leaf.start, leaf.end = values[number] - own_value, start, end
                 leaf_count += 1
-        ends[tree + 1, 0], ends[tree + 1, 1] = split_count, leaf_count
+        firsts[tree + 1].first_split, firsts[tree + 1].first_leaf = split_count, leaf_count
         own_sum += own_value
     return own_sum
 
@@ -99,7 +107,7 @@ def _walk(
     owners: np.ndarray,
     splits: np.ndarray,
     leaves: np.ndarray,
-    ends: np.ndarray,
+    firsts: np.ndarray,
     own_sum: float,
     background: np.ndarray,
     others: np.ndarray,
@@ -108,7 +116,8 @@ def _walk(
     sums: np.ndarray,
 ) -> None:
     players = positions.shape[1]
-    cells, gaps = np.zeros((owners.size, WIDTH), background.dtype), np.empty((owners.size, 2), np.uint64)
+    cells = np.zeros((owners.size, WIDTH), background.dtype)
+    gaps = np.empty((owners.size, 2), np.uint64)  # The walks that go left for a gap, by whether gaps go left.
     times = np.zeros((owners.size * _DIRECTIONS, WIDTH), bounds.dtype)
     changes = np.empty((_DIRECTIONS, players + 1, WIDTH))
     hits = np.empty((players + 2) * WIDTH, _HIT)  # A walk meets a leaf of each tree at each time.
@@ -122,12 +131,13 @@ def _walk(
                 gaps[feature, 1] |= np.uint64(np.isnan(cell)) << np.uint64(lane)
                 times[_DIRECTIONS * feature, lane] = position + 1
                 times[_DIRECTIONS * feature + 1, lane] = players - position
-        bounds[:_DIRECTIONS], bounds[_DIRECTIONS : 2 * _DIRECTIONS] = 0, players + 1
+        bounds[_WHOLE_START:_WHOLE_END], bounds[_WHOLE_END:_ROWS_PER_SPLIT] = 0, players + 1
 
-        for tree in range(len(ends) - 1):
-            _narrow_spans(nodes, is_member, splits[ends[tree, 0] : ends[tree + 1, 0]], cells, gaps, times, bounds)
+        for tree in range(len(firsts) - 1):
+            own, following = firsts[tree], firsts[tree + 1]
+            _narrow_spans(nodes, is_member, splits[own.first_split : following.first_split], cells, gaps, times, bounds)
             for direction in range(_DIRECTIONS):
-                _add_leaves(leaves[ends[tree, 1] : ends[tree + 1, 1]], bounds, direction, hits, changes[direction])
+                _add_leaves(leaves[own.first_leaf : following.first_leaf], bounds, direction, hits, changes[direction])
 
         for lane in range(count):
             forward = backward = own_sum
@@ -149,7 +159,7 @@ def _narrow_spans(
 ) -> None:
     for place in range(splits.size):
         split = splits[place]
-        node, made = nodes[split.node], 2 * _DIRECTIONS * (place + 1)
+        node, made = nodes[split.node], _ROWS_PER_SPLIT * (place + 1)
         if node.categories_size < 0:
             left = at_most(load_row(cells, node.feature), node.threshold)
             left |= gaps[node.feature, np.uint64(node.missing_left)]

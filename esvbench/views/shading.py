@@ -1,0 +1,93 @@
+"""A feature's values as the colours of dots."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba
+from matplotlib.lines import Line2D
+
+from esvbench.views import labels
+from esvbench.views.canvas import LOWERS, RAISES, SERIES, add_legend, as_text, leading, short
+
+_LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOWERS, "#9678b6", RAISES]).with_extremes(
+    bad="#9aa3ad"
+)
+
+
+class Shading(NamedTuple):
+    """What the dots' colours stand for: a scale, or a list of categories."""
+
+    values: np.ndarray  # Numbers on the scale, or places in `categories`. NaN is grey.
+    label: str
+    limits: tuple[float, float] = (0, 1)
+    categories: Sequence[str] = ()
+    end_labels: Sequence[str] = ()  # In place of the scale's numbers.
+
+    def colours(self) -> np.ndarray:
+        if self.categories:
+            palette = np.array([*map(to_rgba, SERIES[: len(self.categories)]), _LOW_TO_HIGH.get_bad()])
+            return palette[np.nan_to_num(self.values, nan=-1).astype(int)]
+        return _LOW_TO_HIGH(Normalize(*self.limits)(np.ma.masked_invalid(self.values)))
+
+    def add_key(self, axes: Any) -> None:
+        if self.categories:
+            dots = [Line2D([], [], ls="", marker="o", color=colour) for colour in SERIES[: len(self.categories)]]
+            add_legend(axes, dots, self.categories, self.label)
+        elif not np.isnan(self.values).all():
+            scale = axes.figure.colorbar(ScalarMappable(Normalize(*self.limits), _LOW_TO_HIGH), ax=axes, aspect=35)
+            scale.set_label(short([self.label])[0], **as_text())
+            scale.outline.set_visible(False)
+            if self.end_labels:
+                scale.set_ticks(self.limits, labels=self.end_labels)
+
+
+def as_numbers(cells: pd.Series) -> np.ndarray | None:
+    """Numbers as floats, or dates. None for categories, which booleans are too."""
+    cells = cells.infer_objects()
+    if cells.dtype.kind == "M":
+        return cells.dt.tz_localize(None).to_numpy()
+    return cells.to_numpy(float, na_value=np.nan) if cells.dtype.kind in "iuf" else None
+
+
+def _limits(numbers: np.ndarray) -> tuple[float, float]:
+    """Without the outer twentieths, unless those hold all the differences."""
+    finite = numbers[np.isfinite(numbers)]
+    for share in (0.05, 0.01, 0) if finite.size else ():
+        low, high = np.quantile(finite, [share, 1 - share]).tolist()
+        if low < high:
+            return low, high
+    middle = float(finite[0]) if finite.size else 0.0
+    return middle - abs(middle) - 1, middle + abs(middle) + 1
+
+
+def shades_of(cells: pd.Series) -> np.ndarray:
+    """From 0 to 1. NaN for what has no order."""
+    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
+        cells = cells.cat.codes.where(cells.notna())
+    numbers = as_numbers(cells.astype("Float64") if cells.infer_objects().dtype.kind == "b" else cells)
+    if numbers is None:
+        return np.full(len(cells), np.nan)
+    numbers = np.where(np.isfinite(numbers), numbers.astype(float), np.nan)
+    low, high = _limits(numbers)
+    return (numbers - low) / (high - low)
+
+
+def shading_of(cells: pd.Series, name: str) -> Shading:
+    if (numbers := as_numbers(cells)) is None:
+        codes, categories = commonest(cells, len(SERIES) - 1)
+        return Shading(codes.astype(float), name, categories=categories)
+    if numbers.dtype.kind == "M":
+        return Shading(shades_of(cells), name, end_labels=["early", "late"])
+    return Shading(numbers, name, _limits(numbers))
+
+
+def commonest(cells: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
+    """Each cell's place among those categories, and their names. The last may stand for all the others."""
+    texts = pd.Series(list(map(labels.shown_value, cells.array)), dtype=object)
+    shown, rest = leading(texts.value_counts().index.to_numpy(), most)
+    codes = pd.Index(shown).get_indexer(texts)
+    others = [f"{rest.size:,} others"] if rest.size else []
+    return np.where(codes < 0, shown.size, codes), [*shown, *others]
