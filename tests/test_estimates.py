@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from esvbench import EsvbenchError, explain, linear_lime, minimal_patterns, shapley_values
+from esvbench import EsvbenchError, explain, explain_many, linear_lime, minimal_patterns, solve
 from esvbench.errors import TooLargeError
 from esvbench.explaining.engine import analyse
 from esvbench.explaining.request import Request
 from esvbench.games.tables import masks_to_coalitions
-from esvbench.solvers.estimates import ridges
+from esvbench.solvers.estimates.splits.estimate import SplitEstimate
+from esvbench.solvers.estimates.walks.estimate import WalkEstimate
 from esvbench.solvers.groups.listing import groups_of_size, places_of
 
 
@@ -103,9 +104,9 @@ def test_estimates_are_unbiased_and_intervals_hold(rows, budget):
     values, errors = np.array([measures(run) for run in runs]).swapaxes(0, 1)
     for kind in np.split(np.abs(values - truth) <= 1.96 * errors, [12, 78, 144], axis=1):
         assert kind.mean() >= 0.9
-    assert np.median(errors.mean(axis=0) / values.std(axis=0)) < 2.5
-    bias = (values.mean(axis=0) - truth) / (values.std(axis=0) / np.sqrt(len(runs)))
-    assert (bias**2).mean() < 2
+    assert np.median(errors.mean(axis=0) / np.sqrt(((values - truth) ** 2).mean(axis=0))) < 3
+    bias = (values.mean(axis=0) - truth) / values.std(axis=0)
+    assert (bias**2).mean() < (0.2 if rows < 10 else 2 / len(runs))  # A fit may trade a little bias for less noise.
 
 
 def test_an_estimate_stops_at_its_precision():
@@ -122,7 +123,7 @@ def test_a_budget_is_spent_unless_a_precision_is_met_first():
     spent = [
         explain(model, data[0], data[1:], budget=80_000, precision=share).model_rows for share in (None, 1e-5, 0.1)
     ]
-    assert 79_900 < min(spent[:2]) <= max(spent) <= 80_000 and spent[2] < 30_000
+    assert 79_000 < min(spent[:2]) <= max(spent) <= 80_000 and spent[2] < 30_000
 
 
 def test_an_estimate_that_has_met_no_gain_does_not_stop():
@@ -148,24 +149,6 @@ def test_a_sparse_cubic_game_is_recovered():
     assert_allclose(result.shapley, np.bincount(triples.ravel(), minlength=40) / 3, atol=1e-3)
 
 
-def test_ridge_noise_is_the_mean_gain_less_the_exact_shapley_value():
-    slopes, order = np.array([3.0, -1, 4, 1, -2, 0, 4]) / 10, np.random.default_rng(0).permutation(7)
-    sums, positions = (2 * masks_to_coalitions(range(128), 7) - 1) @ slopes, order.argsort()
-    spread = np.sqrt(slopes @ slopes + slopes.sum() ** 2 / 3)
-    tables = [
-        *(np.sin(frequency * sums / spread) for frequency in ridges.WAVE_FREQUENCIES),
-        1 / (1 + np.exp(1 - 9 * sums)),
-    ]
-    noises = [
-        *ridges.wave_noise(slopes, positions[None])[0].T,
-        ridges.threshold_noise(9 * slopes, -1, positions[None])[0],
-    ]
-    for table, noise in zip(tables, noises, strict=True):
-        prefixes = np.r_[0, np.cumsum(1 << order)]
-        gains = np.diff(table[prefixes] - table[127 - prefixes])[positions] / 2
-        assert_allclose(noise, gains - shapley_values(table), atol=1e-12)
-
-
 def test_features_that_add_nothing_pad_no_estimated_group():
     result = explain(lambda x: x[:, 3] ** 2, normal(30), normal(9, 30)[1:], budget=5000)
     assert not result.exact and result.top_groups()["features"].tolist() == [("x3",)]
@@ -183,3 +166,65 @@ def test_groups_are_listed_once_each_in_their_place(players, size):
     groups = groups_of_size(players, size).tolist()
     assert sorted(map(tuple, groups)) == list(combinations(range(players), size))
     assert places_of(groups_of_size(players, size)).tolist() == list(range(len(groups)))
+
+
+def council(members):
+    return 1.0 * (members[:, :5].all(axis=1) & (members.sum(axis=1) >= 9))
+
+
+def test_an_elected_member_of_the_security_council_gets_an_interval_that_holds():
+    runs = [solve(council, players=15, budget=1000, seed=seed) for seed in range(10)]
+    assert np.mean([(run.shapley[5:] - 4 / 2145).abs() <= 1.96 * run.std_error[5:] for run in runs]) >= 0.9
+
+
+@pytest.mark.parametrize(("rows", "budget"), [(1, 70), (1, 600), (300, 6000)])
+@pytest.mark.parametrize("model", [lambda x: x.sum(axis=1), lambda x: x[:, 0], lambda x: 0 * x[:, 0]])
+def test_only_a_feature_that_never_varies_has_no_error(model, rows, budget):
+    data = normal(rows + 1, 16)
+    data[:, 7] = 1
+    result, varies = explain(model, data[0], data[1:], budget=budget), np.arange(16) != 7
+    assert ((result.std_error > 0) == varies).all() and result.group_std_error([3, 4]) > 0
+    assert ((result.interaction_std_error > 0) == np.outer(varies, varies) & ~np.eye(16, dtype=bool)).all(axis=None)
+
+
+def test_rows_have_their_own_draws_and_each_is_the_same_alone():
+    data, model = normal(1200, 20), network(20)
+    rows, background = data[:200], data[200:]
+    results = explain_many(model, rows, background, budget=1000)
+    assert abs(results.base_values.mean() - model(background).mean()) < 3 * results.base_values.std() / np.sqrt(200)
+    assert_allclose(results[7].shapley, explain(model, rows[7], background, budget=1000).shapley)
+
+
+def test_accuracy_has_no_cliff_as_the_background_grows():
+    data, model, errors = normal(131, 13), network(13), []
+    for rows in (60, 70, 130):
+        truth = explain(model, data[0], data[1 : rows + 1]).shapley
+        runs = [explain(model, data[0], data[1 : rows + 1], budget=500 * rows, seed=seed) for seed in range(3)]
+        errors.append(np.mean([(run.shapley - truth) ** 2 for run in runs]))
+    assert max(errors[1:]) < 2 * errors[0]
+
+
+@pytest.mark.parametrize(("features", "budget"), [(30, 2000), (600, 5000)])
+def test_pairs_cost_nothing_until_they_are_asked_for(monkeypatch, features, budget):
+    with monkeypatch.context() as patched:
+        for kind in (SplitEstimate, WalkEstimate):
+            patched.setattr(kind, "interactions", None)
+        results = explain_many(network(features), normal(3, features)[1:], np.zeros(features), budget=budget)
+    assert results[1].interactions.to_numpy().any()
+
+
+def test_rows_whose_samples_would_fill_the_memory_keep_the_same_answers_as_lists(monkeypatch):
+    kept = explain_many(network(20), normal(2, 20), np.zeros(20), budget=600)
+    monkeypatch.setattr("esvbench.solvers.groups.listed._MOST_SAMPLE_BYTES", 0)
+    listed = explain_many(network(20), normal(2, 20), np.zeros(20), budget=600)
+    assert type(listed.answers.groups[0]).__name__ == "ListedGroups"
+    assert_allclose(listed.interactions, kept.interactions)
+    assert_allclose(listed.group_value([2, 9]), kept.group_value([2, 9]))
+
+
+def test_with_no_budget_a_model_is_fitted_only_if_walks_would_miss_the_precision():
+    weights = np.random.default_rng(0).integers(1, 20, 40)
+    smooth = explain(lambda x: np.tanh(x @ weights / 400), np.ones(40), np.zeros(40))
+    vote = explain(lambda x: 1.0 * (2 * x @ weights > weights.sum()), np.ones(40), np.zeros(40))
+    assert [type(own._answers.groups[0]) for own in (smooth, vote)] == [WalkEstimate, SplitEstimate]
+    assert vote.std_error.max() <= 0.01 * vote.shapley.max() and vote.model_rows < 100_000

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import literal
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -214,3 +215,26 @@ def test_patterns_need_a_classifier():
 def test_exact_forms_past_the_budget_are_refused():
     with pytest.raises(EsvbenchError, match="more than the budget"):
         linear_lime(curved, np.ones(80), np.zeros(80), samples="all")
+
+
+def lime_of_a_large_background(**options):
+    data = normal(801, 14)
+    return linear_lime(curved, data[0], data[1:], max_features=None, **options)
+
+
+def test_sampled_lime_stops_at_its_precision_and_its_intervals_hold():
+    truth = lime_of_a_large_background(samples="all", budget=14_000_000).weights
+    runs = [lime_of_a_large_background(seed=seed, precision=0.02) for seed in range(12)]
+    assert all(run.std_error.max() <= 0.02 * run.weights.abs().max() and run.model_rows < 100_000 for run in runs)
+    misses = np.array([(run.weights - truth) / run.std_error for run in runs])
+    assert (np.abs(misses) <= 1.96).mean() >= 0.9 and misses.std() > 0.7
+    assert lime_of_a_large_background().rows_per_sample <= 4
+    assert lime_of_a_large_background(precision=0.2).rows_per_sample == 1
+    assert lime_of_a_large_background(budget=41_000).rows_per_sample == 10
+
+
+def test_the_luck_of_the_background_rows_is_taken_out():
+    data = pd.DataFrame(np.random.default_rng(0).random((2001, 9))).assign(kind=np.where(normal(2001) > 1, "a", "b"))
+    result = linear_lime(lambda x: x.iloc[:, :9].sum(axis=1) + (x["kind"] == "a"), data[:1], data[1:], budget=4200)
+    assert result.rows_per_sample == 1 and result.std_error.max() < 0.002  # It is 0.025 with the luck left in.
+    assert_allclose(result.weights[:9], data.iloc[0, :9].astype(float) - data.iloc[1:, :9].mean(), atol=0.005)

@@ -75,7 +75,7 @@ solving = _together(
     click.option(
         "--precision",
         type=float,
-        help="Stop an estimate once its errors are this share of its largest value.  [default: 0.01, if no budget]",
+        help="Stop once errors are this share of the largest value.  [default, if no budget: 0.01; for LIME 0.02]",
     ),
     click.option("--max-group-size", default=2, show_default=True, help="Largest groups, where there are too many."),
     click.option("--seed", default=0, show_default=True),

@@ -29,7 +29,7 @@ def command(quick: bool, only: tuple[str, ...], out: Path, resume: bool) -> None
       esvbench run-peers --only cores --only gpu
     """
     from esvbench.cli.running import follow
-    from esvbench.experiments.peers.accuracy import run_accuracy
+    from esvbench.experiments.peers.accuracy.run import run_accuracy
     from esvbench.experiments.peers.speed import run_peers
     from esvbench.experiments.records import start_run
     from esvbench.files.writing import holding

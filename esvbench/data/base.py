@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from esvbench.data.containers import Container, Selection
+from esvbench.data.containers import Container, Selection, as_pandas
 from esvbench.data.players import Players
 from esvbench.data.tokens import dense_tokens
 
@@ -68,6 +68,20 @@ class Data(ABC):
         codes, distinct = pd.factorize(tokens.sum(axis=1))
         firsts = np.maximum.accumulate(codes).searchsorted(np.arange(len(distinct)))  # Codes count up as they appear.
         return DistinctRows(firsts, np.bincount(codes), tokens[firsts])
+
+    @cached_property
+    def background_ranks(self) -> np.ndarray:
+        """Distinct rows x players: where each value stands in its player's first column. Text has no order, so it
+        stands by how common it is."""
+        numbers, _, tokens = self.distinct_background
+        frame = as_pandas(self.background(numbers)).iloc[:, np.unique(self.players.owners, return_index=True)[1]]
+        ranks = np.empty(tokens.shape[::-1])
+        for player, (_, column) in enumerate(frame.items()):
+            is_number = column.dtype.kind in "biuf"
+            codes = pd.factorize(column if is_number else tokens[:, player], sort=True, use_na_sentinel=False)[0]
+            counts = np.bincount(codes)
+            ranks[player] = (np.cumsum(counts) - counts / 2 if is_number else counts)[codes] / codes.size
+        return ranks.T
 
     def _tokens(self, codes: np.ndarray) -> np.ndarray:
         return dense_tokens(np.ascontiguousarray(codes), self.players.owners, len(self.players.names))

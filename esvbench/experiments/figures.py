@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from esvbench.experiments.claims import measured_series
+from esvbench.experiments.peers.accuracy.summary import LARGEST_GAIN, against_the_best
 from esvbench.experiments.published import ESV_SECONDS, LIME_NAMES, LIME_SECONDS
 from esvbench.experiments.records import Run, hardware_of
 from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, as_text, short
@@ -15,6 +16,7 @@ from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, as_text, short
 _COLOURS = {"naive": RAISES, "naive-table": "#e09f3e", "zeta": LOWERS, "sweep": "#1a7f5a"}
 _OURS = _COLOURS["sweep"]
 _GPU = "#7b3fa0"
+_BUDGET_RANKS = ("fewest calls", "more calls", "most calls")
 _PUBLISHED: dict[str, Any] = {"ls": ":", "marker": "x", "ms": 4, "lw": 1.2}
 
 
@@ -106,25 +108,27 @@ def _peers(run: Run) -> Figure:
 
 
 def _accuracy(run: Run) -> Figure:
-    measured = run.frame.query("status == 'ok'")
-    games, libraries = measured["game"].unique(), measured["library"].unique().tolist()
-    rows = max(1, -(-len(games) // 3))
-    figure, panels = _panels(3, 11, 0.9 + 3.1 * rows, rows)
-    lines = {}
-    for axes, game in zip(panels, games, strict=False):
-        for library, own in measured[measured["game"] == game].groupby("library", sort=False):
-            ours = library == "esvbench"
-            colour = "black" if ours else f"C{libraries.index(library) - 1}"
-            (lines[library],) = axes.loglog(
-                own["model_rows"], own["squared_error"], "o-", ms=4, lw=1 + ours, color=colour
-            )
-        axes.set(xlabel="model rows", ylabel="mean squared error")
-        axes.set_title(short([game])[0], fontsize=10, **as_text())
-        axes.set_xticks(budgets := sorted(set(own["budget"])), [f"{budget:,}" for budget in budgets])
+    lines = against_the_best(run.frame)
+    games = lines.drop_duplicates("game")
+    places, compared = pd.Series(np.arange(len(games)), games["game"]), lines.dropna(subset="gain")
+    quantities = compared["quantity"].unique()
+    figure, panels = _panels(max(1, len(quantities)), 11, 2 + 0.3 * len(games))
+    for axes, quantity in zip(panels, quantities, strict=False):
+        own = compared[compared["quantity"] == quantity]
+        for rank, cells in own.groupby(own.groupby("game")["budget"].rank().astype(int) - 1):
+            style = {"color": _OURS, "ms": 4 + 2.5 * rank, "mfc": "none" if rank else _OURS}
+            axes.plot(cells["gain"], places[cells["game"]], "o", label=_BUDGET_RANKS[min(rank, 2)], **style)
+        axes.axvspan(1 / (2 * LARGEST_GAIN), 1, color=RAISES, alpha=0.08, lw=0)
+        axes.set(xscale="log", xlim=(min(0.3, own["gain"].min() / 1.5), 1.5 * LARGEST_GAIN))
+        axes.set_xlabel(f"best other library's squared error / ours, up to {LARGEST_GAIN}")
+        axes.set_title(short([quantity])[0], **as_text())
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}x"))
         axes.xaxis.set_minor_locator(NullLocator())
-    for axes in panels[len(games) :]:
-        axes.set_axis_off()
-    figure.legend(lines.values(), short(lines), loc="outside lower center", ncols=4, frameon=False)
+    names = short(games["game"] + games["held_out"].map({False: "", True: " (held out)"}), 60)
+    for axes in panels:
+        axes.set_yticks(places, names if axes is panels[0] else [""] * len(names), fontsize=9, **as_text())
+        axes.set_ylim(len(games) - 0.5, -0.5)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 

@@ -23,6 +23,7 @@ from esvbench.system.threads import available_cores
 from esvbench.version import __version__
 
 FORMAT = Format("esvbench run", version=2)
+OURS = "esvbench"  # Among the libraries.
 # The columns that name a cell, then those that it measures.
 COLUMNS = {
     "esv": (
@@ -37,12 +38,33 @@ COLUMNS = {
         ["work", "peer"],
         ["seconds", "peer_seconds", "speedup", "target", "peak_bytes", "peer_peak_bytes", "max_difference"],
     ),
-    "accuracy": (["game", "budget", "library"], ["seconds", "model_rows", "squared_error", "coverage"]),
+    "accuracy": (
+        ["game", "budget", "quantity", "library"],
+        ["held_out", "seconds", "repeats", "model_rows", "squared_error", "coverage"],
+    ),
 }
-_ADDED_IN_VERSION_2 = {"device": "cpu", "projected_seconds": math.nan}
-_TEXT_COLUMNS = {"algorithm", "device", "method", "mode", "work", "peer", "game", "library", "status", "note"}
+_ADDED_IN_VERSION_2 = {
+    "device": "cpu",
+    "projected_seconds": math.nan,
+    "quantity": "Shapley values",
+    "held_out": False,
+    "repeats": math.nan,
+}
+_TEXT_COLUMNS = {
+    "algorithm",
+    "device",
+    "method",
+    "mode",
+    "work",
+    "peer",
+    "game",
+    "quantity",
+    "library",
+    "status",
+    "note",
+}
 _WHOLE_COLUMNS = {"n", "threads", "workers", "budget", "repeats", "peak_bytes", "peer_peak_bytes"}
-_AS_WRITTEN = {"n", "threads", "workers", "budget", "oversubscribed"}
+_AS_WRITTEN = {"n", "threads", "workers", "budget", "oversubscribed", "held_out"}
 _LIBRARIES = (
     "numpy",
     "numba",
@@ -53,6 +75,7 @@ _LIBRARIES = (
     "shapiq",
     "lime",
     "shapley-numba",
+    "lightgbm",
     "xgboost",
     "xgboost-cpu",
     "woodelf_explainer",
@@ -99,7 +122,7 @@ class Run:
     def frame(self) -> pd.DataFrame:
         keys, measures = COLUMNS[self.name]
         frame = pd.DataFrame(self.cells, columns=[*keys, "status", *measures, "note"])
-        numeric = [name for name in measures if name != "oversubscribed"]
+        numeric = [name for name in measures if name not in _AS_WRITTEN]
         return frame.astype(dict.fromkeys(numeric, float))
 
     def find(self, *key: Any) -> dict[str, Any] | None:

@@ -7,10 +7,11 @@ import pandas as pd
 
 from esvbench.errors import InputError
 from esvbench.experiments import claims, published
+from esvbench.experiments.peers.accuracy.summary import LARGEST_GAIN, against_the_best, overall
 from esvbench.experiments.records import COLUMNS, Run, hardware_of, load_run
 from esvbench.files.documents import reading
 from esvbench.files.writing import write_csv, write_text
-from esvbench.views.sections import Section, html, markdown, number
+from esvbench.views.sections import Section, html, markdown
 
 _CHOICES = (
     "The Shapley paper does not give its network's width, activation or weights. Ours has ReLU units and "
@@ -142,16 +143,13 @@ def _peers(run: Run) -> Section:
 
 
 def _accuracy(run: Run) -> Section:
-    rows: dict[tuple[str, int], dict[str, Any]] = {}
-    for cell in run.cells:
-        row = rows.setdefault((cell["game"], cell["budget"]), {"game": cell["game"], "model rows": cell["budget"]})
-        if cell["library"] == "esvbench":
-            row |= {"our error": cell["squared_error"], "our coverage": cell["coverage"]}
-        else:
-            ok = cell["status"] == "ok"
-            row[cell["library"]] = number(cell["squared_error"] / row["our error"]) + "x" if ok else cell["status"]
-    note = (
-        "Mean squared error of the Shapley values at equal model rows; each other library's is given as a multiple "
-        "of ours. Coverage is how often our 95% interval held the true value."
-    )
-    return Section("Accuracy of estimates", [note], pd.DataFrame(rows.values()))
+    table = overall(against_the_best(run.frame))
+    table.insert(0, "games", table.pop("held_out").map({False: "tuning", True: "held out"}))
+    notes = [
+        "A gain is the best other library's mean squared error over ours, on one game at equal model rows. It counts "
+        f"as at most {LARGEST_GAIN} either way, and its mean is geometric. Coverage is how often our 95% interval "
+        "held the true value. The held-out games took no part in tuning.",
+    ]
+    if missing := dict.fromkeys(cell["library"] for cell in run.cells if cell["status"] == "not installed"):
+        notes.append(f"Not installed: {'; '.join(missing)}.")
+    return Section("Accuracy of estimates", notes, table)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from esvbench.explaining.budget import DEFAULT_BUDGET
 from esvbench.explaining.job import Job
-from esvbench.explaining.request import DEFAULT_PRECISION, SHAPLEY, Request
+from esvbench.explaining.request import DEFAULT_PRECISIONS, SHAPLEY, Request
 from esvbench.games.forest.model import ForestModel
 from esvbench.system.threads import available_cores
 
@@ -65,7 +65,7 @@ def _changes_to(job: Job, is_estimate: bool, is_serial: bool) -> Iterator[_Chang
         has_link = isinstance(job.model, ForestModel) and job.model.link.curve != "identity"
         if has_link or job.has_linear_raw_score:
             yield _Change({"model_output": "raw"}, "exact values of the raw score, far faster")
-        precision = min(_ROUGHEST, round(_ROUGHER * (job.request.precision or DEFAULT_PRECISION), 6))
+        precision = min(_ROUGHEST, round(_ROUGHER * (job.request.precision or DEFAULT_PRECISIONS[SHAPLEY]), 6))
         if is_estimate:
             yield _Change({"precision": precision}, "a rougher estimate")
         else:

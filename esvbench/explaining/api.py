@@ -131,6 +131,7 @@ def linear_lime(
     samples: Samples = 4000,
     max_features: int | None = 10,
     *,
+    precision: float | None = None,
     target: Any = None,
     model_output: ModelOutput = "default",
     **options: Unpack[ModelOrGameOptions],
@@ -142,8 +143,10 @@ def linear_lime(
     Args:
         samples: How many masks to draw, or "all" for the limit of infinitely many.
         max_features: The most features that get a weight; None for all.
+        precision: Each mask meets more background rows until every standard error is this share of the largest
+            weight. With no budget, it is 0.02.
     """
-    request = Request((LIME,), target, model_output, samples=samples, max_features=max_features)
+    request = Request((LIME,), target, model_output, precision=precision, samples=samples, max_features=max_features)
     return _run_one(model, row, background, request, options)
 
 
@@ -154,12 +157,13 @@ def linear_lime_many(
     samples: Samples = 4000,
     max_features: int | None = 10,
     *,
+    precision: float | None = None,
     target: Any = None,
     model_output: ModelOutput = "default",
     **options: Unpack[Options],
 ) -> LimeResults | Any:
     """`linear_lime` for each row of a DataFrame or matrix."""
-    request = Request((LIME,), target, model_output, samples=samples, max_features=max_features)
+    request = Request((LIME,), target, model_output, precision=precision, samples=samples, max_features=max_features)
     return _run(model, rows, background, request, options, single=False)
 
 

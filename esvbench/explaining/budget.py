@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from esvbench.data.base import Mixes
+from esvbench.errors import TooLargeError
 from esvbench.games.base import Game
 from esvbench.games.tabular import Ask
+from esvbench.system.memory import require_memory
 
 # Without a budget, an exact answer is worth a longer wait than one more digit of an estimate.
 DEFAULT_BUDGET = 4_000_000
@@ -80,6 +82,21 @@ class RowBudget:
     def tabulate(self, game: Game) -> None:
         self.calls.expect(game.table_cost(self.left))
         game.tabulate()
+
+    def tabulate_if_better(self, game: Game, usual: int, most: int) -> None:
+        """If that is the cheaper way to the usual number of coalitions, or the only exact way to the most."""
+        is_cheaper = game.table_cost(self.left) <= usual * game.call_cost
+        if (is_cheaper or most * game.call_cost > self.share) and self.covers_table(game):
+            self.tabulate(game)
+
+    def require_table(self, game: Game, option: str) -> None:
+        if not self.covers_table(game):
+            raise TooLargeError(
+                f"{option} needs up to {game.table_cost(self.left) + 1:,.6g} model rows, more than the budget of "
+                f"{self.total:,}; raise the budget, join features with groups, or give a number."
+            )
+        require_memory(16 * game.outputs * 2.0 ** min(500, game.varies.sum()), option)
+        self.tabulate(game)
 
     def model_rows(self, shared_check_rows: int) -> int:
         """So far. Rows that are explained together share one check, and each counts what it had room for."""

@@ -1,153 +1,102 @@
-"""Fitting Linear-LIME and the pattern search into a row's budget."""
+"""Fitting Linear-LIME into a row's budget."""
 
-from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.errors import TooLargeError
 from esvbench.explaining.budget import RowBudget
-from esvbench.explaining.request import LIME, PATTERNS, Request
-from esvbench.games.base import Game, GameList
-from esvbench.games.function import FunctionGame
-from esvbench.games.mixture import Mixture, as_mixture
+from esvbench.explaining.request import LIME, Request
+from esvbench.games.base import Game
+from esvbench.games.mixture import Mixture
 from esvbench.solvers import lime
-from esvbench.solvers.answers import LimeAnswers, PatternAnswers, boxed
-from esvbench.solvers.groups.base import LARGEST_RANKED
-from esvbench.solvers.patterns.search import Search, run_stage, start_searches
-from esvbench.solvers.patterns.table import Rule, all_patterns
-from esvbench.system.memory import require_memory
+from esvbench.solvers.answers import LimeAnswers, boxed
+from esvbench.solvers.groups.base import Measured
+from esvbench.solvers.precision import growth_needed, next_rows
 
-_MOST_SETS_AT_ONCE = 4096
+_WORTH_THE_WHOLE = 4  # The whole background is taken if it costs at most this many times the next round.
+_MOST_BY_DEFAULT = 4  # Rows for each sample. Past that, most of the error is from the masks.
+_MOST_RANKED_PLAYERS = 200
+_SAMPLES_PER_RANK = 20
 
 
-def tabulate_if_required(game: Game, request: Request, budget: RowBudget) -> None:
-    """Before any method runs, so that none spends what the table needs, and a refusal comes at once."""
-    if LIME in request.methods and request.samples == "all":
-        _require_table(game, budget, "samples='all'")
-    if PATTERNS in request.methods and request.limit is None:
-        _require_table(game, budget, "limit=None")
+class _Lime(NamedTuple):
+    fit: lime.Fit
+    errors: np.ndarray
+    rows_per_sample: int | None = None
 
 
 def fit_lime(game: Game, outputs: list[int], request: Request, budget: RowBudget) -> list[LimeAnswers]:
-    samples, rows_per_sample = request.samples, None
+    samples = request.samples
     if isinstance(samples, str):
-        fits = lime.fit_every_mask(game, outputs, request.max_features)
+        fits = [_Lime(fit, np.zeros(game.players)) for fit in lime.fit_every_mask(game, outputs, request.max_features)]
     else:
         samples = samples if budget.covers_table(game) else min(samples, budget.share + 1)
-        sample = lime.draw_sample(game.players, samples, request.seed)
-        masks = len(sample.counts) - 1  # The full one is known.
-        _tabulate_if_better(game, budget, usual=masks, most=masks)
-        fitted: Game = game
-        if masks * game.call_cost > budget.share:
-            rows_per_sample = budget.share // masks
-            fitted = _with_fresh_rows(as_mixture(game), rows_per_sample, request.seed)
-        budget.calls.expect(masks * fitted.call_cost)
-        fits = lime.fit_sample(fitted, outputs, sample, request.max_features)
+        fits = _sampled_lime(game, outputs, lime.draw_sample(game.players, samples, request.seed), request, budget)
     return [
         LimeAnswers.of_one_game(
             predictions=game.full_value[output],
             exact=samples == "all",
             varies=game.varies,
             model_rows=0,
-            weights=fit.weights,
-            intercepts=fit.intercept,
-            r_squared=fit.r_squared,
+            weights=own.fit.weights,
+            errors=own.errors,
+            intercepts=own.fit.intercept,
+            r_squared=own.fit.r_squared,
             samples=boxed(samples),
-            rows_per_sample=boxed(rows_per_sample),
+            rows_per_sample=boxed(own.rows_per_sample),
         )
-        for output, fit in zip(outputs, fits, strict=True)
+        for output, own in zip(outputs, fits, strict=True)
     ]
 
 
-def find_patterns(game: Game, rule: Rule, kept_class: int, request: Request, budget: RowBudget) -> PatternAnswers:
-    searched, strict, finished = game, None, True
-    if request.limit is None:
-        masks, scores, strict = all_patterns(game, rule, kept_class)
-    else:
-        searched = _affordable_game(game, request.limit, request.seed, budget)
-        (search,) = start_searches(GameList([searched]), np.array([kept_class]), game.full_value[None], request.limit)
-        finished = _search(searched, rule, search, budget)
-        masks, scores = search.found, np.array([search.scores[mask] for mask in search.found])
-    return PatternAnswers.of_one_game(
-        predictions=game.full_value[kept_class],
-        exact=searched is game,
-        varies=game.varies,
-        model_rows=0,
-        masks=boxed(masks),
-        scores=boxed(scores),
-        strict=boxed(strict),
-        finished=finished,
-    )
+def _sampled_lime(
+    game: Game, outputs: list[int], sample: lime.Sample, request: Request, budget: RowBudget
+) -> list[_Lime]:
+    """Each sample meets more and more background rows, until the precision is met or the whole is hardly dearer."""
+
+    def fitted(own: lime.Sample, values: np.ndarray, rows_per_sample: int | None = None) -> list[_Lime]:
+        fits = [lime.fit_values(own, values[:, output], game.varies, request.max_features) for output in outputs]
+        errors = [lime.weight_errors(own, values[:, output], fit) for output, fit in zip(outputs, fits, strict=True)]
+        return [_Lime(fit, error, rows_per_sample) for fit, error in zip(fits, errors, strict=True)]
+
+    masks, draws = len(sample.counts) - 1, int(sample.counts.sum()) - 1  # The full mask is known.
+    precision, meetings = request.stopping_precision(LIME), None
+    is_default = request.precision is None and request.budget is None
+    most = max(1, min(budget.share // draws, _MOST_BY_DEFAULT if is_default else budget.share))
+    met, more = 0, most if precision is None else 1
+    while more:
+        if (
+            precision is None
+            or min(masks * game.call_cost, game.table_cost(budget.left)) <= _WORTH_THE_WHOLE * more * draws
+        ):
+            budget.tabulate_if_better(game, usual=masks, most=masks)
+            if not isinstance(game, Mixture) or masks * game.call_cost <= budget.share - met * draws:
+                budget.calls.expect(masks * game.call_cost)
+                return fitted(sample, game(sample.coalitions))
+        assert isinstance(game, Mixture)
+        budget.calls.expect(more * draws)
+        meetings, met = meetings or _Meetings(game, sample.with_repeats(), request.seed), met + more
+        fits = fitted(meetings.sample, meetings.values_after(more), met)
+        growth = max(growth_needed(Measured(own.fit.weights, own.errors), precision) for own in fits)
+        more = min(most - met, max(next_rows(met, growth), int(growth > 0)))
+    return fits
 
 
-def _affordable_game(game: Game, limit: int, seed: int, budget: RowBudget) -> Game:
-    """The game itself or, if the search might not fit, that of a sample of the background."""
-    varying = int(game.varies.sum())
-    descent = varying * (varying + 1) // 2  # The most sets that one pattern can take.
-    _tabulate_if_better(game, budget, usual=descent, most=limit * descent)
-    if game.call_cost > 1 and limit * descent * game.call_cost > budget.left:
-        game = as_mixture(game).sample(max(1, budget.left // (limit * descent)), np.random.default_rng(seed))
-    budget.calls.expect(limit * descent * game.call_cost)
-    return game
+class _Meetings:
+    """Each sample with background rows of its own."""
 
+    def __init__(self, game: Mixture, sample: lime.Sample, seed: int) -> None:
+        self._game, self.sample, self._random = game, sample, np.random.default_rng(seed)
+        self._count, self._sums, self._rank_sums, self._ranks = 0, np.zeros(1), np.zeros(1), None
+        if game.ranks and game.players <= min(_MOST_RANKED_PLAYERS, sample.counts.size / _SAMPLES_PER_RANK):
+            self._ranks = np.ascontiguousarray(game.ranks() - np.average(game.ranks(), axis=0, weights=game.counts))
 
-def _search(game: Game, rule: Rule, search: Search, budget: RowBudget) -> bool:
-    """Go on until the limit or a proof that no pattern is left. Returns False if the budget ends first."""
-    run = partial(run_stage, GameList([game]), rule, [search])
-    table_cost = game.table_cost(budget.left)
-    # A model may keep its class for any odd set, so only the whole table proves that none is left.
-    if table_cost <= budget.left and 2.0 ** min(500, game.varies.sum()) <= max(2**LARGEST_RANKED, 4 * table_cost):
-        run(Search.from_everyone, _within(game, budget, budget.left - table_cost))
-        if table_cost:
-            run(Search.from_breaking_sets, _within(game, budget, min(table_cost, budget.left - table_cost)))
-        if not search.is_full:
-            budget.tabulate(game)
-            search.add(all_patterns(game, rule, search.kept_class))
-        return True
-    run(Search.from_everyone, _within(game, budget, budget.left))
-    rows = min(budget.left, budget.sample_rows)
-    can_afford = _within(game, budget, rows)
-    budget.calls.expect(rows)
-    batch_size = int(np.clip(rows // (4 * max(1, game.call_cost)), 1, _MOST_SETS_AT_ONCE))
-    every_set = partial(Search.through_every_set, batch_size=batch_size)
-    return run(Search.from_breaking_sets, can_afford) and run(every_set, can_afford)
-
-
-def _within(game: Game, budget: RowBudget, rows: float) -> Callable[[int], bool]:
-    """Allows that many more model rows. A tabulated game takes none, so there each set counts as one."""
-    floor, sets_left = budget.left - rows, max(rows, 0 if game.call_cost else budget.sample_rows)
-
-    def can_afford(coalitions: int) -> bool:
-        nonlocal sets_left
-        sets_left -= coalitions
-        return sets_left >= 0 and budget.left - coalitions * game.call_cost >= floor
-
-    return can_afford
-
-
-def _with_fresh_rows(game: Mixture, rows_per_sample: int, seed: int) -> Game:
-    """The game in which each coalition meets its own few background rows."""
-
-    def values(coalitions: np.ndarray) -> np.ndarray:
-        components = game.draw_components(len(coalitions) * rows_per_sample, np.random.default_rng(seed))
-        return game.mean_over(components.reshape(len(coalitions), -1), coalitions)
-
-    return FunctionGame(values, game.varies, game.outputs, rows_per_sample)
-
-
-def _tabulate_if_better(game: Game, budget: RowBudget, usual: int, most: int) -> None:
-    """If that is the cheaper way to the usual number of coalitions, or the only exact way to the most."""
-    is_cheaper = game.table_cost(budget.left) <= usual * game.call_cost
-    if (is_cheaper or most * game.call_cost > budget.share) and budget.covers_table(game):
-        budget.tabulate(game)
-
-
-def _require_table(game: Game, budget: RowBudget, option: str) -> None:
-    if not budget.covers_table(game):
-        raise TooLargeError(
-            f"{option} needs up to {game.table_cost(budget.left) + 1:,.6g} model rows, more than the budget of "
-            f"{budget.total:,}; raise the budget, join features with groups, or give a number."
-        )
-    require_memory(16 * game.outputs * 2.0 ** min(500, game.varies.sum()), option)
-    budget.tabulate(game)
+    def values_after(self, more: int) -> np.ndarray:
+        """With that many more rows for each sample."""
+        coalitions = self.sample.coalitions
+        components = self._game.draw_components(len(coalitions) * more, self._random).reshape(-1, more)
+        self._count, self._sums = self._count + more, self._sums + more * self._game.mean_over(components, coalitions)
+        if self._ranks is None:
+            return self._sums / self._count
+        self._rank_sums = sum((self._ranks[own] for own in components.T), self._rank_sums)
+        return lime.without_luck(self.sample, self._sums / self._count, self._rank_sums * ~coalitions)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.explaining.budget import RowBudget
-from esvbench.explaining.lime_plans import find_patterns, fit_lime, tabulate_if_required
+from esvbench.explaining.lime_plans import fit_lime
+from esvbench.explaining.pattern_plans import find_patterns
 from esvbench.explaining.planner import choose_solver
 from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
 from esvbench.games.base import Game, GameList
@@ -22,7 +23,6 @@ class Question(NamedTuple):
     outputs: list[int]  # Those of the game's outputs to explain.
     rule: Rule | None  # For patterns, with the class that they keep.
     kept_class: int
-    lists_groups: bool = True
 
 
 def answer_methods(
@@ -33,7 +33,11 @@ def answer_methods(
     def counted(answers: Sequence[Answers]) -> list[Answers]:
         return [replace(own, model_rows=np.array([model_rows()])) for own in answers]
 
-    tabulate_if_required(game, request, budget)
+    # Before any method runs, so that none spends what the table needs, and a refusal comes at once.
+    if LIME in request.methods and request.samples == "all":
+        budget.require_table(game, "samples='all'")
+    if PATTERNS in request.methods and request.limit is None:
+        budget.require_table(game, "limit=None")
     answers = {}
     if SHAPLEY in request.methods:
         answers[SHAPLEY] = counted(_solve(game, request, question, budget))
@@ -48,7 +52,8 @@ def answer_methods(
 def _solve(game: Game, request: Request, question: Question, budget: RowBudget) -> list[ShapleyAnswers]:
     games, sample_rows = GameList([game]), budget.estimate_rows(game.has_cheap_walks or request.precision is not None)
     task = Task(question.outputs, budget.left, sample_rows, request.max_group_size, request.seed)
-    task = task._replace(precision=request.stopping_precision, lists_groups=question.lists_groups)
+    has_dear_rows = request.budget is not None or game.has_dear_calls
+    task = task._replace(precision=request.stopping_precision(SHAPLEY), has_dear_rows=has_dear_rows)
     solver = choose_solver(games, task, request.solver)
     budget.calls.expect(solver.cost(games, task) or 0)
     return solver.solve(games, task)

@@ -10,7 +10,7 @@ from esvbench.errors import InputError, listing, whole_number
 
 SHAPLEY, LIME, PATTERNS = METHODS = ("shapley", "lime", "patterns")
 MODEL_OUTPUTS = ("default", "raw")
-DEFAULT_PRECISION = 0.01
+DEFAULT_PRECISIONS = {SHAPLEY: 0.01, LIME: 0.02}  # LIME's weights are of a rough fit in any case.
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,9 @@ class Request:
         if self.has_many_targets and not len(self.target):
             raise InputError("The list of targets is empty.")
 
-    @property
-    def stopping_precision(self) -> float | None:
+    def stopping_precision(self, method: str) -> float | None:
         """None where an estimate is to use the whole budget."""
-        return DEFAULT_PRECISION if self.precision is None and self.budget is None else self.precision
+        return DEFAULT_PRECISIONS[method] if self.precision is None and self.budget is None else self.precision
 
     @property
     def has_many_targets(self) -> bool:

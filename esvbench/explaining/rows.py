@@ -17,9 +17,7 @@ from esvbench.games.base import Games
 from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed
 from esvbench.solvers.base import Solver, Task
 from esvbench.solvers.groups.base import Groups
-from esvbench.solvers.groups.listed import (
-    without_large_tables,
-)
+from esvbench.solvers.groups.listed import UNLISTED, ListedGroups, lightened
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.system.threads import available_cores, in_order, own_core_limit
 from esvbench.system.workers import Pool
@@ -96,7 +94,7 @@ def _answer_rows(
     return _joined(finished)
 
 
-def _answer_row(job: Job, row: int, calls: CountedCalls, defers_groups: bool = True) -> AnswersByMethod:
+def _answer_row(job: Job, row: int, calls: CountedCalls, is_kept: bool = True) -> AnswersByMethod:
     request, targets = job.request, job.targets[row].tolist()
     columns = list(range(job.scores.shape[1])) if PATTERNS in request.methods else targets
     outputs = [columns.index(column) for column in targets]
@@ -106,14 +104,14 @@ def _answer_row(job: Job, row: int, calls: CountedCalls, defers_groups: bool = T
         game.assume_full_value(job.scores[row, columns])
     budget = RowBudget(calls, request.budget, spare, len(request.methods))
     kept_class = 0 if job.classes is None else int(job.classes[row])
-    question = Question(outputs, job.output.rule, kept_class, lists_groups=not (defers_groups and game.has_cheap_walks))
+    question = Question(outputs, job.output.rule, kept_class)
     answers = answer_methods(
         game, request, question, budget, lambda: budget.model_rows(job.check_rows) if job.model.calls_model else 0
     )
     if job.model.calls_model:  # Trees were held against every row when they were read.
         check_repeated(job.scores[row, columns], game.full_value, job.tolerance[columns])
-    if SHAPLEY in answers and len(job.scores) > 1:
-        answers[SHAPLEY] = list(map(_lightened, answers[SHAPLEY]))
+    if SHAPLEY in answers and is_kept:
+        answers[SHAPLEY] = [_lightened(own, len(job.scores), game.has_cheap_walks) for own in answers[SHAPLEY]]
     return answers
 
 
@@ -126,9 +124,15 @@ def _joined(parts: list[AnswersByMethod]) -> AnswersByMethod:
     return {method: [type(own[0]).joined(own) for own in targets] for method, targets in by_target.items()}
 
 
-def _lightened(answers: Answers) -> Answers:
+def _lightened(answers: Answers, rows: int, can_walk_again: bool) -> Answers:
     assert isinstance(answers, ShapleyAnswers)
-    return replace(answers, groups=boxed(answers.groups[0] and without_large_tables(answers.groups[0])))
+    if can_walk_again and not answers.exact[0]:
+        return replace(answers, groups=boxed(UNLISTED))
+    return (
+        answers
+        if rows == 1
+        else replace(answers, groups=boxed(answers.groups[0] and lightened(answers.groups[0], rows)))
+    )
 
 
 def _tabulate_again(job: Job, rows: range, target: int, place: int) -> TabulatedGroups:
@@ -139,6 +143,6 @@ def _tabulate_again(job: Job, rows: range, target: int, place: int) -> Tabulated
 def _estimate_again(job: Job, rows: range, target: int, place: int) -> Groups:
     """The seed gives the same walks."""
     calls = CountedCalls(partial(map, job.model))
-    answers = _answer_row(job, rows[place], calls, defers_groups=False)[SHAPLEY][target]
+    answers = _answer_row(job, rows[place], calls, is_kept=False)[SHAPLEY][target]
     assert isinstance(answers, ShapleyAnswers)
-    return answers.groups[0]
+    return ListedGroups.of(answers.groups[0], ranked=False)

@@ -16,9 +16,10 @@ class Game(ABC):
         varies: False for each player that is known to be null.
         call_cost: The most model rows that one coalition takes.
         has_cheap_walks: Whether more walks take less time than fitting or keeping those that were taken.
+        has_dear_calls: Whether calls are to be spared, even with no budget.
     """
 
-    has_cheap_walks = False
+    has_cheap_walks = has_dear_calls = False
     players: int
     outputs: int
     varies: np.ndarray

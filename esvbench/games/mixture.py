@@ -43,7 +43,12 @@ class Mixture(Game):
         tokens: components x players; see `keys`.
         counts: The weight of each component, as a whole number.
         own_seed: Gives a number to join the user's seed, so that different games' errors are independent.
+
+    Attributes:
+        ranks: If it is set, it gives components x players of numbers that go with what each player's absence means.
     """
+
+    ranks: Callable[[], np.ndarray] | None = None
 
     def __init__(
         self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator, own_seed: Callable[[], int] = int

@@ -42,12 +42,13 @@ class TabularModel:
 
     def game(self, row: int, columns: list[int], ask: Ask) -> Mixture:
         """One component per distinct background row, and one output for each of those columns of the scores."""
-        return Mixture(
-            self._tokens(row),
-            self.data.distinct_background.counts,
-            self._evaluator(row, columns, ask),
-            self._seed_of(row),
-        )
+        game = self._mixture(row, columns, ask)
+        game.ranks = lambda: self.data.background_ranks
+        return game
+
+    def _mixture(self, row: int, columns: list[int], ask: Ask) -> Mixture:
+        counts = self.data.distinct_background.counts
+        return Mixture(self._tokens(row), counts, self._evaluator(row, columns, ask), self._seed_of(row))
 
     def _seed_of(self, row: int) -> Callable[[], int]:
         """From the row's values, whatever types its batch has given them."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from esvbench.results.base import Result, Results
@@ -20,6 +21,11 @@ class LimeExplanation(Result):
         return self._by_feature(self._answers.weights, "weight")
 
     @property
+    def std_error(self) -> pd.Series:
+        """Of each weight, beside infinitely many samples of the whole background with the same chosen features."""
+        return self._by_feature(self._answers.errors, "std_error")
+
+    @property
     def intercept(self) -> float:
         return float(self._answers.intercepts[self._place])
 
@@ -34,14 +40,14 @@ class LimeExplanation(Result):
 
     @property
     def rows_per_sample(self) -> int | None:
-        """Background rows behind each mask, if the budget did not cover them all."""
+        """Background rows behind each mask, or None if it met them all."""
         return self._answers.rows_per_sample[self._place]
 
     def to_dict(self) -> dict[str, Any]:
         details = ("intercept", "r_squared", "samples", "rows_per_sample")
         return (
             super().to_dict()
-            | {"weights": self._as_dict(self._answers.weights)}
+            | {"weights": self._as_dict(self._answers.weights), "std_error": self._as_dict(self._answers.errors)}
             | {name: getattr(self, name) for name in details}
         )
 
@@ -56,8 +62,16 @@ class LimeResults(Results[LimeExplanation]):
         return self._by_row_and_feature("weights")
 
     @property
+    def std_error(self) -> pd.DataFrame:
+        return self._by_row_and_feature("errors")
+
+    @property
     def effects(self) -> pd.DataFrame:
         return self.weights
 
+    @property
+    def effect_errors(self) -> np.ndarray:
+        return self.answers.errors
+
     def details(self) -> pd.DataFrame:
-        return self._ranked_details(weight=self.answers.weights)
+        return self._ranked_details(weight=self.answers.weights, std_error=self.answers.errors)

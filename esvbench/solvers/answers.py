@@ -70,6 +70,7 @@ class ShapleyAnswers(Answers):
 @dataclass(frozen=True)
 class LimeAnswers(Answers):
     weights: np.ndarray  # games x players
+    errors: np.ndarray
     intercepts: np.ndarray
     r_squared: np.ndarray
     samples: np.ndarray  # A number, or "all".

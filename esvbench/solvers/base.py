@@ -16,7 +16,7 @@ class Task(NamedTuple):
     seed: int
     on_progress: Callable[[float], None] = lambda fraction: None  # For work that makes no model calls.
     precision: float | None = None  # An estimate stops once its errors are this share of its largest value.
-    lists_groups: bool = True  # If not, an estimate's groups are `UNLISTED`.
+    has_dear_rows: bool = False  # Whether a fit that spares model rows is worth its own time.
 
 
 class Solver(ABC):

@@ -19,6 +19,7 @@ _MOST_COUNTED_MASKS = 1 << 14  # Up to here, counting every mask is faster than 
 _SAMPLES_IN_STEP = 32  # Each draw waits for the last of its own sample, so several samples advance together.
 _ROWS_AT_ONCE = 256
 _MASKS_AT_ONCE = 1 << 14
+_TINY, _GUARD = 1e-6, 1e-10
 
 
 class Sample(NamedTuple):
@@ -46,14 +47,38 @@ class Fit(NamedTuple):
     r_squared: float
 
 
-def fit_sample(game: Game, outputs: list[int], sample: Sample, max_features: int | None) -> list[Fit]:
-    values, candidates = game(sample.coalitions), np.flatnonzero(game.varies)
+def fit_values(sample: Sample, values: np.ndarray, varies: np.ndarray, max_features: int | None) -> Fit:
     with one_blas_thread():
-        return [_fit(_sample_moments(sample, values[:, output]), candidates, max_features) for output in outputs]
+        return _fit(_sample_moments(sample, values), np.flatnonzero(varies), max_features)
+
+
+@one_blas_thread()
+def weight_errors(sample: Sample, values: np.ndarray, fit: Fit) -> np.ndarray:
+    """Beside infinitely many samples with the same chosen players: the sandwich estimate, with each residual
+    taken as if its sample had been left out."""
+    chosen, errors, weights = np.flatnonzero(fit.weights), np.zeros(fit.weights.size), _mask_weights(sample)
+    design = np.ones((chosen.size + 1, len(values)))
+    design[1:] = sample.coalitions.T[chosen]
+    influences = np.linalg.pinv((design * weights) @ design.T, hermitian=True) @ design
+    own_weights = weights / sample.counts
+    unexplained = 1 - own_weights * np.einsum("ps,ps->s", influences, design)
+    residuals = (values - np.r_[fit.intercept, fit.weights[chosen]] @ design) / np.maximum(unexplained, _TINY)
+    errors[chosen] = np.sqrt(influences[1:] ** 2 @ (weights * own_weights * residuals**2))
+    return errors if sample.counts.sum() > 2 * len(design) else np.where(fit.weights, np.inf, 0)
+
+
+@one_blas_thread()
+def without_luck(sample: Sample, values: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    """Take from samples x outputs what goes with `luck`: control variates, whose mean is 0 for every mask."""
+    roots = np.sqrt(_mask_weights(sample))[:, None]
+    design = roots * np.hstack([luck, sample.coalitions, np.ones((len(luck), 1))])
+    gram = design.T @ design
+    slopes = np.linalg.solve(gram + _GUARD * np.eye(len(gram)), design.T @ (roots * (values - values[0])))
+    return values - luck @ slopes[: luck.shape[1]]
 
 
 def fit_every_mask(game: Game, outputs: list[int], max_features: int | None) -> list[Fit]:
-    """The limit of `fit_sample` for infinitely many samples."""
+    """The limit of `fit_values` for infinitely many samples."""
     tables, candidates = game.tabulate(), np.flatnonzero(game.varies)
     with one_blas_thread():
         moments = [_exact_moments(tables[output].merged(), game.players) for output in outputs]
@@ -111,10 +136,14 @@ def _scaled_rows(coalitions: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return scaled
 
 
+def _mask_weights(sample: Sample) -> np.ndarray:
+    players = sample.coalitions.shape[1]
+    weights = sample.counts * closeness(np.arange(players + 1), players)[_count_absent(sample.coalitions)]
+    return weights / weights.sum()
+
+
 def _sample_moments(sample: Sample, values: np.ndarray) -> Moments:
-    coalitions, players = sample.coalitions, sample.coalitions.shape[1]
-    weights = sample.counts * closeness(np.arange(players + 1), players)[_count_absent(coalitions)]
-    weights /= weights.sum()
+    coalitions, players, weights = sample.coalitions, sample.coalitions.shape[1], _mask_weights(sample)
     shifted = values - values[0]  # A constant game gives exact zeros.
     residuals = shifted - weights @ shifted
     xx, xy = np.zeros((players, players)), np.zeros(players)

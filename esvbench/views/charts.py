@@ -59,11 +59,11 @@ def waterfall(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.n
     return axes
 
 
-def weights(axes: Any, labels: Sequence[str], values: np.ndarray, title: str) -> Any:
+def weights(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, title: str) -> Any:
     axes = rows_axes(axes, labels, title)
     axes.axvline(0, color=NEUTRAL, lw=0.8)
-    _bars(axes, values, None)
-    axes.set_xlabel("LIME weight")
+    _bars(axes, values, errors)
+    axes.set_xlabel("LIME weight" + ", with 95% intervals" * bool(0 < errors.max(initial=0) < np.inf))
     return axes
 
 

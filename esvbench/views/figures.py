@@ -46,7 +46,9 @@ def _weights(result: LimeExplanation, axes: Any, most: int) -> Any:
     weights = result.weights.to_numpy()
     shown = ranking(weights, result.varies)[: min(most, max(1, np.count_nonzero(weights)))]
     title = f"{labels.row_heading(result)}\n{labels.fit_quality(result)}"
-    return charts.weights(axes, feature_labels(result, shown), weights[shown], title)
+    return charts.weights(
+        axes, feature_labels(result, shown), weights[shown], result.std_error.to_numpy()[shown], title
+    )
 
 
 def _patterns(result: PatternExplanation, axes: Any, most: int) -> Any:

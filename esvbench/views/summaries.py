@@ -16,6 +16,7 @@ from esvbench.results.shapley import Explanation, groups_frame
 from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views import labels
 from esvbench.views.sections import Section, number
+from esvbench.views.words import counted
 
 _SHOWN_LINES, _SHOWN_COLUMNS = 20, 8
 
@@ -122,8 +123,8 @@ def _shapley(result: Explanation) -> list[Section]:
 def _lime(result: LimeExplanation) -> list[Section]:
     notes = [f"{labels.fit_quality(result)}; intercept {number(result.intercept)}{labels.cost(result)}."]
     if result.rows_per_sample:
-        notes.append(f"To fit the budget, each mask met {result.rows_per_sample:,} background rows.")
-    frame = _feature_lines(result)
+        notes.append(f"Each mask met {counted(result.rows_per_sample, 'background row')}.")
+    frame = _feature_lines(result).drop(columns=["std_error"] if result.exact else [])
     return [_leading_lines(labels.row_heading(result), notes, frame[frame["weight"] != 0])]
 
 

@@ -15,7 +15,7 @@ from esvbench.experiments.adult import PaperModel
 from esvbench.experiments.settings import LimeSettings
 from esvbench.games.base import Games
 from esvbench.games.function import FunctionGames
-from esvbench.solvers.lime import draw_sample, fit_sample
+from esvbench.solvers.lime import draw_sample, fit_values
 from esvbench.solvers.patterns.search import Search, run_stage, start_searches
 from esvbench.system.workers import Pool
 
@@ -64,10 +64,9 @@ def _explain(settings: LimeSettings, method: str, mode: str, ask: Ask, players: 
     weights = []
     for game, instance in zip(games, instances.tolist(), strict=True):
         sample = draw_sample(players, settings.samples, settings.seed + instance)
-        (fit,) = fit_sample(
-            game, [_EXPLAINED_CLASS], sample.with_repeats() if mode == "paper" else sample, _MAX_FEATURES
-        )
-        weights.append(fit.weights)
+        sample = sample.with_repeats() if mode == "paper" else sample
+        values = game(sample.coalitions)[:, _EXPLAINED_CLASS]
+        weights.append(fit_values(sample, values, game.varies, _MAX_FEATURES).weights)
     return Outcome(weights, rows)
 
 

@@ -75,33 +75,3 @@ def shap_explainer(kind: str, model: Any, background: np.ndarray, **options: Any
 
 def woodelf_explainer(model: Any, background: pd.DataFrame) -> Any:
     return library("woodelf").WoodelfExplainer(model, background)
-
-
-def shap_permutation(model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int) -> np.ndarray:
-    explainer = shap_explainer("Permutation", model, background, seed=seed)
-    per_order = 2 * row.size + 1  # It takes only whole orders, so round up in its favour.
-    evaluations = -(-budget // (len(background) * per_order)) * per_order
-    return explainer(row[None], max_evals=evaluations, silent=True).values[0]
-
-
-def shap_kernel(model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int) -> np.ndarray:
-    np.random.seed(seed)  # noqa: NPY002  # It has no other way to be seeded.
-    explainer = library("shap").KernelExplainer(model, background)
-    # Its default keeps only ten features, which would handicap it.
-    return explainer.shap_values(row, nsamples=budget // len(background), l1_reg=0, silent=True)
-
-
-def shapiq_estimate(
-    name: str, model: Model, row: np.ndarray, background: np.ndarray, budget: int, seed: int
-) -> np.ndarray:
-    def game(coalitions: np.ndarray) -> np.ndarray:
-        coalitions = np.atleast_2d(coalitions)
-        mixed = np.where(coalitions[:, None], row, background).reshape(-1, row.size)
-        return model(mixed).reshape(len(coalitions), -1).mean(axis=1)
-
-    options = {"max_order": 2} if name == "kADDSHAP" else {}
-    approximator = getattr(library("shapiq.approximator"), name)(
-        n=row.size, random_state=seed, pairing_trick=True, **options
-    )
-    values = approximator.approximate(budget // len(background), game)
-    return np.array([values[(player,)] for player in range(row.size)])

@@ -155,6 +155,16 @@ ENTRIES = (
     Entry("linear_lime, MLP, choosing {}", "lime", 20, workloads.lime_beside_lime, 5),
     *(
         Entry(
+            "linear_lime, MLP, {} features, 5,000 background rows", "lime", 1, workloads.lime_with_training_data, size
+        )
+        for size in (12, 40)
+    ),
+    *(
+        Entry("estimate 30 features from {:,} calls, 1 core", "OddSHAP", 1, workloads.fit_beside_oddshap, calls)
+        for calls in (300, 2000, 10_000)
+    ),
+    *(
+        Entry(
             f"fast {name} on 2 workers, {{}} instances",
             "1 worker",
             1.7,

@@ -16,6 +16,9 @@ from esvbench.experiments.adult import NUMERIC, demo_model, load_adult, train_pa
 from esvbench.experiments.lime.modes import explain_instances
 from esvbench.experiments.lime.run import warm_up
 from esvbench.experiments.peers import libraries
+from esvbench.experiments.peers.accuracy.estimators import ESTIMATORS
+from esvbench.experiments.peers.accuracy.models import clusters, kernel
+from esvbench.experiments.peers.accuracy.problems import SHAPLEY
 from esvbench.experiments.settings import LimeSettings
 from esvbench.explaining.api import explain, explain_many, linear_lime
 from esvbench.explaining.games import solve
@@ -25,7 +28,7 @@ from esvbench.games.network import Network
 from esvbench.solvers.tables.functions import group_values, interaction_values, shapley_values
 from esvbench.system.gpu import copy_table, finished, to_host
 from esvbench.system.memory import require_memory
-from esvbench.system.threads import available_cores
+from esvbench.system.threads import available_cores, using_cores
 from esvbench.system.workers import Pool
 
 _GPU_TOLERANCE = 1e-12
@@ -258,6 +261,32 @@ def lime_beside_lime(chosen: int) -> Iterator[Comparison]:
         lambda: linear_lime(model, data[0], data.mean(axis=0), 4000, chosen, seed=next(seeds)).weights,
         lambda: explainer.explain_instance(data[0], model.predict_proba, num_samples=4000, num_features=chosen),
     )
+
+
+@contextmanager
+def lime_with_training_data(features: int) -> Iterator[Comparison]:
+    """Each side's default call, with its set-up."""
+    from sklearn.neural_network import MLPClassifier
+
+    data, labels = (own[:5000] for own in clusters(features))
+    model, seeds = MLPClassifier(max_iter=20, random_state=0).fit(data, labels), iter(range(1 << 30))
+    explainer = libraries.library("lime.lime_tabular").LimeTabularExplainer
+    yield Comparison(
+        lambda: linear_lime(model, data[0], data, seed=next(seeds), progress=False).weights,
+        lambda: explainer(data).explain_instance(data[0], model.predict_proba),
+    )
+
+
+@contextmanager
+def fit_beside_oddshap(calls: int) -> Iterator[Comparison]:
+    """On one core, with a model whose own time is next to nothing."""
+    model, row, background, _ = kernel(clusters(30), 1)
+    seeds = iter(range(1 << 30))
+    with using_cores(1):
+        yield Comparison(
+            lambda: explain(model, row, background, budget=calls, seed=next(seeds), progress=False).shapley,
+            lambda: ESTIMATORS[SHAPLEY]["OddSHAP"](model, row, background, calls, next(seeds)),
+        )
 
 
 @contextmanager

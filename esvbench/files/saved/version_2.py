@@ -54,6 +54,8 @@ def read(saved: dict[str, Any]) -> Results[Any]:
 
 def assemble(method: str, rows: Rows, answers: dict[str, np.ndarray]) -> Results[Any]:
     count = len(rows.labels)
+    if method == "lime" and "errors" not in answers:  # Sampled weights that were saved without have no interval.
+        answers = answers | {"errors": np.where((answers["weights"] != 0) & ~answers["exact"][:, None], np.inf, 0)}
     shapes_fit = all(
         own.shape == (count, len(rows.features))[: 1 + (name in _BY_FEATURE)] for name, own in answers.items()
     )

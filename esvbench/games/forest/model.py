@@ -33,7 +33,7 @@ class ForestModel(TabularModel):
     def batch_rows(self) -> int:
         return min(_BATCH_ROWS, _BATCH_FLAGS // self.games.players + 1)
 
-    def game(self, row: int, columns: list[int], ask: Ask) -> Mixture:
+    def _mixture(self, row: int, columns: list[int], ask: Ask) -> Mixture:
         tokens = self._tokens(row) * np.isin(np.arange(self.games.players), self.games.owners)  # Others are null.
         counts, evaluator = self.data.distinct_background.counts, self._evaluator(row, columns, ask)
         return _ForestMixture(self, row, columns, tokens, counts, evaluator, self._seed_of(row))

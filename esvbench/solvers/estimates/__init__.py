@@ -1,1 +1,1 @@
-"""Estimates from random walks, for games whose table is too dear."""
+"""Estimates, for games whose table is too dear."""

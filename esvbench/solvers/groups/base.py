@@ -128,6 +128,11 @@ class Groups(ABC):
     def _stacked(cls, answers: Sequence[Self], ask: Callable[[Self], Measured]) -> Measured:
         return Measured(*map(np.array, zip(*map(ask, answers), strict=True)))
 
+    @property
+    def nbytes(self) -> float:
+        """The memory that it takes for one of many rows, where that is known."""
+        return inf
+
     def for_saving(self) -> "Groups":
         """The same answers, with nothing of the model or of a single background row."""
         return self
@@ -163,6 +168,10 @@ class GroupSum(Groups):
         self.players, self.max_size = np.union1d(first.players, second.players), min(first.max_size, second.max_size)
 
     @property
+    def nbytes(self) -> float:
+        return sum(part.nbytes for part in self._parts)
+
+    @property
     def known_size(self) -> float:
         return min(part.known_size for part in self._parts)
 
@@ -175,6 +184,24 @@ class GroupSum(Groups):
         later, earlier = np.tril_indices(self.players.size, -1)
         values, errors = first.values + second.values, np.hypot(first.errors, second.errors)
         return Measured(values[earlier, later], errors[earlier, later])
+
+
+def by_members_among(
+    players: np.ndarray, groups: np.ndarray, largest: int, measure: Callable[[np.ndarray], Measured]
+) -> Measured:
+    """A null player changes no group's value. `measure` takes groups of one size, as places among the others."""
+    is_member = np.isin(groups, players)
+    places, sizes = players.searchsorted(groups), is_member.sum(axis=1)
+    if sizes.max(initial=0) > largest:
+        raise NotCovered(
+            f"This result covers groups of up to {largest} features; "
+            f"explain again with max_group_size={groups.shape[1]}."
+        )
+    measured = Measured(*np.zeros((2, len(groups))))
+    for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1:
+        chosen = sizes == size
+        measured.values[chosen], measured.errors[chosen] = measure(places[chosen][is_member[chosen]].reshape(-1, size))
+    return measured
 
 
 def interaction_matrices(groups: Groups, players: np.ndarray) -> Measured:

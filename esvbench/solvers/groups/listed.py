@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import comb
 from typing import Any, Self
 
 import numpy as np
 
-from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, NotCovered, RankedGroup, Reach
+from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, NotCovered, RankedGroup, Reach, by_members_among
 from esvbench.solvers.groups.listing import places_of
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import Index
@@ -14,6 +15,8 @@ from esvbench.system.threads import available_cores, in_order, own_core_limit
 
 NARROW_PLAYERS = 12  # Up to here, the value of every coalition is small enough to keep for each row.
 _MOST_DEFERRED_ROWS = 100
+_MOST_SAMPLE_BYTES = 1 << 28  # Of all rows together. While samples are kept, groups cost nothing until asked for.
+_BYTES_PER_LISTED = 32
 _DEAR_RANKING = 16  # Ranking all sizes takes one merged table; past this growth, it waits until it is asked for.
 
 
@@ -36,19 +39,11 @@ class ListedGroups(Groups):
         return replace(self, best={sign: groups.best_of_each_size(sign, self.players.size) for sign in (UP, DOWN)})
 
     def values(self, groups: np.ndarray) -> Measured:
-        is_member = np.isin(groups, self.players)  # A null player changes no group's value.
-        places, sizes = self.players.searchsorted(groups), is_member.sum(axis=1)
-        if sizes.max(initial=0) > len(self.by_size):
-            raise NotCovered(
-                f"This result covers groups of up to {self.max_size} features; "
-                f"explain again with max_group_size={groups.shape[1]}."
-            )
-        measured = Measured(*np.zeros((2, len(groups))))
-        for size, listed in enumerate(self.by_size[: groups.shape[1]], 1):
-            chosen = sizes == size
-            listed_at = places_of(places[chosen][is_member[chosen]].reshape(-1, size))
-            measured.values[chosen], measured.errors[chosen] = listed.values[listed_at], listed.errors[listed_at]
-        return measured
+        return by_members_among(self.players, groups, self.max_size, self._listed_at)
+
+    def _listed_at(self, places: np.ndarray) -> Measured:
+        listed, at = self.by_size[places.shape[1] - 1], places_of(places)
+        return Measured(listed.values[at], listed.errors[at])
 
     def interactions(self) -> Measured:
         return self.pairs
@@ -132,10 +127,12 @@ def _pickled_as_lists(groups: Groups) -> tuple[Any, ...]:
     return ListedGroups, tuple(vars(ListedGroups.of(groups)).values())
 
 
-def without_large_tables(groups: Groups) -> Groups:
-    """The same answers for one of many rows, in no more memory than they need."""
+def lightened(groups: Groups, rows: int) -> Groups:
+    """The same answers for one of that many rows, in little more memory than they need."""
     if not isinstance(groups, TabulatedGroups):
-        return groups if isinstance(groups, ListedGroups) else ListedGroups.of(groups, ranked=False)
+        listed_bytes = _BYTES_PER_LISTED * comb(groups.players.size, min(groups.max_size, groups.players.size // 2))
+        is_light = groups.nbytes <= max(listed_bytes, _MOST_SAMPLE_BYTES / rows)
+        return groups if is_light or isinstance(groups, ListedGroups) else ListedGroups.of(groups, ranked=False)
     players, entries = groups.players.size, groups.tables.entries
     if entries <= max(1 << NARROW_PLAYERS, players**2) or groups.max_size >= players:
         return groups

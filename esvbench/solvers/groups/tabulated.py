@@ -32,6 +32,10 @@ class TabulatedGroups(Groups):
         return self.players.size <= LARGEST_RANKED or self.tables.merges_for_free
 
     @property
+    def nbytes(self) -> float:
+        return 8 * self.tables.entries
+
+    @property
     def known_size(self) -> float:
         return inf
 

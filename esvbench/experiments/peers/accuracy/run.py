@@ -1,0 +1,97 @@
+"""Each estimator's error on each game, at equal model rows."""
+
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from esvbench.experiments.peers import libraries
+from esvbench.experiments.peers.accuracy.benchmark import HELD_OUT, TUNING
+from esvbench.experiments.peers.accuracy.estimators import ESTIMATORS
+from esvbench.experiments.peers.accuracy.problems import GROUP_SIZES, QUANTITIES, Problem, errors_of, values_of
+from esvbench.experiments.peers.speed import guarded
+from esvbench.experiments.records import OURS, Run, Steps
+from esvbench.explaining.api import explain
+
+_CALLS, _QUICK_CALLS = (300, 2000, 10_000), (300,)
+_ROWS_PER_CALL = 100  # At most. It is the background that shap keeps by default.
+_BACKGROUND_SAMPLES = (100, 1000)  # Of a larger background, another library gets whichever suits it better.
+_SEEDS, _FEWEST_SEEDS = 10, 2
+_OUR_SECONDS, _THEIR_SECONDS = 4.0, 0.5  # After these, a cell starts no further seed.
+_MOST_PAIRS_TIMES_CALLS = 2_500_000  # Past this, an estimator that loops over both takes minutes.
+
+
+def run_accuracy(run: Run, quick: bool) -> Steps:
+    for game, build in list((TUNING | HELD_OUT).items())[: 1 if quick else None]:
+        yield game, None
+        with libraries.quietly():
+            problem = build()
+        for calls in _QUICK_CALLS if quick else _CALLS:
+            budget = calls * min(len(problem.background), _ROWS_PER_CALL)
+            ours = cache(partial(_measure_ours, problem, budget))
+            for quantity in QUANTITIES:
+                measures = {OURS: partial(_one_quantity, ours, quantity)} | {
+                    name: partial(_measure_theirs, problem, budget, quantity, name)
+                    for name in ESTIMATORS.get(quantity, ())
+                }
+                for library, measure in measures.items():
+                    if not run.find(game, budget, quantity, library):
+                        yield f"{game}: {library}", None
+                        cell = {"game": game, "budget": budget, "quantity": quantity, "library": library}
+                        run.add(cell | {"held_out": game in HELD_OUT} | guarded(measure))
+
+
+class _CountedModel:
+    def __init__(self, problem: Problem) -> None:
+        self._model, self.rows = problem.model, 0
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        self.rows += len(batch)
+        return self._model(batch)
+
+
+def _over_seeds(estimate: Callable[[Any, int], Any], problem: Problem, patience: float) -> tuple[list, dict[str, Any]]:
+    model, estimates, start = _CountedModel(problem), list[Any](), time.perf_counter()
+    while len(estimates) < _FEWEST_SEEDS or (len(estimates) < _SEEDS and time.perf_counter() < start + patience):
+        estimates.append(estimate(model, len(estimates)))
+    seeds, seconds = len(estimates), time.perf_counter() - start
+    return estimates, {"status": "ok", "seconds": seconds / seeds, "repeats": seeds, "model_rows": model.rows / seeds}
+
+
+def _measure_ours(problem: Problem, budget: int) -> dict[str, dict[str, Any]]:
+    def estimate(model: Any, seed: int) -> Any:
+        options: dict[str, Any] = {"budget": budget, "seed": seed, "max_group_size": max(GROUP_SIZES)}
+        result = explain(model, problem.row, problem.background, progress=False, **options)
+        return values_of(result), errors_of(result)
+
+    estimates, cell = _over_seeds(estimate, problem, _OUR_SECONDS)
+    cells = {}
+    for quantity, truth in problem.truth.items():
+        misses = np.array([values[quantity] - truth for values, _ in estimates])
+        held = np.abs(misses) <= 1.96 * np.array([errors[quantity] for _, errors in estimates]) + 1e-12
+        cells[quantity] = cell | {"squared_error": np.mean(misses**2), "coverage": held.mean()}
+    return cells
+
+
+def _one_quantity(measure: Callable[[], dict[str, dict[str, Any]]], quantity: str) -> dict[str, Any]:
+    return measure()[quantity]
+
+
+def _measure_theirs(problem: Problem, budget: int, quantity: str, name: str) -> dict[str, Any]:
+    players, (whole, _) = problem.row.size, problem.background.shape
+    sizes = sorted({min(whole, size) for size in _BACKGROUND_SAMPLES})
+    if "-IQ" in name and comb(players, 2) * budget // sizes[0] > _MOST_PAIRS_TIMES_CALLS:
+        return {"status": "skipped", "note": "it is too slow at this size"}
+
+    def estimate(size: int, model: Any, seed: int) -> np.ndarray:
+        background = np.random.default_rng(seed).permutation(problem.background)[:size]
+        return ESTIMATORS[quantity][name](model, problem.row, background, budget // size, seed)
+
+    cells = []
+    for size in [size for size in sizes if size == sizes[0] or budget // size > 4 * players]:
+        estimates, cell = _over_seeds(partial(estimate, size), problem, _THEIR_SECONDS)
+        cells.append(cell | {"squared_error": np.mean((np.array(estimates) - problem.truth[quantity]) ** 2)})
+    return min(cells, key=lambda cell: cell["squared_error"])

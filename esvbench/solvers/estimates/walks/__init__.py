@@ -1,0 +1,1 @@
+"""Estimates from many calls: gains along random orders of the players, with no fit."""
