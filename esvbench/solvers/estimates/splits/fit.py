@@ -10,9 +10,10 @@ from esvbench.solvers.estimates.splits.covariance import Covariance, Sides, tune
 from esvbench.solvers.estimates.splits.link import Link, fit_link, looks_like_a_link
 from esvbench.solvers.estimates.splits.process import Process
 from esvbench.solvers.estimates.splits.sample import ODD, Sample
+from esvbench.solvers.estimates.splits.search import MOST_PLAYERS, Search
 from esvbench.solvers.estimates.splits.selection import Selection
 from esvbench.solvers.estimates.splits.surrogate import Surrogate
-from esvbench.solvers.estimates.splits.terms import MOST_PLAYERS, NO_TERMS, Search, Terms
+from esvbench.solvers.estimates.splits.terms import NO_TERMS, Terms
 
 _HELD_OUT_SHARE = 1 / 6
 _LINK_EVIDENCE = 1.5  # The squared z-score that a link needs, for each player.
