@@ -10,12 +10,15 @@ import pandas as pd
 import pytest
 
 from esvbench.experiments import claims, published
+from esvbench.experiments.lime import projection
 from esvbench.experiments.lime import run as lime
+from esvbench.experiments.peers.accuracy.summary import against_the_best, overall
 from esvbench.experiments.settings import SECTIONS, LimeSettings, read_config
 from esvbench.experiments.shapley import cell as esv_cell
 from esvbench.experiments.shapley import run as esv
 from esvbench.files.writing import holding
 from esvbench.system.processes import private_worker
+from esvbench.system.workers import Pool
 
 ROOT = Path(__file__).parent.parent
 TINY = ("run-esv", "--algorithms", "sweep", "--n-max", 2)
@@ -204,3 +207,19 @@ def test_run_peers_checks_answers_and_marks_a_missing_library(cli, monkeypatch):
     assert cells["status"]["shapley-numba"] == "not installed" and cells["max_difference"]["shapiq SGV"] < 1e-12
     errors = pd.read_csv("results/accuracy.csv").set_index(["quantity", "library"])["squared_error"]["Shapley values"]
     assert errors["esvbench"] < errors["shap permutation"]
+
+
+def test_a_projection_adds_the_busiest_workers_time_to_the_parents(monkeypatch):
+    seconds = [3, 1, 1, 2, 1]  # The second worker takes 1, 1 and 2, while the first takes 3 and then 1.
+    monkeypatch.setattr(Pool, "map", lambda *_: (projection._Clocked("done", own) for own in seconds))
+    monkeypatch.setattr(projection.time, "process_time", lambda: 10.0)
+    with projection.ProjectingPool(2, None) as pool:
+        assert list(pool.map(print, seconds)) == ["done"] * 5 and pool.projected_clock() == 14
+
+
+def test_a_gain_is_over_the_best_other_library_and_is_capped():
+    errors = {"a": {"esvbench": 1.0, "x": 8.0, "y": 4.0}, "b": {"esvbench": 0.0, "x": 1.0}}
+    cells = [(game, name, error) for game, own in errors.items() for name, error in own.items()]
+    frame = pd.DataFrame(cells, columns=["game", "library", "squared_error"])
+    lines = against_the_best(frame.assign(status="ok", held_out=False, quantity="q", budget=1, coverage=0.9))
+    assert lines["gain"].tolist() == [4, 100] and overall(lines)["mean gain"].item() == pytest.approx(20)
