@@ -69,7 +69,7 @@ class CallCache:
 @contextmanager
 def open_cache(path: str | os.PathLike[str], about: dict[str, Any]) -> Iterator[CallCache]:
     try:
-        with closing(sqlite3.connect(Path(path).resolve(), _LOCK_SECONDS)) as connection:
+        with closing(sqlite3.connect(Path(path).resolve(), timeout=_LOCK_SECONDS)) as connection:
             yield CallCache(connection, os.fspath(path), about)
     except sqlite3.Error as error:
         raise InputError(f"Cannot use {path} as a cache ({error}).") from error
