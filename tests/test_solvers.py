@@ -182,7 +182,7 @@ def test_a_refused_table_is_not_overwritten():
     assert_array_equal(table, before)
 
 
-@pytest.mark.parametrize("option", [{"algorithm": "fast"}, {"threads": 0}, {"threads": 1.5}, {"device": "gpu"}])
+@pytest.mark.parametrize("option", [{"algorithm": "fast"}, {"threads": 0}, {"threads": 1.5}, {"device": "cuda"}])
 def test_bad_options_are_named(option):
     with pytest.raises(EsvbenchError, match=next(iter(option))):
         group_values([0, 1], **option)

@@ -36,7 +36,7 @@ def command(context: click.Context, out: Path, resume: bool, config: Path | None
     lime = settle("lime", out, resume, config, given)
     with holding(out):
         # Both start now, so that a later --resume finds both, and a refusal comes before the long wait.
-        esv_run = start_run(out, "esv", asdict(esv), resume, esv.uses_gpu)
+        esv_run = start_run(out, "esv", asdict(esv), resume)
         lime_run = start_run(out, "lime", asdict(lime) | {"on_cluster": False}, resume)
         follow(esv_run, run_esv(esv_run, esv))
         follow(lime_run, run_lime(lime_run, lime))

@@ -15,7 +15,6 @@ from esvbench.cli import options
 @options.n_max
 @click.option("--timeout", type=float, help="Seconds after which a cell is stopped.  [default: 3600]")
 @click.option("--threads", metavar="N|LIST", help="Threads for sweep.  [default: all cores]")
-@click.option("--device", metavar="LIST", help="Where sweep runs: cpu, cuda or both.  [default: cpu]")
 @click.option("--hidden", type=int, help="The network's hidden units.  [default: 100]")
 @options.seed
 @options.run
@@ -26,7 +25,6 @@ def command(out: Path, resume: bool, config: Path | None, **given: Any) -> None:
     Examples:
       esvbench run-esv --n-max 23 --timeout 3600
       esvbench run-esv --algorithms sweep,zeta --n-max 20 --threads 1,2
-      esvbench run-esv --algorithms sweep --n-max 30 --device cuda
       esvbench run-esv --resume
     """
     from esvbench.cli.running import follow, settle
@@ -36,5 +34,5 @@ def command(out: Path, resume: bool, config: Path | None, **given: Any) -> None:
 
     settings = settle("esv", out, resume, config, given)
     with holding(out):
-        run = start_run(out, "esv", asdict(settings), resume, settings.uses_gpu)
+        run = start_run(out, "esv", asdict(settings), resume)
         follow(run, run_esv(run, settings))

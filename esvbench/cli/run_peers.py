@@ -11,9 +11,9 @@ from esvbench.cli import options
 @click.option("--quick", is_flag=True, help="Small inputs and no targets, to check the set-up.")
 @click.option(
     "--only",
-    type=click.Choice(["speed", "cores", "gpu", "accuracy"]),
+    type=click.Choice(["speed", "cores", "accuracy"]),
     multiple=True,
-    help="A part to run; repeatable.  [default: all but gpu]",
+    help="A part to run; repeatable.  [default: all]",
 )
 @options.folder
 @options.resume
@@ -26,20 +26,18 @@ def command(quick: bool, only: tuple[str, ...], out: Path, resume: bool) -> None
     Examples:
       esvbench run-peers
       esvbench run-peers --quick --only speed
-      esvbench run-peers --only cores --only gpu
+      esvbench run-peers --only cores
     """
     from esvbench.cli.running import follow
     from esvbench.experiments.peers.accuracy.run import run_accuracy
     from esvbench.experiments.peers.speed import run_peers
     from esvbench.experiments.records import start_run
     from esvbench.files.writing import holding
-    from esvbench.system.gpu import check_device
 
     parts = set(only or ("speed", "cores", "accuracy"))
-    check_device("cuda" if "gpu" in parts else "cpu")
     with holding(out):
         if parts - {"accuracy"}:
-            run = start_run(out, "peers", {"quick": quick}, resume, with_gpu="gpu" in parts)
+            run = start_run(out, "peers", {"quick": quick}, resume)
             follow(run, run_peers(run, quick, parts))
         if "accuracy" in parts:
             run = start_run(out, "accuracy", {"quick": quick}, resume)

@@ -34,9 +34,6 @@ _PICTURE_SUFFIXES = (".html", ".png")
 @options.solving
 @click.option("--index", help="Also give Moebius, Banzhaf, SII, k-SII, FSII or STII.")
 @click.option("--order", type=int, help="The index's largest sets.  [default: 2; for Moebius, all]")
-@click.option(
-    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True, help="Where to solve a table."
-)
 @click.option("--value", metavar="COLUMN", help="The column of values, where several could be.")
 @click.option(
     "--out",
@@ -67,12 +64,10 @@ def command(
     from esvbench.files.writing import json_text, prepare_output
     from esvbench.solvers.indices import Index
     from esvbench.system.cluster import dask_client
-    from esvbench.system.gpu import check_device
     from esvbench.views import game_export
     from esvbench.views.summaries import index_section, sections_of
 
     request, suffix = options.request(given), out.suffix.lower() if out else ""
-    check_device(given["device"])
     if order is not None and not index:
         raise click.UsageError("--order needs --index.")
     if (index or suffix in SUFFIXES) and SHAPLEY not in request.methods:
@@ -115,10 +110,10 @@ def _load(source: str, given: dict[str, Any]) -> "GivenGame":
         game = import_named(source, given["trust"], "a game")
         if callable(game) and not listed and not hasattr(game, "n_players"):
             raise click.UsageError("A function needs --players: their number, or their names.")
-        return given_game(game, names, players, given["device"])
+        return given_game(game, names, players)
     if source != "-" and not Path(source).exists():
         raise InputError(f"The game {source} does not exist.")
     hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "sheet", "header", "drop")})
     table, own_names = read_game(Path(source), hints, given["value"])
     table.flags.writeable = False  # It is ours, so it needs no copy.
-    return given_game(table, names or own_names, players, given["device"])
+    return given_game(table, names or own_names, players)

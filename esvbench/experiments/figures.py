@@ -10,12 +10,11 @@ from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 from esvbench.experiments.claims import measured_series
 from esvbench.experiments.peers.accuracy.summary import LARGEST_GAIN, against_the_best
 from esvbench.experiments.published import ESV_SECONDS, LIME_NAMES, LIME_SECONDS
-from esvbench.experiments.records import Run, hardware_of
+from esvbench.experiments.records import Run, threads_text
 from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, as_text, short
 
 _COLOURS = {"naive": RAISES, "naive-table": "#e09f3e", "zeta": LOWERS, "sweep": "#1a7f5a"}
 _OURS = _COLOURS["sweep"]
-_GPU = "#7b3fa0"
 _BUDGET_RANKS = ("fewest calls", "more calls", "most calls")
 _PUBLISHED: dict[str, Any] = {"ls": ":", "marker": "x", "ms": 4, "lw": 1.2}
 
@@ -37,13 +36,11 @@ def _esv(run: Run) -> Figure:
         if algorithm in ESV_SECONDS:
             published = pd.Series(ESV_SECONDS[algorithm])
             axes.plot(published, color=colour, label=f"{algorithm}, published (other hardware)", **_PUBLISHED)
-        counts = sorted(set(cells.query("algorithm == @algorithm and device == 'cpu'")["threads"]))
+        counts = sorted(set(cells.query("algorithm == @algorithm")["threads"]))
         for rank, threads in enumerate(counts, 1):
-            label = f"sweep (ours), {hardware_of('cpu', threads)}" if algorithm == "sweep" else algorithm
-            seconds = measured_series(cells, "n", algorithm=algorithm, threads=threads, device="cpu")
+            label = f"sweep (ours), {threads_text(threads)}" if algorithm == "sweep" else algorithm
+            seconds = measured_series(cells, "n", algorithm=algorithm, threads=threads)
             axes.plot(seconds, "o-", ms=4, color=colour, alpha=0.3 + 0.7 * rank / len(counts), label=label)
-    if (cells["device"] == "cuda").any():
-        axes.plot(measured_series(cells, "n", device="cuda"), "s-", ms=4, color=_GPU, label="sweep (ours), GPU")
     axes.set(yscale="log", xlabel="players n", ylabel="seconds, network evaluation included")
     axes.set_title("Extended Shapley values of all $2^n$ groups")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -18,7 +18,6 @@ import psutil
 from esvbench.errors import InputError
 from esvbench.files.documents import Format, read_document, reading, write_document
 from esvbench.files.writing import prepare_folder, write_csv
-from esvbench.system.gpu import gpu_name
 from esvbench.system.threads import available_cores
 from esvbench.version import __version__
 
@@ -27,7 +26,7 @@ OURS = "esvbench"  # Among the libraries.
 # The columns that name a cell, then those that it measures.
 COLUMNS = {
     "esv": (
-        ["algorithm", "n", "threads", "device"],
+        ["algorithm", "n", "threads"],
         ["seconds", "spread", "repeats", "network_share", "peak_bytes", "max_difference"],
     ),
     "lime": (
@@ -44,7 +43,6 @@ COLUMNS = {
     ),
 }
 _ADDED_IN_VERSION_2 = {
-    "device": "cpu",
     "projected_seconds": math.nan,
     "quantity": "Shapley values",
     "held_out": False,
@@ -52,7 +50,6 @@ _ADDED_IN_VERSION_2 = {
 }
 _TEXT_COLUMNS = {
     "algorithm",
-    "device",
     "method",
     "mode",
     "work",
@@ -79,8 +76,6 @@ _LIBRARIES = (
     "xgboost",
     "xgboost-cpu",
     "woodelf_explainer",
-    "cupy-cuda13x",
-    "cupy-cuda12x",
 )
 _REDONE = ("failed", "mismatch", "not installed")
 
@@ -88,11 +83,11 @@ _REDONE = ("failed", "mismatch", "not installed")
 Steps = Generator[tuple[str, float | None], None, None]
 
 
-def hardware_of(device: str, threads: int) -> str:
-    return "GPU" if device == "cuda" else f"{threads} thread{'s' * int(threads > 1)}"
+def threads_text(threads: int) -> str:
+    return f"{threads} thread{'s' * int(threads > 1)}"
 
 
-def describe_machine(with_gpu: bool) -> dict[str, Any]:
+def describe_machine() -> dict[str, Any]:
     from llvmlite.binding import get_host_cpu_name
 
     return {
@@ -100,7 +95,7 @@ def describe_machine(with_gpu: bool) -> dict[str, Any]:
         "cores": available_cores(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30),
         "system": platform.system(),
-    } | ({"gpu": gpu_name()} if with_gpu else {})
+    }
 
 
 def library_versions() -> dict[str, str]:
@@ -168,9 +163,9 @@ def saved_settings(folder: Path, name: str) -> dict[str, Any]:
     return run.about["settings"] if run else {}
 
 
-def start_run(folder: Path, name: str, settings: dict[str, Any], resume: bool, with_gpu: bool = False) -> Run:
+def start_run(folder: Path, name: str, settings: dict[str, Any], resume: bool) -> Run:
     """Continue the folder's run, or set it aside and begin another."""
-    about = {"machine": describe_machine(with_gpu), "versions": library_versions(), "settings": settings}
+    about = {"machine": describe_machine(), "versions": library_versions(), "settings": settings}
     if resume and (run := load_run(folder, name)):
         for part, now in about.items():
             for key, then in run.about[part].items():

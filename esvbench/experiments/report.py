@@ -8,7 +8,7 @@ import pandas as pd
 from esvbench.errors import InputError
 from esvbench.experiments import claims, published
 from esvbench.experiments.peers.accuracy.summary import LARGEST_GAIN, against_the_best, overall
-from esvbench.experiments.records import COLUMNS, Run, hardware_of, load_run
+from esvbench.experiments.records import COLUMNS, Run, load_run, threads_text
 from esvbench.files.documents import reading
 from esvbench.files.writing import write_csv, write_text
 from esvbench.views.sections import Section, html, markdown
@@ -64,7 +64,7 @@ def summarise(run: Run) -> Section:
         ", ".join(" ".join(pair) for pair in run.about["versions"].items()),
     )
     hardware = f"{machine['processor']}, {machine['cores']} cores, {machine['memory_gib']} GiB"
-    where = f"Measured on {hardware}{', and an ' + machine['gpu'] if 'gpu' in machine else ''}; {versions}."
+    where = f"Measured on {hardware}; {versions}."
     return section._replace(notes=[*section.notes, where])
 
 
@@ -76,8 +76,8 @@ def _esv(run: Run) -> Section:
     settings = run.about["settings"]
     columns: dict[str, dict[int, str]] = {}
     for cell in sorted(run.cells, key=lambda cell: cell["algorithm"].replace("sweep", "~")):
-        several = cell["algorithm"] == "sweep" and (len(settings["threads"]) > 1 or "gpu" in run.about["machine"])
-        name = f"sweep, {hardware_of(cell['device'], cell['threads'])}" if several else cell["algorithm"]
+        several = cell["algorithm"] == "sweep" and len(settings["threads"]) > 1
+        name = f"sweep, {threads_text(cell['threads'])}" if several else cell["algorithm"]
         columns.setdefault(name, {})[cell["n"]] = _shown(cell)
     table = pd.DataFrame(columns).sort_index()
     last = max(published.ESV_SECONDS["zeta"])

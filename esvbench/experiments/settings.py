@@ -10,7 +10,6 @@ from typing import Any
 from esvbench.errors import InputError, listing, whole_number
 from esvbench.files.documents import reading
 from esvbench.files.sources import read_text
-from esvbench.system.gpu import DEVICES, check_device
 from esvbench.system.threads import available_cores
 from esvbench.system.workers import MOST_WORKERS
 
@@ -45,27 +44,17 @@ class EsvSettings:
     n_max: int = 23
     timeout: float = 3600.0
     threads: Any = None
-    device: Any = "cpu"
     hidden: int = 100
     seed: int = 0
 
     def __post_init__(self) -> None:
         self.algorithms = _choices("algorithms", self.algorithms, ALGORITHMS)
         self.threads = _counts("threads", available_cores() if self.threads is None else self.threads)
-        self.device = _choices("device", self.device, DEVICES)
-        if self.uses_gpu and "sweep" not in self.algorithms:
-            raise InputError("Only sweep runs on the cuda device, and it is not among the algorithms.")
         whole_number("n-max", self.n_max, whole_number("n-min", self.n_min, most=MOST_PLAYERS), MOST_PLAYERS)
         whole_number("hidden", self.hidden, most=10_000)
         whole_number("seed", self.seed, 0)
         if type(self.timeout) not in (int, float) or not 0 < self.timeout <= _LONGEST_TIMEOUT:
             raise InputError(f"timeout must be above 0 and at most 1,000,000 seconds, not {self.timeout!r}.")
-        for device in self.device:
-            check_device(device)
-
-    @property
-    def uses_gpu(self) -> bool:
-        return "cuda" in self.device
 
 
 @dataclass

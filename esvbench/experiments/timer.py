@@ -6,8 +6,6 @@ import tracemalloc
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from esvbench.system.gpu import working_cupy
-
 _SHORTEST_SAMPLE = 2e-3  # Shorter calls are looped, so the clock's own cost does not show.
 _MOST_SAMPLES = 200
 
@@ -31,13 +29,8 @@ def timed(call: Callable[[], Any]) -> tuple[Any, float]:
     return result, time.perf_counter() - start
 
 
-def with_peak_bytes(call: Callable[[], Any], device: str = "cpu") -> tuple[Any, int]:
-    """The call's result, and the most memory that Python, NumPy and Numba, or CuPy, held for it at once."""
-    if device == "cuda":
-        pool = working_cupy().get_default_memory_pool()
-        pool.free_all_blocks()
-        before = pool.total_bytes()
-        return call(), pool.total_bytes() - before  # The pool keeps what was freed.
+def with_peak_bytes(call: Callable[[], Any]) -> tuple[Any, int]:
+    """The call's result, and the most memory that Python, NumPy and Numba held for it at once."""
     tracemalloc.start()
     try:
         return call(), tracemalloc.get_traced_memory()[1]

@@ -57,7 +57,6 @@ def solve(
     seed: int = 0,
     solver: str = "auto",
     max_group_size: int = 2,
-    device: str | None = None,
     progress: bool = True,
 ) -> Explanation:
     """Shapley values, interactions and group values of a game. Other arguments are as for `explain`.
@@ -71,14 +70,11 @@ def solve(
         budget: The most coalitions to evaluate. The answer is exact if that covers them all.
         cache: An SQLite file that keeps each finished call, for this game alone.
         noisy: Whether the function's answers are random. The result is then never exact.
-        device: For a table, "cpu" or "cuda"; by default, where it is.
     """
     request = Request(
         (SHAPLEY,), solver=solver, seed=seed, budget=budget, precision=precision, max_group_size=max_group_size
     )
-    (result,) = analyse_game(
-        given_game(table, names, players, device), request, Calling(workers, cache, noisy, None, progress)
-    )
+    (result,) = analyse_game(given_game(table, names, players), request, Calling(workers, cache, noisy, None, progress))
     assert isinstance(result, Explanation)
     return result
 

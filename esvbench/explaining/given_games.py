@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from esvbench.errors import InputError, listing, whole_number
-from esvbench.games.tables import check_finite, player_count, table_on
-from esvbench.system.gpu import copy_table, device_of, on_gpu
+from esvbench.games.tables import as_table, check_finite, player_count
 
 _MOST_PLAYERS = 100_000
 
@@ -22,13 +21,11 @@ class GivenGame(NamedTuple):
     function: Callable[[np.ndarray], Any] | None = None
 
 
-def given_game(game: Any, names: Sequence[Any] | None, players: int | None, device: str | None = None) -> GivenGame:
+def given_game(game: Any, names: Sequence[Any] | None, players: int | None) -> GivenGame:
     names = None if names is None else list(names)
     if players is not None:
         whole_number("players", players, most=_MOST_PLAYERS)
     if callable(game):
-        if device not in (None, "cpu"):
-            raise InputError("`device` is for a table; a function's time goes to its own calls.")
         return GivenGame(_function_names(game, names, players), function=game)
     own_names = None
     if isinstance(game, str | os.PathLike | Mapping):
@@ -36,9 +33,9 @@ def given_game(game: Any, names: Sequence[Any] | None, players: int | None, devi
 
         game, own_names = _listed(game, names) if isinstance(game, Mapping) else read_game(Path(game))
         game.flags.writeable = False  # It is ours, so it needs no copy.
-    table = table_on(device, game)
+    table = as_table(game)
     check_finite(table)
-    own_table = copy_table(table, device_of(table)) if _may_change(game, table) else table
+    own_table = table.copy() if _may_change(game, table) else table
     return GivenGame(_checked_names(names or own_names, player_count(table), players), own_table)
 
 
@@ -84,6 +81,4 @@ def _listed(game: Mapping[Any, Any], names: list[Any] | None) -> tuple[np.ndarra
 
 def _may_change(given: Any, table: np.ndarray) -> bool:
     """Whether the caller could still write to the table. The result works lazily, and must not see that."""
-    if on_gpu(table):
-        return on_gpu(given)
     return isinstance(given, np.ndarray) and table.flags.writeable and np.may_share_memory(given, table)

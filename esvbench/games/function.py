@@ -8,7 +8,6 @@ import numpy as np
 from esvbench.games.base import Game, Games
 from esvbench.games.mixture import as_mixture
 from esvbench.games.sums import TableSum
-from esvbench.system.gpu import to_host
 
 
 class FunctionGame(Game):
@@ -56,7 +55,7 @@ class TableGame(Game):
     outputs, call_cost = 1, 0
 
     def __init__(self, table: np.ndarray) -> None:
-        self._tables, self._full_value = TableSum.of_table(table).compact(), to_host(table[-1:]).copy()
+        self._tables, self._full_value = TableSum.of_table(table).compact(), table[-1:].copy()
         self.players = self._tables.players
         self.varies = np.isin(np.arange(self.players), self._tables.active)
 

@@ -37,18 +37,14 @@ class Network(NamedTuple):
         packed[:] = strips
         return packed
 
-    def tabulate(self, threads: int = 1, device: str = "cpu") -> np.ndarray:
-        """The value of every coalition. The CPU takes tiles of 16 x 16 neighbouring coalitions.
+    def tabulate(self, threads: int = 1) -> np.ndarray:
+        """The value of every coalition, in tiles of 16 x 16 neighbouring coalitions.
 
         In a tile, a unit's pre-activation is column + row: a term for the lowest four players, and one for
         the rest. A unit that is off throughout costs nothing, and one that is on adds linear terms. For the
         others relu(column + row) = max(column, -row) + row, which is two operations once each unit is
         scaled by |readout|, leaving only a sign.
         """
-        if device == "cuda":
-            from esvbench.games.cuda.network import tabulate
-
-            return tabulate(self.weights, self.biases, self.readout)
         players, hidden = self.weights.shape
         order = np.argsort(self.readout >= 0, kind="stable")
         scale = np.abs(self.readout[order])

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.system.gpu import on_gpu
 from esvbench.system.jit import kernel
 from esvbench.system.memory import empty_table
 
@@ -20,15 +19,11 @@ class Part(NamedTuple):
     table: np.ndarray
 
     def without_null_players(self) -> "Part":
-        if on_gpu(self.table):
-            from esvbench.games.cuda.tables import is_null
-        else:
-            is_null = _is_null
-        table, kept = self.table, np.ones(self.players.size, bool)
-        for player in reversed(range(self.players.size)):
-            if is_null(table, 1 << player):
-                table, kept[player] = table.reshape(-1, 2, 1 << player)[:, 0].flatten(), False
-        return self if table is self.table else Part(self.players[kept], table)
+        null = np.array([_is_null(self.table, 1 << bit) for bit in range(self.players.size)], dtype=bool)
+        if not null.any():
+            return self
+        kept = tuple(0 if is_null else slice(None) for is_null in null[::-1])
+        return Part(self.players[~null], np.array(self.table.reshape((2,) * null.size)[kept]).ravel())
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from esvbench.errors import InputError, describe
-from esvbench.system.gpu import check_device, copy_table, device_of, on_gpu, working_cupy
 from esvbench.system.jit import kernel
+from esvbench.system.memory import empty_table
 from esvbench.system.threads import over_blocks
 
 LARGEST_VALUE = 1e300  # Sums of larger values could overflow.
@@ -24,47 +24,30 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 def as_table(values: Any) -> np.ndarray:
-    """The values as a contiguous float64 table on their own device, copied only if they are not one already."""
-    array = working_cupy().asarray(values) if on_gpu(values) else _host_array(values)
-    check_shape(array.shape)
-    if array.dtype == np.float64 and array.flags.c_contiguous and (on_gpu(array) or array.flags.aligned):
-        return array
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"A table must hold real numbers, not {array.dtype}.")
-    return copy_table(array, device_of(array))
-
-
-def _host_array(values: Any) -> np.ndarray:
+    """The values as a contiguous float64 table, copied only if they are not one already."""
     if np.ma.is_masked(values):
         raise InputError("The table has masked entries, and every coalition needs a value.")
     try:
         array = np.asarray(values)
-        return array.astype(np.float64) if array.dtype == object else array
+        if array.dtype == object:
+            array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"A table must be a flat sequence of numbers ({describe(error)}).") from error
-
-
-def table_on(device: str | None, values: Any) -> np.ndarray:
-    """The values as a table on the device, or where they are for None."""
-    if device is None:
-        return as_table(values)
-    check_device(device)
-    table = as_table(values)
-    if device == "cpu" and on_gpu(table):
-        raise InputError("The table is on the GPU; leave `device` out to solve it there, or pass `table.get()`.")
-    return table if device == device_of(table) else copy_table(table, device)
+    check_shape(array.shape)
+    if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"A table must hold real numbers, not {array.dtype}.")
+    table = empty_table(array.size)
+    table[:] = array
+    return table
 
 
 def check_finite(table: np.ndarray, threads: int = 1) -> None:
-    if on_gpu(table):
-        from esvbench.games.cuda.tables import first_beyond
-
-        index = first_beyond(table, LARGEST_VALUE)
-    else:
-        index = _first_unusable(table) if any(over_blocks(_count_unusable, table.size, threads, table)) else None
-    if index is not None:
+    if any(over_blocks(_count_unusable, table.size, threads, table)):
+        index = _first_unusable(table)
         raise InputError(
-            f"The table holds {float(table[index])} at index {index}; "
+            f"The table holds {table[index]} at index {index}; "
             f"every value must be finite and smaller than {LARGEST_VALUE:g}."
         )
 
@@ -88,7 +71,7 @@ def _first_unusable(table: np.ndarray) -> int:
 
 def with_null_players(table: np.ndarray, size: int) -> np.ndarray:
     """Grow a tiny table to the size that a vector kernel needs. No group value changes."""
-    return table if table.size >= size else table[None].repeat(size // table.size, axis=0).ravel()
+    return table if table.size >= size else np.concatenate((table,) * (size // table.size))
 
 
 def masks_to_coalitions(masks: Any, players: int) -> np.ndarray:

@@ -186,14 +186,6 @@ ENTRIES = (
         for rows in (2000, 100_000)
         for cores in (2, 4, 8, 16)
     ),
-    *(
-        Entry("group_values on the GPU, n = {}", _COPY, target, workloads.gpu_solve_beside_copy, n, quick, part="gpu")
-        for n, quick, target in ((26, 16, None), (28, None, None), (30, None, 1 / 3), (32, None, None))
-    ),
-    *(
-        Entry(f"group_values of a {kind} table, n = {{}}", "the CPU", None, comparison, 28, 16, part="gpu")
-        for kind, comparison in (("CuPy", workloads.gpu_beside_cpu), ("NumPy", workloads.round_trip_beside_cpu))
-    ),
 )
 
 

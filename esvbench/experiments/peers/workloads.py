@@ -26,12 +26,10 @@ from esvbench.files.tables.reading import read_tables
 from esvbench.files.tables.sheet import Hints
 from esvbench.games.network import Network
 from esvbench.solvers.tables.functions import group_values, interaction_values, shapley_values
-from esvbench.system.gpu import copy_table, finished, to_host
 from esvbench.system.memory import require_memory
 from esvbench.system.threads import available_cores, using_cores
 from esvbench.system.workers import Pool
 
-_GPU_TOLERANCE = 1e-12
 _RETRAINING_ROWS = 6000  # About 10 ms a call.
 
 
@@ -61,33 +59,6 @@ def solve_beside_copy(n: int) -> Iterator[Comparison]:
 def network_beside_copy(n: int) -> Iterator[Comparison]:
     network = Network.seeded(n)
     yield Comparison(lambda: group_values(network.tabulate(available_cores()), overwrite=True), _table(n).copy)
-
-
-@contextmanager
-def gpu_solve_beside_copy(n: int) -> Iterator[Comparison]:
-    table = Network.seeded(n).tabulate(device="cuda")
-    yield Comparison(lambda: finished(group_values(table)), lambda: finished(copy_table(table, "cuda")))
-
-
-@contextmanager
-def gpu_beside_cpu(n: int) -> Iterator[Comparison]:
-    table = _table(n)
-    on_device = copy_table(table, "cuda")
-    yield Comparison(
-        lambda: finished(group_values(on_device)),
-        lambda: group_values(table),
-        lambda ours, theirs: largest_gap(to_host(ours), theirs),
-        _GPU_TOLERANCE,
-    )
-
-
-@contextmanager
-def round_trip_beside_cpu(n: int) -> Iterator[Comparison]:
-    """The table goes to the GPU, and the result comes back."""
-    table = _table(n)
-    yield Comparison(
-        lambda: group_values(table, device="cuda"), lambda: group_values(table), largest_gap, _GPU_TOLERANCE
-    )
 
 
 @contextmanager

@@ -7,12 +7,10 @@ import numpy as np
 
 from esvbench.experiments.timer import Timing, repeat, timed, with_peak_bytes
 from esvbench.games.network import Network
-from esvbench.games.tables import table_on
 from esvbench.solvers.tables.functions import extended_shapley_values, group_values, shapley_values
 from esvbench.solvers.tables.naive import naive_on_network, naive_on_table
 from esvbench.solvers.tables.scales import to_group_scale
 from esvbench.solvers.tables.zeta import zeta_bytes
-from esvbench.system.gpu import finished
 from esvbench.system.threads import available_cores
 
 _REPEAT_SECONDS = 0.15
@@ -27,17 +25,16 @@ class Cell(NamedTuple):
     algorithm: str
     n: int
     threads: int
-    device: str
     hidden: int
     seed: int
 
     @property
     def key(self) -> dict[str, Any]:
-        return {"algorithm": self.algorithm, "n": self.n, "threads": self.threads, "device": self.device}
+        return {"algorithm": self.algorithm, "n": self.n, "threads": self.threads}
 
     @property
     def bytes_needed(self) -> int:
-        """Of main memory, including the CPU sweep's result, which any other cell is checked against."""
+        """Including the sweep's result, which any other cell is checked against."""
         tables = {"sweep": 1, "naive": 3, "naive-table": 2}
         return zeta_bytes(self.n) + (8 << self.n) if self.algorithm == "zeta" else tables[self.algorithm] * 8 << self.n
 
@@ -50,7 +47,7 @@ class Cell(NamedTuple):
         if self.algorithm == "naive":
             return lambda: naive_on_network(network)
         options: dict[str, Any] = {"algorithm": self.algorithm, "threads": threads, "overwrite": True}
-        return lambda: finished(extended_shapley_values(network.tabulate(threads, self.device), **options))
+        return lambda: extended_shapley_values(network.tabulate(threads), **options)
 
 
 def warm_up(cell: Cell) -> float:
@@ -64,7 +61,7 @@ def warm_up(cell: Cell) -> float:
 
 def run_once(cell: Cell) -> float:
     solver = cell.solver()
-    (values, seconds), peak = with_peak_bytes(lambda: timed(solver), cell.device)
+    (values, seconds), peak = with_peak_bytes(lambda: timed(solver))
     _first_run.update(values=values, seconds=seconds, peak_bytes=peak)
     return seconds
 
@@ -75,11 +72,7 @@ def finish(cell: Cell) -> dict[str, Any]:
     network = cell.network()
     table = network.tabulate() if cell.algorithm == "naive" else np.empty(0)
     # naive calls the network inside its sums, so its share is what the same sums over a table leave over.
-    part = (
-        (lambda: naive_on_table(table))
-        if table.size
-        else (lambda: finished(network.tabulate(cell.threads, cell.device)))
-    )
+    part = (lambda: naive_on_table(table)) if table.size else (lambda: network.tabulate(cell.threads))
     if _first_run["seconds"] < _LONG_SECONDS:
         timing, part_timing = repeat([cell.solver(), part], _REPEAT_SECONDS)
     else:
@@ -94,15 +87,15 @@ def discard(_: Cell) -> None:
 
 
 def _largest_difference(cell: Cell) -> float:
-    """From the CPU's sweep, over all groups; for that sweep itself, from the one-pass Shapley values.
+    """From the sweep, over all groups; for the sweep itself, from the one-pass Shapley values.
 
     It is taken on the group scale, since most extended values are too small to show an error.
     """
-    if (cell.algorithm, cell.device) == ("sweep", "cpu"):
+    if cell.algorithm == "sweep":
         singles = _first_run.pop("values")[1 << np.arange(cell.n)]  # Frees the only table that may fit.
         return float(np.abs(singles - shapley_values(cell.network().tabulate(available_cores()))).max())
     values = to_group_scale(_first_run.pop("values"))
     expected = group_values(cell.network().tabulate(available_cores()), overwrite=True)
     pieces = [slice(start, start + _COMPARED_AT_ONCE) for start in range(0, values.size, _COMPARED_AT_ONCE)]
-    gaps = [float(abs(values[piece] - table_on(cell.device, expected[piece])).max()) for piece in pieces]
+    gaps = [float(abs(values[piece] - expected[piece]).max()) for piece in pieces]
     return float(np.max(gaps))

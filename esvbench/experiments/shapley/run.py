@@ -24,7 +24,7 @@ class _Child:
 
     def __init__(self) -> None:
         self._executor: Any = None
-        self._warm: dict[tuple[str, str], float] = {}
+        self._warm: dict[str, float] = {}
 
     def call(self, function: Callable[[Cell], Any], cell: Cell, timeout: float | None = None) -> Any:
         if self._executor is None:
@@ -32,9 +32,9 @@ class _Child:
         return self._executor.submit(function, cell).result(timeout)
 
     def warm_up(self, cell: Cell) -> float:
-        if (kind := (cell.algorithm, cell.device)) not in self._warm:
-            self._warm[kind] = self.call(esv_cell.warm_up, cell)
-        return self._warm[kind]
+        if cell.algorithm not in self._warm:
+            self._warm[cell.algorithm] = self.call(esv_cell.warm_up, cell)
+        return self._warm[cell.algorithm]
 
     def stop(self) -> None:
         if self._executor is not None:
@@ -68,10 +68,9 @@ def run_esv(run: Run, settings: EsvSettings) -> Steps:
 
 def _cells(settings: EsvSettings) -> Iterator[Cell]:
     for algorithm in settings.algorithms:
-        for device in settings.device if algorithm == "sweep" else ["cpu"]:
-            for threads in settings.threads if (algorithm, device) == ("sweep", "cpu") else [1]:
-                for n in range(settings.n_min, settings.n_max + 1):
-                    yield Cell(algorithm, n, threads, device, settings.hidden, settings.seed)
+        for threads in settings.threads if algorithm == "sweep" else [1]:
+            for n in range(settings.n_min, settings.n_max + 1):
+                yield Cell(algorithm, n, threads, settings.hidden, settings.seed)
 
 
 def _smaller_cells(run: Run, cell: Cell) -> list[dict[str, Any]]:
@@ -86,8 +85,6 @@ def _extrapolate(run: Run, cell: Cell) -> float | None:
 
 
 def _guess_seconds(run: Run, cell: Cell, calibration: float) -> float:
-    if cell.device == "cuda":  # A small case tells only how long it takes to start a kernel.
-        return _extrapolate(run, cell) or calibration
     return _extrapolate(run, cell) or calibration * _LEAST_GROWTH[cell.algorithm] ** (cell.n - CALIBRATION_PLAYERS)
 
 

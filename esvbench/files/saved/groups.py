@@ -13,7 +13,6 @@ from esvbench.games.tables import as_table
 from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, RankedGroup
 from esvbench.solvers.groups.listed import NARROW_PLAYERS, ListedGroups
 from esvbench.solvers.groups.tabulated import TabulatedGroups
-from esvbench.system.gpu import to_host
 
 _DIRECTIONS = {"up": UP, "down": DOWN}
 
@@ -24,7 +23,7 @@ def groups_content(groups: Groups | None) -> dict[str, Any] | None:
     groups = groups.for_saving()
     shared = {"players": groups.players, "max_size": groups.max_size}
     if isinstance(groups, TabulatedGroups) and groups.players.size <= max(NARROW_PLAYERS, groups.max_size):
-        return shared | {"coalition_values": to_host(groups.tables.merged().table)}
+        return shared | {"coalition_values": groups.tables.merged().table}
     listed = groups if isinstance(groups, ListedGroups) and groups.best else ListedGroups.of(groups)
     assert listed.best is not None
     return shared | {

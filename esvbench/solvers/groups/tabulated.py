@@ -15,7 +15,6 @@ from esvbench.solvers.indices import Index
 from esvbench.solvers.tables.indices import index_values
 from esvbench.solvers.tables.singles import pair_interactions, single_values
 from esvbench.solvers.tables.sweep import sweep
-from esvbench.system.gpu import on_gpu, to_host
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 from esvbench.system.threads import available_cores, over_blocks
@@ -53,7 +52,7 @@ class TabulatedGroups(Groups):
             for players, table in own.tables.parts:
                 solved = sweep(table, available_cores())
                 solved[0] = 0
-                row += to_host(solved[masks_in(tuple(players.tolist()))])
+                row += solved[masks_in(tuple(players.tolist()))]
         return Measured.exactly(values)
 
     def shapley_values(self) -> np.ndarray:
@@ -68,7 +67,7 @@ class TabulatedGroups(Groups):
             bits = np.zeros(self.tables.players, np.intp)
             bits[part.players] = 1 << np.arange(part.players.size)
             masks = sum(bits[member] for member in groups.T)
-            values += np.where(masks, to_host(solved[masks]), 0)
+            values += np.where(masks, solved[masks], 0)
         return Measured.exactly(values)
 
     def interactions(self) -> Measured:
@@ -82,14 +81,14 @@ class TabulatedGroups(Groups):
         """No index depends on null players, or gives anything to a set that has one."""
         by_size = [np.zeros(comb(players, size)) for size in range(1, index.order + 1)]
         for own, table in self.tables.parts:
-            for size, values in enumerate(index_values(to_host(table), index), 1):
+            for size, values in enumerate(index_values(table, index), 1):
                 places = slice(None) if own.size == players else places_of(own[groups_of_size(own.size, size)])
                 by_size[size - 1][places] += values
         return np.concatenate(by_size)
 
     def every_value(self) -> np.ndarray:
         """Of every group of all the players, by bitmask, for a game of one table."""
-        values = to_host(self._solved_parts[0])
+        values = self._solved_parts[0]
         values[0] = 0.0  # It is zero but for rounding.
         return spread(Part(self.tables.parts[0].players, values), np.arange(self.tables.players))
 
@@ -100,22 +99,16 @@ class TabulatedGroups(Groups):
             values = self._solved_parts[0]
         else:
             values = sweep(self.tables.merged().table, available_cores(), in_place=True)
-        masks = _best_masks(values, sign)[1 : largest + 1]
-        return [RankedGroup(self.players[members(mask)].tolist(), float(values[mask]), 0.0) for mask in masks]
+        by_block = np.array(over_blocks(_best_by_size, values.size, available_cores(), values, sign))
+        best = []
+        for masks in by_block.T[1 : largest + 1]:
+            mask = int(max(masks[masks >= 0], key=lambda mask: sign * values[mask]))
+            best.append(RankedGroup(self.players[members(mask)].tolist(), float(values[mask]), 0.0))
+        return best
 
     @cached_property
     def _solved_parts(self) -> list[np.ndarray]:
         return [sweep(part.table, available_cores()) for part in self.tables.parts]
-
-
-def _best_masks(values: np.ndarray, sign: int) -> list[int]:
-    """The best group of each size, from size 0 up."""
-    if on_gpu(values):
-        from esvbench.solvers.tables.cuda.sizes import best_by_size
-
-        return best_by_size(values, sign).tolist()
-    by_block = np.array(over_blocks(_best_by_size, values.size, available_cores(), values, sign))
-    return [int(max(masks[masks >= 0], key=lambda mask: sign * values[mask])) for masks in by_block.T]
 
 
 @kernel

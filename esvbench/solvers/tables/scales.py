@@ -6,7 +6,6 @@ from math import comb
 import numpy as np
 
 from esvbench.games.tables import player_count
-from esvbench.system.gpu import on_gpu
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 from esvbench.system.threads import over_blocks
@@ -33,12 +32,7 @@ def to_group_scale(values: np.ndarray, threads: int = 1) -> np.ndarray:
 
 
 def multiply_by_size(values: np.ndarray, factors: np.ndarray, threads: int) -> np.ndarray:
-    if on_gpu(values):
-        from esvbench.solvers.tables.cuda import sizes
-
-        sizes.multiply_by_size(values, factors)
-    else:
-        over_blocks(_multiply_by_size, values.size, threads, values, factors)
+    over_blocks(_multiply_by_size, values.size, threads, values, factors)
     return values
 
 

@@ -6,9 +6,8 @@ from math import comb
 import numpy as np
 
 from esvbench.games.tables import player_count, with_null_players
-from esvbench.solvers.tables.sweep import sweep
-from esvbench.system.gpu import device_of, empty_on, on_gpu, to_host
 from esvbench.system.jit import kernel
+from esvbench.system.memory import empty_table
 from esvbench.system.simd import LANES, flip, load, popcount, splat, store
 from esvbench.system.threads import over_blocks
 
@@ -22,8 +21,6 @@ def single_values(table: np.ndarray, threads: int = 1) -> np.ndarray:
     members of S and -w(s) u to the rest: -w(s) u to everyone, and (w(s - 1) + w(s)) u to members. Seeing
     the table as a matrix, the members' totals follow from its row sums and column sums.
     """
-    if on_gpu(table):  # There, all groups take hardly longer.
-        return to_host(sweep(table)[1 << np.arange(player_count(table))])
     padded = with_null_players(table, 2 * LANES)
     weights = _lane_weights(player_count(padded))
     blocks = over_blocks(_block_values, padded.size // 2, threads, padded, weights)
@@ -34,13 +31,9 @@ def pair_interactions(table: np.ndarray, threads: int = 1) -> np.ndarray:
     """The Shapley interaction index of every pair: j's Shapley value in the game of i's gains."""
     players = player_count(table)
     interactions = np.zeros((players, players))
-    gains = empty_on(device_of(table), table.size // 2)
+    gains = empty_table(table.size // 2)
     for player in range(1, players):
-        if on_gpu(table):
-            pairs = table.reshape(-1, 2, 1 << player)
-            np.subtract(pairs[:, 1], pairs[:, 0], out=gains.reshape(-1, 1 << player))
-        else:
-            over_blocks(_write_gains, gains.size, threads, table, gains, 1 << player)
+        over_blocks(_write_gains, gains.size, threads, table, gains, 1 << player)
         interactions[player, :player] = single_values(gains, threads)[:player]
     return interactions + interactions.T
 

@@ -19,15 +19,13 @@ from typing import Any
 
 import numpy as np
 
-from esvbench.games.tables import with_null_players
-from esvbench.solvers.tables.levels import levels
-from esvbench.system.gpu import TILE_BITS, device_of, empty_on
+from esvbench.games.tables import player_count, with_null_players
 from esvbench.system.jit import inline, kernel
+from esvbench.system.memory import empty_table
 from esvbench.system.simd import LANES, flip, load, popcount, prefetch_once, store
 from esvbench.system.threads import BLOCK, over_blocks, run_stages
 
 _ROW = 4 * LANES
-_SMALLEST_TABLE = {"cpu": _ROW, "cuda": 2 << TILE_BITS}
 _FAR = 1 << 19
 _AHEAD = 3 * _ROW
 _SMALLEST_BLOCK = 1 << 16
@@ -47,38 +45,29 @@ _VECTOR_MAPS = _vector_maps()
 
 
 def sweep(table: np.ndarray, threads: int = 1, in_place: bool = False) -> np.ndarray:
-    """Group values of a table, on its device. A value that is not finite spreads to entry 0."""
-    device = device_of(table)
-    if table.size < _SMALLEST_TABLE[device]:
-        values = sweep(with_null_players(table, _SMALLEST_TABLE[device]))[: table.size]
+    """Group values of a table. A value that is not finite spreads to entry 0."""
+    if table.size < _ROW:
+        values = sweep(with_null_players(table, _ROW))[: table.size]
         if in_place:
             table[:] = values
         return table if in_place else values
-    values = table if in_place else empty_on(device, table.size)
-    if device == "cuda":
-        from esvbench.solvers.tables.cuda.sweep import sweep_into
-
-        sweep_into(table, values)
-    else:
-        _sweep_into(table, values, threads)
-    return values
-
-
-def _sweep_into(table: np.ndarray, values: np.ndarray, threads: int) -> None:
-    in_place = values is table
+    values = table if in_place else empty_table(table.size)
     if in_place:  # v(P - D) would be overwritten before it is read.
         over_blocks(_subtract_complements, table.size // 2, threads, table)
     if table.size <= 4 * _SMALLEST_BLOCK:
         _solve_block(table, values, in_place, _VECTOR_MAPS, 0, table.size)
-        return
+        return values
 
     wanted_blocks = 1 << (_BLOCKS_PER_THREAD * threads - 1).bit_length()
     block = max(_SMALLEST_BLOCK, min(2 * BLOCK, table.size // wanted_blocks))
+    starts = np.arange(0, table.size, block)[::-1]
+    levels = [starts[np.bitwise_count(starts) == level].tolist() for level in range(player_count(starts) + 1)]
     run_stages(
         lambda start: _solve_block(table, values, in_place, _VECTOR_MAPS, start, start + block),
-        ((block * level[::-1]).tolist() for level in levels(table.size // block)),
+        reversed(levels),
         threads,
     )
+    return values
 
 
 @inline

@@ -1,1 +1,0 @@
-"""GPU kernels for tables. Importing one of these modules imports CuPy."""

@@ -1,1 +1,0 @@
-"""GPU kernels of the table solvers. Importing one of these modules imports CuPy."""
