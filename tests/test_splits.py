@@ -145,6 +145,13 @@ def test_parities_recover_a_polynomial():
     assert relative_error(problem, 2000) < 1e-3
 
 
+def test_terms_are_found_among_weak_players_of_a_wide_game():
+    places = np.random.default_rng(0).permutation(140)[:54].reshape(18, 3)
+    is_member = (np.arange(140) == places[..., None]).any(axis=1)
+    problem = products(0.7 ** np.arange(18), np.ones(is_member.shape), np.where(is_member, -0.5, 1))
+    assert relative_error(problem, 10_000) < 0.005
+
+
 def test_rules_recover_rare_events():
     places = np.random.default_rng(0).permuted(np.tile(np.arange(30), (5, 1)), axis=1)
     is_barred, is_needed = places < 3, (places >= 3) & (places < 6)

@@ -66,7 +66,7 @@ class SplitEstimate(SampledGroups):
         first, *others = (Part(own, contrast.parity, Effort.of(own.chances.size, count)) for own in self._samples)
         covariance = first.tune()
         fits = [first.fit(covariance, seeks_link=not others)]
-        fits += [own.fit(covariance, seeks_link=False, suggested=fits[0].surrogate.terms) for own in others]
+        fits += [own.fit(covariance, seeks_link=False, suggested=fits[0].surrogate) for own in others]
         return _Fits(fits, self._trust(fits, contrast))
 
     def _trust(self, fits: list[Fit], contrast: Contrast) -> float:

@@ -21,6 +21,7 @@ _LEAST_CARRIED = 0.1  # Of the terms' gain on the splits that chose them, this m
 _SEARCH_BLOCK = 200  # Every candidate is whitened, so the search has a small process.
 _SPLITS_PER_TERM = 3
 _ROUNDS_TO_FILL = 5
+_ROUNDS_WITH_NEW_LEADERS = (2, 4, 6)
 _LEAST_PROGRESS = 0.95  # Another round follows one that cuts the variance to this.
 _MOST_LINK_SPLITS = 4000
 _MOST_COVARIANCES = 60_000_000
@@ -71,23 +72,28 @@ class Part:
 
     def tune(self) -> Covariance:
         """Players start as relevant as their slopes are large."""
-        signs, tuning = Sides.of(self.training.coalitions).signs, slice(min(self._effort.tuning, self.seen))
-        slopes = np.abs(
-            np.linalg.solve(signs.T @ signs + 0.1 * np.eye(signs.shape[1]), self.training.part(ODD) @ signs)
-        )
+        slopes, tuning = self._odd_slopes, slice(min(self._effort.tuning, self.seen))
         sides, values = Sides.of(self.training.coalitions[tuning]), self.values[tuning]
         return tuned_covariance(sides, values / _spread(values), self.parity, slopes / (slopes.mean() or 1) + 0.1)
 
-    def fit(self, covariance: Covariance, seeks_link: bool, suggested: Terms | None = None) -> Fit:
-        """With terms that suited a like sample, the search is short."""
-        regression = _Regression(self, covariance, _SEARCH_BLOCK)
+    @cached_property
+    def _odd_slopes(self) -> np.ndarray:
+        return _slope_sizes(self.training.coalitions, self.training.part(ODD))
+
+    def fit(self, covariance: Covariance, seeks_link: bool, suggested: Surrogate | None = None) -> Fit:
+        """With the terms of a surrogate that suited a like sample, the search is short."""
+        leading = _leading_players(self._odd_slopes) if suggested is None else suggested.leading
+        regression = _Regression(self, covariance, _SEARCH_BLOCK, leading)
         if seeks_link and looks_like_a_link(self.training.take(slice(self.seen))):
             regression.try_link(self._link_on(self.seen))
         most, rounds = min(self._effort.terms, self.count // _SPLITS_PER_TERM), self._effort.rounds
         if suggested is not None:
-            regression.offer(suggested)
-            rounds = 2 if suggested.total else 0
-        for _ in range(rounds):
+            regression.offer(suggested.terms)
+            rounds = 2 if suggested.terms.total else 0
+        changes_leaders = suggested is None and self.parity == ODD and self._odd_slopes.size > MOST_PLAYERS
+        for number in range(rounds):
+            if changes_leaders and number in _ROUNDS_WITH_NEW_LEADERS:
+                regression = regression.with_new_leaders()
             if not regression.search(most, most // _ROUNDS_TO_FILL):
                 break
         if min(self.count, self._effort.block) > _SEARCH_BLOCK and not regression.selection.is_exact:
@@ -119,19 +125,34 @@ class Part:
 class _Regression:
     """A part's training splits, on a process, perhaps a link, and a selection of terms."""
 
-    def __init__(self, part: Part, covariance: Covariance, block: int, link: Link | None = None) -> None:
+    def __init__(
+        self, part: Part, covariance: Covariance, block: int, leading: np.ndarray, link: Link | None = None
+    ) -> None:
         self._part, self._coalitions, self.link = part, part.training.coalitions, link
         self.process = Process(covariance, self._coalitions, block)
-        self._leading = np.argsort(-covariance.relevances, kind="stable")[:MOST_PLAYERS]
+        self._leading = leading
         self._masks = coalitions_to_masks(self._coalitions[:, self._leading])
         self._target = self.process.whiten(part.values[: part.count, None])[:, 0]
         self.selection = self._without_terms(link)
 
     def with_block(self, block: int) -> "_Regression":
         """A larger process, which may leave some terms with nothing to add."""
-        larger = _Regression(self._part, self.process.covariance, block, self.link)
+        larger = _Regression(self._part, self.process.covariance, block, self._leading, self.link)
         larger.offer(self.selection.terms)
         return larger
+
+    def with_new_leaders(self) -> "_Regression":
+        """With the terms taken out, the slopes are less noisy, and show the players that were wrongly left out."""
+        terms, seen, bits = self.selection.terms, slice(self._part.seen), 1 << np.arange(self._leading.size)
+        effects = terms.columns(self._masks[seen], ODD) * self.selection.coefficients[: terms.total]
+        squares = _slope_sizes(self._coalitions[seen], self._part.values[seen] - effects.sum(axis=1)) ** 2
+        squares[self._leading] += np.mean(effects**2, axis=0) @ (terms.members[:, None] & bits != 0)
+        chosen, leading = _leading_players(squares), self._leading.copy()
+        leaves = ~np.isin(leading, chosen)
+        leading[leaves] = np.setdiff1d(chosen, leading)  # The others keep their bits, and so their terms.
+        changed = _Regression(self._part, self.process.covariance, self.process.block, leading, self.link)
+        changed.offer(terms.take(terms.members & bits[leaves].sum() == 0))
+        return changed
 
     def try_link(self, link: Link) -> None:
         selection = self._without_terms(link)
@@ -189,6 +210,15 @@ class _Regression:
         if link is None:
             return NO_TERMS.columns(self._masks, self._part.parity)
         return self.process.whiten(link.part(self._coalitions, self._part.parity)[:, None])
+
+
+def _slope_sizes(coalitions: np.ndarray, odd_values: np.ndarray) -> np.ndarray:
+    signs = Sides.of(coalitions).signs
+    return np.abs(np.linalg.solve(signs.T @ signs + 0.1 * np.eye(signs.shape[1]), odd_values @ signs))
+
+
+def _leading_players(importances: np.ndarray) -> np.ndarray:
+    return np.argsort(-importances, kind="stable")[:MOST_PLAYERS]
 
 
 def _spread(values: np.ndarray) -> float:

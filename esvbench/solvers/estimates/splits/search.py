@@ -14,7 +14,7 @@ from esvbench.solvers.estimates.splits.terms import NO_TERMS, Terms
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 
-MOST_PLAYERS = 48  # Terms are sought among this many of the most relevant.
+MOST_PLAYERS = 62  # Terms are bitmasks, so they are sought among this many *leading* players.
 _MOST_PARENTS = 64
 _CLIMBS = 6
 _SMALLEST_RULE = 3
