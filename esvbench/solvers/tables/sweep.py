@@ -9,27 +9,29 @@ Three sizes of piece keep the processor busy:
 - A *row* is 4 vectors, held in registers. It adds one finished row per absent higher player, then
   solves its own vectors. Rows go in descending order, so the nearest neighbours are still in cache.
   Far ones come from main memory, and are prefetched past the cache so that they do not evict the near.
-- A *block* is a run of rows given to one thread. Blocks whose high bits have equal popcount do not
-  read each other, so each such level runs in parallel.
+- A *block* is a run of rows given to one thread. The threads work on blocks close to each other, so that
+  what one has finished is still in the shared cache when another needs it. Main memory sets the pace.
 
 Every sum has a fixed order, so the result is the same to the last bit for any number of threads.
 """
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from esvbench.games.tables import player_count, with_null_players
+from esvbench.games.tables import with_null_players
 from esvbench.system.jit import inline, kernel
 from esvbench.system.memory import empty_table
 from esvbench.system.simd import LANES, flip, load, popcount, prefetch_once, store
 from esvbench.system.threads import BLOCK, over_blocks, run_stages
 
 _ROW = 4 * LANES
-_FAR = 1 << 19
-_AHEAD = 3 * _ROW
+_FAR = 1 << 21
+_CACHED_TABLE = 1 << 19
+_AHEAD = 12 * _ROW
 _SMALLEST_BLOCK = 1 << 16
-_BLOCKS_PER_THREAD = 16  # The first and last levels are narrow; many blocks make that negligible.
+_BLOCKS_PER_THREAD = 16  # The first and last stages are narrow; many blocks make that negligible.
 
 
 def _vector_maps() -> np.ndarray:
@@ -59,15 +61,28 @@ def sweep(table: np.ndarray, threads: int = 1, in_place: bool = False) -> np.nda
         return values
 
     wanted_blocks = 1 << (_BLOCKS_PER_THREAD * threads - 1).bit_length()
-    block = max(_SMALLEST_BLOCK, min(2 * BLOCK, table.size // wanted_blocks))
-    starts = np.arange(0, table.size, block)[::-1]
-    levels = [starts[np.bitwise_count(starts) == level].tolist() for level in range(player_count(starts) + 1)]
+    block = max(_SMALLEST_BLOCK, min(BLOCK, table.size // wanted_blocks))
     run_stages(
         lambda start: _solve_block(table, values, in_place, _VECTOR_MAPS, start, start + block),
-        reversed(levels),
+        _stages(table.size, block, threads),
         threads,
     )
     return values
+
+
+def _stages(size: int, block: int, threads: int) -> list[list[int]]:
+    """The starts of blocks that do not read each other, in an order that solves every superset first.
+
+    Neighbouring blocks form bands. In a band, a block waits one stage for each absent player, and each band
+    starts one stage after the last. A stage thus has as many blocks as a band.
+    """
+    divides_evenly = threads.bit_count() == 1
+    band = threads if divides_evenly else 4 << threads.bit_length()
+    stages = defaultdict(list)
+    for rank, start in enumerate(reversed(range(0, size, block))):
+        earlier_bands, absent = divmod(rank, band)
+        stages[earlier_bands + absent.bit_count()].append(start)
+    return [stages[stage] for stage in sorted(stages)]
 
 
 @inline
@@ -124,7 +139,7 @@ def _solve_block(
         else:
             a, b = _minus_complement(table, at), _minus_complement(table, at + 4)
             c, d = _minus_complement(table, at + 8), _minus_complement(table, at + 12)
-            if table.size > _FAR:
+            if table.size > _CACHED_TABLE:
                 _prefetch_row(table, at - _AHEAD)
                 _prefetch_row(table, absent_bits + _AHEAD)
         row = _add_larger((a, b, c, d), values, at, absent_bits & -_FAR, True)
