@@ -7,7 +7,9 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 reproduce: $(VENV)/installed
 	$(BIN)/esvbench reproduce
 
-bench: $(VENV)/installed-peers $(VENV)/installed-tree-peers
+# Each time, since a comparison counts only against the newest releases that this Python can install.
+bench: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --upgrade --upgrade-strategy eager --editable ".[peers,tree-peers]"
 	$(BIN)/esvbench run-peers
 	$(BIN)/esvbench plot
 

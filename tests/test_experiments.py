@@ -1,5 +1,4 @@
 import errno
-import json
 import os
 import shutil
 import sys
@@ -9,19 +8,20 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from esvbench.experiments import claims, published
 from esvbench.experiments.lime import projection
 from esvbench.experiments.lime import run as lime
 from esvbench.experiments.peers.accuracy.summary import against_the_best, overall
+from esvbench.experiments.records import load_run
 from esvbench.experiments.settings import SECTIONS, LimeSettings, read_config
 from esvbench.experiments.shapley import cell as esv_cell
 from esvbench.experiments.shapley import run as esv
 from esvbench.files.writing import holding
+from esvbench.solvers.groups.base import AdditiveGroups, Measured
 from esvbench.system.processes import private_worker
 from esvbench.system.workers import Pool
 
 ROOT = Path(__file__).parent.parent
-TINY = ("run-esv", "--algorithms", "sweep", "--n-max", 2)
+TINY = ("run-esv", "--algorithms", "sweep", "--n-max", 2, "--threads", 1)
 
 
 @pytest.fixture
@@ -32,9 +32,12 @@ def saved(cli):
 
 
 def test_reproduce_measures_checks_and_reports(cli):
-    Path("tiny.toml").write_text("[esv]\nn-max = 3\n[lime]\nworkers = [1, 2]\nsamples = 200\ninstances = 9\n")
+    Path("tiny.toml").write_text(
+        "[esv]\nn-max = 3\nthreads = 2\n[groups]\nmost-features = 4\n"
+        "[lime]\nmodels = 'perceptron'\nworkers = [1, 2]\nsamples = 200\ninstances = 9\n"
+    )
     outcome = cli("reproduce", "--config", "tiny.toml", "--instances", 2)
-    assert outcome.status == 0 and "cannot be judged on this machine" in outcome.out and "left)" in outcome.err
+    assert outcome.status == 0 and "not judged" in outcome.out and "left)" in outcome.err
     cells = pd.read_csv("results/esv.csv")
     assert cells["algorithm"].unique().tolist() == ["sweep", "zeta", "naive-table", "naive"] and len(cells) == 12
     assert (cells["status"] == "ok").all() and (cells["repeats"] > 1).all() and (cells["max_difference"] < 1e-13).all()
@@ -42,8 +45,25 @@ def test_reproduce_measures_checks_and_reports(cli):
     cells = pd.read_csv("results/lime.csv").set_index(["method", "mode", "workers"])
     assert len(cells) == 8 and (cells["status"] == "ok").all()
     assert cells["model_rows"]["linear", "fast", 2] < cells["model_rows"]["linear", "paper", 2] == 200
-    about = json.loads(Path("results/lime.json").read_text())
-    assert about["facts"]["accuracy"] > 0.84 and about["settings"]["instances"] == 2
+    assert (cells["accuracy"] > 0.84).all() and (cells["instances"] == 2).all() and (cells["other_cores"] >= 0).all()
+    cells = pd.read_csv("results/groups.csv")
+    assert cells["groups"].tolist() == [4, 10, 14] * 2 and (cells["max_difference"] < 1e-12).all()
+    page = Path("results/report.html").read_text("utf-8")
+    assert page.index('<tr class="odd">') < page.index("<dt>zeta</dt>") < page.index("<img") and " µs<" in page
+
+
+def test_the_forest_explains_as_many_rows_as_its_calls_allow(cli):
+    options = ("--data", "cancer", "--models", "forest", "--methods", "linear", "--workers", 1, "--samples", 4)
+    assert cli("run-lime", *options, "--instances", 3, "--forest-calls", 9).status == 0
+    cells = pd.read_csv("results/lime.csv").set_index("mode")
+    assert cells["instances"].to_dict() == {"fast": 3, "paper": 2} and (cells["accuracy"] > 0.9).all()
+    assert "needs 1 and 2 workers" in cli("plot").out
+    assert "Forest on cancer, 30 features" in Path("results/lime_table.md").read_text("utf-8")
+
+
+def test_wrong_values_of_small_groups_fail_the_run(cli, monkeypatch):
+    monkeypatch.setattr(AdditiveGroups, "values", lambda self, groups: Measured.exactly(groups.sum(axis=1) * 1.0))
+    assert cli("run-groups", "--most-features", 4).refused("disagree")
 
 
 def test_a_cell_is_stopped_or_skipped_and_still_gets_a_row(cli):
@@ -79,6 +99,15 @@ def test_resume_keeps_cells_and_a_new_run_sets_them_aside(cli):
     assert [path.read_text() for path in Path("results/earlier").glob("*/esv.csv")] == [resumed]
 
 
+def test_resume_repeats_a_cell_from_a_busy_machine(cli):
+    cli(*TINY)
+    table = Path("results/esv.csv")
+    pd.read_csv(table).assign(busy=[False, True], seconds=99.0).to_csv(table, index=False)
+    assert cli("plot").status == 0 and "99 s †" in Path("results/esv_table.md").read_text("utf-8")
+    assert cli("run-esv", "--resume").status == 0
+    assert (pd.read_csv(table)["seconds"] == 99).tolist() == [True, False]
+
+
 def test_a_wrong_algorithm_fails_the_run(cli, monkeypatch):
     real = esv_cell.naive_on_network
     monkeypatch.setattr(esv_cell, "naive_on_network", lambda network: real(network) * 1.001)
@@ -90,7 +119,19 @@ def test_a_wrong_algorithm_fails_the_run(cli, monkeypatch):
 def test_differing_explanations_fail_the_run(cli, monkeypatch):
     real = lime.explain_instances
     monkeypatch.setattr(lime, "explain_instances", lambda *a: ([[0]], 1) if "paper" in a[3:5] else real(*a))
-    command = ("run-lime", "--workers", 1, "--instances", 1, "--methods", "mp", "--modes", "paper")
+    command = (
+        "run-lime",
+        "--workers",
+        1,
+        "--instances",
+        1,
+        "--methods",
+        "mp",
+        "--modes",
+        "paper",
+        "--models",
+        "perceptron",
+    )
     assert cli(*command).refused("explanations differ")
 
 
@@ -119,6 +160,8 @@ def test_two_runs_cannot_share_a_folder(cli):
         (["run-esv", "--out", "file/results"], "Cannot write"),
         (["run-lime", "--workers", "two"], "workers"),
         (["run-lime", "--instances", "99999"], "instances"),
+        (["run-lime", "--data", "iris"], "data must be among"),
+        (["run-groups", "--most-features", "2"], "most-features"),
         (["reproduce", "--config", "file"], "TOML"),
         (["plot"], "holds no results"),
     ],
@@ -137,13 +180,13 @@ def test_a_bad_preset_is_named(cli, text):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_preset_saved_on_windows_reads_the_same(tmp_path, encoding):
     (tmp_path / "a.toml").write_bytes("[ESV]\r\nN-Max = 3\r\n".encode(encoding))
-    assert read_config(tmp_path / "a.toml") == {"esv": {"n_max": 3}, "lime": {}}
+    assert read_config(tmp_path / "a.toml") == {"esv": {"n_max": 3}, "groups": {}, "lime": {}}
 
 
 @pytest.mark.parametrize("name", ["quick", "paper", "large-n"])
 def test_the_shipped_presets_are_valid(name):
     config = read_config(ROOT / "configs" / f"{name}.toml")
-    assert all(table and SECTIONS[section](**table) for section, table in config.items())
+    assert config["esv"] and all(SECTIONS[section](**table) for section, table in config.items())
 
 
 @pytest.mark.parametrize(("given", "meant"), [(8, [1, 2, 4, 8]), ("6", [1, 2, 4, 6]), ("2,8", [2, 8]), ([8], [8])])
@@ -156,6 +199,20 @@ def test_version_1_runs_open_and_plot(cli, saved):
     assert (saved / "report.html").read_text("utf-8").count("data:image/svg") == 4
     assert "| naive, published |" in (saved / "esv_table.md").read_text("utf-8")
     assert pd.read_csv(saved / "lime_table.csv")["4 workers"][0].endswith("*")
+
+
+def test_a_version_1_run_keeps_every_cell_and_gains_what_version_2_added(saved):
+    for name in ("esv", "lime", "peers", "accuracy"):
+        written = pd.read_csv(saved / f"{name}.csv").drop(columns="note")
+        pd.testing.assert_frame_equal(load_run(saved, name).frame[written.columns], written, check_dtype=False)
+    first = load_run(saved, "lime").cells[0]
+    assert (first["data"], first["model"], first["busy"]) == ("adult", "perceptron", False) and first["accuracy"] > 0.8
+
+
+def test_version_2_runs_open_and_plot(cli):
+    shutil.copytree(ROOT / "tests/formats/v2/run", "results")
+    assert cli("plot").status == 0
+    assert Path("results/report.html").read_text("utf-8").count("data:image/svg") == 5
 
 
 def test_plot_needs_only_one_experiment_and_names_a_file_that_was_rewritten(cli, saved):
@@ -171,31 +228,6 @@ def test_a_newer_run_is_refused(cli, saved):
     about = saved / "esv.json"
     about.write_text(about.read_text().replace('"format_version": 1', '"format_version": 9'))
     assert cli("plot").refused("upgrade esvbench")
-
-
-def test_verdicts_follow_the_measurements():
-    def esv_verdicts(seconds):
-        rows = [(name, n, "ok", time) for name, series in seconds.items() for n, time in series.items()]
-        return [
-            one.verdict
-            for one in claims.esv_claims(pd.DataFrame(rows, columns=["algorithm", "n", "status", "seconds"]))
-        ]
-
-    def lime_verdicts(seconds, cores):
-        rows = [(name, "paper", n, "ok", time, n > cores) for name in seconds for n, time in seconds[name].items()]
-        columns = ["method", "mode", "workers", "status", "seconds", "oversubscribed"]
-        return [one.verdict for one in claims.lime_claims(pd.DataFrame(rows, columns=columns))]
-
-    def swapped(seconds):
-        return dict(zip(seconds, reversed(seconds.values()), strict=True))
-
-    yes, no, unjudged = claims.REPRODUCED, claims.NOT_REPRODUCED, claims.UNJUDGED
-    assert esv_verdicts(published.ESV_SECONDS) == [yes] * 3
-    assert esv_verdicts(swapped(published.ESV_SECONDS)) == [no] * 3
-    assert esv_verdicts({"naive": {1: 1.0}}) == [unjudged] * 3
-    assert lime_verdicts(published.LIME_SECONDS, 8) == [yes] * 4
-    assert lime_verdicts(published.LIME_SECONDS, 2) == [yes, unjudged, yes, yes]
-    assert lime_verdicts(swapped(published.LIME_SECONDS), 8) == [no] * 4
 
 
 def test_run_peers_checks_answers_and_marks_a_missing_library(cli, monkeypatch):

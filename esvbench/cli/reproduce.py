@@ -8,7 +8,7 @@ import click
 
 from esvbench.cli import options, plot
 
-_TIMEOUT = 100.0  # Room for naive at the paper's n = 18, but not at n = 19.
+_TIMEOUT = 50.0  # Room for naive at the paper's n = 18, but not at n = 19.
 
 
 @click.command("reproduce")
@@ -19,25 +19,29 @@ _TIMEOUT = 100.0  # Room for naive at the paper's n = 18, but not at n = 19.
 @options.run
 @click.pass_context
 def command(context: click.Context, out: Path, resume: bool, config: Path | None, **given: Any) -> None:
-    """Reproduce both papers: run-esv, run-lime, then plot.
+    """Reproduce both papers: run-esv, run-groups, run-lime, then plot.
 
     \b
     Examples:
       esvbench reproduce
-      esvbench reproduce --n-max 14 --instances 5 --out first-look
+      esvbench reproduce --n-max 14 --instances 5 --models perceptron --out first-look
     """
     from esvbench.cli.running import follow, settle
+    from esvbench.experiments.groups.run import run_groups
     from esvbench.experiments.lime.run import run_lime
     from esvbench.experiments.records import start_run
     from esvbench.experiments.shapley.run import run_esv
     from esvbench.files.writing import holding
 
     esv = settle("esv", out, resume, config, given, timeout=_TIMEOUT)
+    groups = settle("groups", out, resume, config, given)
     lime = settle("lime", out, resume, config, given)
     with holding(out):
-        # Both start now, so that a later --resume finds both, and a refusal comes before the long wait.
+        # All start now, so that a later --resume finds them, and a refusal comes before the long wait.
         esv_run = start_run(out, "esv", asdict(esv), resume)
+        groups_run = start_run(out, "groups", asdict(groups), resume)
         lime_run = start_run(out, "lime", asdict(lime) | {"on_cluster": False}, resume)
         follow(esv_run, run_esv(esv_run, esv))
+        follow(groups_run, run_groups(groups_run, groups))
         follow(lime_run, run_lime(lime_run, lime))
         context.invoke(plot.command, out=out)

@@ -14,7 +14,7 @@ from esvbench.cli import options
 @click.option("--n-min", type=int, help="Fewest players.  [default: 1]")
 @options.n_max
 @click.option("--timeout", type=float, help="Seconds after which a cell is stopped.  [default: 3600]")
-@click.option("--threads", metavar="N|LIST", help="Threads for sweep.  [default: all cores]")
+@click.option("--threads", metavar="N|LIST", help="Threads for sweep.  [default: 1, and all cores]")
 @click.option("--hidden", type=int, help="The network's hidden units.  [default: 100]")
 @options.seed
 @options.run

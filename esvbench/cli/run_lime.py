@@ -11,6 +11,12 @@ from esvbench.cli import options
 
 @click.command("run-lime")
 @options.lime_size
+@click.option("--data", metavar="LIST", help="Of adult, cancer and digits: 12, 30 and 64 features.  [default: adult]")
+@click.option(
+    "--forest-calls",
+    type=int,
+    help="Calls in a paper-mode cell of the forest; it explains at least one row.  [default: 1000]",
+)
 @click.option("--methods", metavar="LIST", help="Of linear and mp.  [default: both]")
 @click.option("--modes", metavar="LIST", help="Of paper and fast.  [default: both]")
 @click.option("--samples", type=int, help="Linear-LIME's N.  [default: 4000]")
@@ -25,6 +31,7 @@ def command(out: Path, resume: bool, config: Path | None, scheduler: str | None,
     Examples:
       esvbench run-lime --workers 8
       esvbench run-lime --workers 1,2 --modes fast --instances 2000
+      esvbench run-lime --data adult,cancer,digits --methods mp
     """
     from esvbench.cli.running import follow, settle
     from esvbench.experiments.lime.run import run_lime

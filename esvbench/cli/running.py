@@ -10,6 +10,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from esvbench.cli import options
 from esvbench.errors import EsvbenchError
+from esvbench.experiments.presenting import duration
 from esvbench.experiments.records import COLUMNS, Run, Steps, saved_settings
 from esvbench.experiments.report import summarise
 from esvbench.experiments.settings import SECTIONS, read_config
@@ -32,8 +33,9 @@ def follow(run: Run, steps: Steps) -> None:
         for cell in run.cells[told:]:
             name = " ".join(f"{key}={cell[key]}" for key in COLUMNS[run.name][0])
             outcome = (
-                f"{cell['seconds']:.4g} s" if cell["status"] == "ok" else f"{cell['status']} {cell.get('note', '')}"
+                duration(cell["seconds"]) if cell["status"] == "ok" else f"{cell['status']} {cell.get('note', '')}"
             )
+            outcome += ", but the machine was busy" * bool(cell.get("busy"))
             console.print(f"{name}: {outcome}{left}", markup=False, highlight=False, soft_wrap=True)
         told = len(run.cells)
 
@@ -48,7 +50,7 @@ def follow(run: Run, steps: Steps) -> None:
             live.update(task, description=name + left)
         left = ""
         tell_finished()
-    options.show([summarise(run)])
+    options.show(summarise(run))
     options.tell(f"Saved {run.folder / run.name}.csv")
     if failed := sum(cell["status"] in ("failed", "mismatch") for cell in run.cells):
         raise EsvbenchError(f"{failed} of the cells failed; their notes say why, and --resume tries them again.")

@@ -1,9 +1,8 @@
-"""The UCI Adult data, and the models that the experiments and the demo train on it."""
+"""The UCI Adult data, and the demo's model of it."""
 
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 _COLUMNS = (
@@ -20,7 +19,6 @@ _COLUMNS = (
     ),
 )
 NUMERIC = ["age", "capital-gain", "capital-loss", "hours-per-week"]
-_MOSTLY_ZERO = ("capital-gain", "capital-loss")
 _DEMO_BACKGROUND_ROWS = 100
 
 
@@ -36,43 +34,6 @@ def load_adult(part: str) -> tuple[pd.DataFrame, pd.Series]:
             keep_default_na=False,
         )
     return frame.drop(columns=["fnlwgt", "education-num", "income"]), frame["income"].str.rstrip(".")
-
-
-class PaperModel(NamedTuple):
-    """The LIME paper's setting: a perceptron on one-hot blocks, one block per feature."""
-
-    classifier: Any
-    test_rows: np.ndarray
-    owners: np.ndarray  # Each one-hot column's feature.
-    accuracy: float
-
-    @property
-    def players(self) -> int:
-        return int(self.owners[-1]) + 1
-
-    def probabilities(self, instances: Any, coalitions: np.ndarray) -> np.ndarray:
-        """One model call. An absent feature's block is all zeros."""
-        return self.classifier.predict_proba(self.test_rows[instances] * coalitions[:, self.owners])
-
-
-def train_paper_model(seed: int) -> PaperModel:
-    from sklearn.neural_network import MLPClassifier
-    from sklearn.preprocessing import OneHotEncoder
-
-    (train, labels), (test, test_labels) = load_adult("data"), load_adult("test")
-    for name in NUMERIC:
-        values = train[name].to_numpy()
-        if name in _MOSTLY_ZERO:
-            edges = np.r_[0, np.quantile(values[values > 0], [1 / 3, 2 / 3])]
-        else:
-            edges = np.unique(np.quantile(values, [0.25, 0.5, 0.75]))
-        train[name], test[name] = np.searchsorted(edges, values), np.searchsorted(edges, test[name])
-    encoder = OneHotEncoder(sparse_output=False, handle_unknown="ignore").fit(train)
-    classifier = MLPClassifier((100,), early_stopping=True, n_iter_no_change=4, random_state=seed)
-    classifier.fit(encoder.transform(train), (labels == ">50K").to_numpy(int))
-    rows = encoder.transform(test)
-    owners = np.repeat(np.arange(train.shape[1]), [len(known) for known in encoder.categories_])
-    return PaperModel(classifier, rows, owners, float(classifier.score(rows, (test_labels == ">50K").to_numpy(int))))
 
 
 def demo_model() -> tuple[Any, pd.DataFrame, pd.DataFrame]:

@@ -1,4 +1,4 @@
-"""The papers' published times, in seconds. They were measured on other hardware."""
+"""What the papers print: worked examples, and times in seconds that were measured on other hardware."""
 
 ESV_SOURCE = "Oizumi and Arimura (DEIM 2020), Table 4: clang -O3 on an Intel Core i5-7360U"
 ESV_SECONDS = {
@@ -18,3 +18,21 @@ LIME_SECONDS = {
     "mp": {1: 0.721, 2: 0.710, 4: 0.730, 8: 0.716},
 }
 LIME_NAMES = {"linear": "Linear-LIME", "mp": "MP-LIME"}
+
+Terms = dict[str, int]  # A sum of a game's values: each coalition's members, with its coefficient.
+_LAST_ALONE, _LAST_TOGETHER = {"123": 1, "23": -1}, {"123": 1, "3": -1}
+# The Shapley paper's Tables 1 and 2 as printed: by group, what it adds in each order of arrival.
+MARGINAL_TABLES: dict[str, dict[str, Terms]] = {
+    "1": {
+        "123": {}, "132": {}, "213": {"12": 1, "2": -1}, "231": _LAST_ALONE, "312": {"13": 1, "3": -1},
+        "321": _LAST_ALONE,
+    },
+    "12": {"123": {}, "132": {}, "213": {}, "231": {}, "312": _LAST_TOGETHER, "321": _LAST_TOGETHER},
+}  # fmt: skip
+# Its Table 3: by coalition, the sum after 0, 1 and 2 players' stages.
+ZETA_TABLE: dict[str, list[Terms]] = {
+    "": [{"": 1}, {"": 1, "1": 1}, {"": 1, "1": 1, "2": 1, "12": 2}],
+    "1": [{"1": 1}, {"1": 1}, {"1": 1, "12": 1}],
+    "2": [{"2": 1}, {"2": 1, "12": 1}, {"2": 1, "12": 1}],
+    "12": [{"12": 1}] * 3,
+}

@@ -23,15 +23,24 @@ from esvbench.version import __version__
 
 FORMAT = Format("esvbench run", version=2)
 OURS = "esvbench"  # Among the libraries.
+_TIMING, _LOAD = ["seconds", "spread", "repeats"], ["other_cores", "busy"]
 # The columns that name a cell, then those that it measures.
 COLUMNS = {
-    "esv": (
-        ["algorithm", "n", "threads"],
-        ["seconds", "spread", "repeats", "network_share", "peak_bytes", "max_difference"],
-    ),
+    "esv": (["algorithm", "n", "threads"], [*_TIMING, "network_share", "peak_bytes", "max_difference", *_LOAD]),
+    "groups": (["model", "n", "k"], [*_TIMING, "groups", "max_difference", *_LOAD]),
     "lime": (
-        ["method", "mode", "workers"],
-        ["seconds", "spread", "repeats", "model_rows", "oversubscribed", "projected_seconds", "max_difference"],
+        ["data", "model", "method", "mode", "workers"],
+        [
+            *_TIMING,
+            "instances",
+            "model_rows",
+            "call_seconds",
+            "accuracy",
+            "oversubscribed",
+            "projected_seconds",
+            "max_difference",
+            *_LOAD,
+        ],
     ),
     "peers": (
         ["work", "peer"],
@@ -42,26 +51,22 @@ COLUMNS = {
         ["held_out", "seconds", "repeats", "model_rows", "squared_error", "coverage"],
     ),
 }
-_ADDED_IN_VERSION_2 = {
-    "projected_seconds": math.nan,
-    "quantity": "Shapley values",
-    "held_out": False,
-    "repeats": math.nan,
-}
 _TEXT_COLUMNS = {
-    "algorithm",
-    "method",
-    "mode",
-    "work",
-    "peer",
-    "game",
-    "quantity",
-    "library",
-    "status",
-    "note",
+    *("algorithm", "data", "model", "method", "mode", "work", "peer", "game", "quantity", "library", "status", "note")
 }
-_WHOLE_COLUMNS = {"n", "threads", "workers", "budget", "repeats", "peak_bytes", "peer_peak_bytes"}
-_AS_WRITTEN = {"n", "threads", "workers", "budget", "oversubscribed", "held_out"}
+_WHOLE_COLUMNS = {
+    "n",
+    "k",
+    "threads",
+    "workers",
+    "budget",
+    "repeats",
+    "instances",
+    "groups",
+    "peak_bytes",
+    "peer_peak_bytes",
+}
+_AS_WRITTEN = {"n", "k", "threads", "workers", "budget", "oversubscribed", "held_out", "busy"}
 _LIBRARIES = (
     "numpy",
     "numba",
@@ -83,8 +88,10 @@ _REDONE = ("failed", "mismatch", "not installed")
 Steps = Generator[tuple[str, float | None], None, None]
 
 
-def threads_text(threads: int) -> str:
-    return f"{threads} thread{'s' * int(threads > 1)}"
+def measured(cells: pd.DataFrame, index: str, **wanted: object) -> pd.DataFrame:
+    """The cells that have a time and the wanted values, in the order of one of their columns."""
+    chosen = cells[(cells[list(wanted)] == pd.Series(wanted)).all(axis=1) & (cells["status"] == "ok")]
+    return chosen.set_index(index).sort_index()
 
 
 def describe_machine() -> dict[str, Any]:
@@ -125,8 +132,11 @@ class Run:
         return next((cell for cell in self.cells if tuple(cell[name] for name in names) == key), None)
 
     def add(self, cell: dict[str, Any]) -> None:
-        """Save a finished cell. The file is replaced whole, so a kill never leaves half a line."""
-        self.cells.append(cell if cell["status"] == "ok" else cell | {"seconds": None})
+        self.cells.append({"busy": False} | cell | ({} if cell["status"] == "ok" else {"seconds": None}))
+        self.save_cells()
+
+    def save_cells(self) -> None:
+        """The file is replaced whole, so a kill never leaves half a line."""
         frame = self.frame
         write_csv(self.folder / f"{self.name}.csv", frame.astype(dict.fromkeys(_WHOLE_COLUMNS & {*frame}, "Int64")))
 
@@ -140,22 +150,35 @@ def load_run(folder: Path, name: str) -> Run | None:
     table, description = folder / f"{name}.csv", folder / f"{name}.json"
     if not table.exists() and not description.exists():
         return None
-    about = read_document(description, FORMAT).content
+    version, about = read_document(description, FORMAT)
     with reading(description, "a run's description"):
         run = Run(folder, name, {key: dict(about[key]) for key in ("machine", "versions", "settings", "facts")})
         run.about["started"] = about["started"]
     if table.exists():
         keys, measures = COLUMNS[name]
         columns = [*keys, "status", *measures, "note"]
-        types = {column: str if column in _TEXT_COLUMNS else float for column in columns if column not in _AS_WRITTEN}
+        texts = [column for column in columns if column in _TEXT_COLUMNS]
+        numbers = [column for column in columns if column not in _TEXT_COLUMNS | _AS_WRITTEN]
         with reading(table, "a run's cells"):
-            frame = pd.read_csv(table, dtype=types, float_precision="round_trip")
-            frame = frame.assign(**{name: frame.get(name, then) for name, then in _ADDED_IN_VERSION_2.items()})[columns]
+            frame = pd.read_csv(table, dtype=dict.fromkeys(texts + numbers, str))
+            frame = (_from_version_1(frame, run) if version == 1 else frame)[columns]
+            frame = frame.astype(dict.fromkeys(numbers, float))  # Unlike pandas' parser, this keeps the last digit.
         unmeasured = (frame["status"] == "ok") & ~(frame["seconds"] > 0)
         if (broken := frame[[*keys, "status"]].isna().any(axis=1) | unmeasured | frame.duplicated(keys)).any():
             raise InputError(f"{table}: cell {broken.argmax() + 1} is incomplete or repeats an earlier one.")
         run.cells = frame.to_dict("records")
     return run
+
+
+def _from_version_1(cells: pd.DataFrame, run: Run) -> pd.DataFrame:
+    """With the columns that version 2 added. Its LIME had one model, on one data set."""
+    unknown = dict.fromkeys(["repeats", "call_seconds", "projected_seconds", "other_cores"], math.nan)
+    added = unknown | {"busy": False, "quantity": "Shapley values", "held_out": False}
+    if run.name == "lime":
+        run.about["settings"] |= {"data": ["adult"], "models": ["perceptron"]}
+        added |= {"data": "adult", "model": "perceptron", "instances": run.about["settings"]["instances"]}
+        added |= {"accuracy": run.about["facts"]["accuracy"]}
+    return cells.assign(**{name: cells.get(name, value) for name, value in added.items()})
 
 
 def saved_settings(folder: Path, name: str) -> dict[str, Any]:
@@ -174,9 +197,10 @@ def start_run(folder: Path, name: str, settings: dict[str, Any], resume: bool) -
                         f"Cannot resume with other {'hardware' if part == 'machine' else part}: {key} was {then} "
                         f"and is now {now[key]}; drop --resume to start a new run."
                     )
-        run.cells = [cell for cell in run.cells if cell["status"] not in _REDONE]
+        run.cells = [cell for cell in run.cells if cell["status"] not in _REDONE and not cell.get("busy")]
         for part, now in about.items():
             run.about[part] |= now
+        run.save_cells()
         run.record_facts()
         return run
     set_aside(folder, name)

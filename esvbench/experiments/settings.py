@@ -15,8 +15,11 @@ from esvbench.system.workers import MOST_WORKERS
 
 ALGORITHMS = ("sweep", "zeta", "naive-table", "naive")  # Cheapest first.
 METHODS, MODES = ("linear", "mp"), ("fast", "paper")
+MODELS = ("perceptron", "forest")
+DATA_FEATURES = {"adult": 12, "cancer": 30, "digits": 64}
 MOST_PLAYERS = 40
 _LONGEST_TIMEOUT = 1e6
+_MOST_FEATURES = 10_000
 _TEST_ROWS = 16_281
 
 
@@ -49,7 +52,7 @@ class EsvSettings:
 
     def __post_init__(self) -> None:
         self.algorithms = _choices("algorithms", self.algorithms, ALGORITHMS)
-        self.threads = _counts("threads", available_cores() if self.threads is None else self.threads)
+        self.threads = _counts("threads", [1, available_cores()] if self.threads is None else self.threads)
         whole_number("n-max", self.n_max, whole_number("n-min", self.n_min, most=MOST_PLAYERS), MOST_PLAYERS)
         whole_number("hidden", self.hidden, most=10_000)
         whole_number("seed", self.seed, 0)
@@ -59,34 +62,48 @@ class EsvSettings:
 
 @dataclass
 class LimeSettings:
+    data: Any = "adult"
+    models: Any = MODELS
     methods: Any = METHODS
     modes: Any = MODES
     workers: Any = 8
     instances: int = 100
+    forest_calls: int = 1000
     samples: int = 4000
     limit: int = 4
     seed: int = 0
 
     def __post_init__(self) -> None:
-        self.methods, self.modes = (
-            _choices("methods", self.methods, METHODS),
-            _choices("modes", self.modes, MODES),
-        )
+        self.data = _choices("data", self.data, list(DATA_FEATURES))
+        self.models = _choices("models", self.models, MODELS)
+        self.methods = _choices("methods", self.methods, METHODS)
+        self.modes = _choices("modes", self.modes, MODES)
         is_list = isinstance(self.workers, list | tuple) or "," in str(self.workers)
         self.workers = _counts("workers", self.workers)
         if not is_list:
             self.workers = sorted({*self.workers, *(1 << power for power in range(self.workers[-1].bit_length()))})
         whole_number("instances", self.instances, most=_TEST_ROWS)
+        whole_number("forest-calls", self.forest_calls)
         whole_number("samples", self.samples, 2)
         whole_number("limit", self.limit)
         whole_number("seed", self.seed, 0, 2**32 - 1)
 
 
-SECTIONS: dict[str, Any] = {"esv": EsvSettings, "lime": LimeSettings}
+@dataclass
+class GroupsSettings:
+    most_features: int = 1000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        whole_number("most-features", self.most_features, 3, _MOST_FEATURES)
+        whole_number("seed", self.seed, 0, 2**32 - 1)
+
+
+SECTIONS: dict[str, Any] = {"esv": EsvSettings, "groups": GroupsSettings, "lime": LimeSettings}
 
 
 def read_config(path: Path | None) -> dict[str, dict[str, Any]]:
-    """The [esv] and [lime] tables of a preset, checked."""
+    """The [esv], [groups] and [lime] tables of a preset, checked."""
     config: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
     if path is None:
         return config
@@ -94,7 +111,7 @@ def read_config(path: Path | None) -> dict[str, dict[str, Any]]:
         tables = tomllib.loads("\n".join(read_text(path).splitlines()))
     for name, table in tables.items():
         if name.lower() not in SECTIONS or not isinstance(table, dict):
-            raise InputError(f"{path} has {name!r} outside an [esv] or [lime] table.")
+            raise InputError(f"{path} has {name!r} outside an [esv], [groups] or [lime] table.")
         known, settings = [field.name for field in fields(SECTIONS[name.lower()])], config[name.lower()]
         for key, value in table.items():
             if (spelled := key.lower().replace("-", "_")) not in known or spelled in settings:

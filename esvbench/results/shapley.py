@@ -22,7 +22,7 @@ from esvbench.solvers.groups.base import (
     interaction_matrices,
     unpadded,
 )
-from esvbench.solvers.groups.listing import groups_of_size
+from esvbench.solvers.groups.listing import check_group_count, groups_of_size
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import Index
 from esvbench.solvers.tables.scales import extended_scale
@@ -93,6 +93,11 @@ class Explanation(Result, ForShap):
         """By bitmask, for a game that was solved exactly."""
         assert isinstance(self._groups, TabulatedGroups)
         return self._groups.every_value()
+
+    def groups_of_size(self, size: int) -> Measured:
+        """The value of each, ordered by last member, then by the one before, and so on."""
+        check_group_count(len(self.features), whole_number("size", size, most=len(self.features)))
+        return self._groups.values(groups_of_size(len(self.features), size))
 
     def listed_groups(self) -> pd.DataFrame:
         """Every group of up to `max_group_size`, with its value and standard error."""

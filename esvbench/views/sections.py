@@ -29,6 +29,7 @@ class Section(NamedTuple):
     table: pd.DataFrame | None = None
     figure: Any = None  # Shown on pages only.
     terms: Mapping[str, str] | None = None  # Names with a line each; also on pages only.
+    tones: Sequence[str] = ()  # For each row of the table, on pages: good, bad, odd or open.
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -81,11 +82,12 @@ def markdown(section: Section) -> str:
     def line(cells: Iterable[str]) -> str:
         return "| " + " | ".join(_MARKDOWN_MARKS.sub(r"\\\1", cell) for cell in cells) + " |"
 
-    assert section.table is not None
-    headings = [heading for heading, _ in _columns(section.table)]
-    table = [line(headings), line("---" for _ in headings), *map(line, _rows(section.table))]
+    tables = []
+    if section.table is not None:
+        headings = [heading for heading, _ in _columns(section.table)]
+        tables = ["\n".join([line(headings), line("---" for _ in headings), *map(line, _rows(section.table))])]
     notes = [_MARKDOWN_MARKS.sub(r"\\\1", printable(note)) for note in section.notes]
-    return "\n\n".join([f"## {section.title}", "\n".join(table), *notes]) + "\n"
+    return "\n\n".join([f"## {section.title}", *tables, *notes]) + "\n"
 
 
 def html(sections: Iterable[Section], page_title: str | None = None) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from esvbench.adapters.classes import HIGHEST_SCORE
-from esvbench.experiments.adult import PaperModel
+from esvbench.experiments.lime.models import PaperModel
 from esvbench.experiments.settings import LimeSettings
 from esvbench.games.base import Games
 from esvbench.games.function import FunctionGames

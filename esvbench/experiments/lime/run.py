@@ -4,16 +4,19 @@ import os
 import socket
 import statistics
 import time
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from esvbench.errors import EsvbenchError, WorkerError
-from esvbench.experiments.adult import PaperModel, train_paper_model
+from esvbench.experiments.lime.models import PaperModel, train_model
 from esvbench.experiments.lime.modes import Outcome, explain_instances
 from esvbench.experiments.lime.projection import ProjectingPool
+from esvbench.experiments.load import LoadWatch
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import LimeSettings
 from esvbench.experiments.timer import Timing, repeat, timed
@@ -22,80 +25,105 @@ from esvbench.system.workers import Pool
 
 TOLERANCE = 1e-9
 _REPEAT_SECONDS = 1.0
+_CALL_TIMING_SECONDS = 0.1
 _WARM_UP_SECONDS = 60
+
+
+class Series(NamedTuple):
+    """The cells that differ only in their workers."""
+
+    data: str
+    model: str
+    method: str
+    mode: str
+
+
+class _Work(NamedTuple):
+    model: PaperModel
+    expected: list[Any]  # The serial fast run's explanation of each instance.
+    serial_seconds: float  # A guess.
+    call_seconds: float
 
 
 def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
     """Measure and save the missing cells."""
-    pending = [
-        (method, mode, workers)
-        for workers in settings.workers
-        for mode in settings.modes
-        for method in settings.methods
-        if not run.find(method, mode, workers)
-    ]
+    choices = product(settings.data, settings.models, settings.methods, settings.modes)
+    all_series = [Series(*choice) for choice in choices]
+    pending = [(own, workers) for workers in settings.workers for own in all_series if not run.find(*own, workers)]
     if not pending:
         return
-    yield "training the model", None
+    yield "training the models", None
     addresses = sorted(client.nthreads()) if client else None
-    cores = len(addresses) if addresses else available_cores()
-    instances = np.arange(settings.instances)
+    cores, watch = len(addresses) if addresses else available_cores(), LoadWatch()
     # The serial baseline gets the same single BLAS thread as each worker.
     with threadpool_limits(1):
-        model = train_paper_model(settings.seed)
-        model = model._replace(test_rows=model.test_rows[: settings.instances].copy())
-        run.record_facts(accuracy=model.accuracy, cores=cores)
-        serial = partial(explain_instances, Pool(1, model), model, settings)
-        expected = {method: serial(method, "fast", instances)[0] for method in settings.methods}
-        kinds = {cell[:2] for cell in pending}
-        costs = {kind: timed(partial(serial, *kind, instances[:1]))[1] * instances.size for kind in kinds}
+        kinds = product(settings.data, settings.models)
+        models = {kind: train_model(*kind, settings.seed, settings.instances) for kind in kinds}
+        run.record_facts(cores=cores)
+        work = {own: _prepare(own, models[own.data, own.model], settings) for own in {own for own, _ in pending}}
 
-        for workers in sorted({cell[2] for cell in pending}):
-            with ProjectingPool(client or workers, model, addresses and addresses[:workers]) as pool:
-                for method, mode, _ in [cell for cell in pending if cell[2] == workers]:
-                    left = sum(costs[cell[:2]] / min(cell[2], cores) + _REPEAT_SECONDS for cell in pending)
-                    yield f"{method} {mode} on {workers} workers", left
-                    cell = {
-                        "method": method,
-                        "mode": mode,
-                        "workers": workers,
-                        "oversubscribed": workers > cores,
-                    }
-                    run.add(cell | _measure(pool, model, settings, method, mode, expected[method]))
-                    pending.remove((method, mode, workers))
-                    if run.cells[-1]["status"] == "mismatch":
-                        raise EsvbenchError(f"{method} explanations differ in {mode} mode on {workers} workers.")
-                pool.stop_workers()
+        for place, (series, workers) in enumerate(pending):
+            left = sum(work[own].serial_seconds / min(count, cores) + _REPEAT_SECONDS for own, count in pending[place:])
+            yield f"{' '.join(series)} on {workers} workers", left
+            with ProjectingPool(client or workers, work[series].model, addresses and addresses[:workers]) as pool:
+                # A cluster's workers are not our children, so their time cannot be told from other work.
+                watched = (lambda measure: measure()) if client else partial(watch.measure, cores=workers)
+                outcome = _warm_and_measure(pool, settings, series, work[series], watched)
+                if all(count != workers for _, count in pending[place + 1 :]):
+                    pool.stop_workers()
+            run.add(series._asdict() | {"workers": workers, "oversubscribed": workers > cores} | outcome)
+            if outcome["status"] == "mismatch":
+                raise EsvbenchError(f"{series.method} explanations differ in {series.mode} mode on {workers} workers.")
 
 
-def _measure(
-    pool: ProjectingPool, model: PaperModel, settings: LimeSettings, method: str, mode: str, expected: list[Any]
+def _prepare(series: Series, model: PaperModel, settings: LimeSettings) -> _Work:
+    fast = partial(explain_instances, Pool(1, model), model, settings, series.method, "fast")
+    first = fast(np.arange(1))
+    calls = settings.samples if series.method == "linear" else first.model_rows
+    count = len(model.test_rows)
+    if (series.model, series.mode) == ("forest", "paper"):
+        count = int(np.clip(settings.forest_calls // calls, 1, count))
+    outcome, seconds = timed(partial(fast, np.arange(count)))
+    (call,) = repeat([partial(model.probabilities, 0, np.ones((1, model.players), bool))], _CALL_TIMING_SECONDS)
+    guess = count * calls * call.seconds if series.mode == "paper" else seconds
+    return _Work(model, outcome.explanations, guess, call.seconds)
+
+
+def _warm_and_measure(
+    pool: ProjectingPool, settings: LimeSettings, series: Series, work: _Work, watched: Callable[..., dict[str, Any]]
 ) -> dict[str, Any]:
-    count = settings.instances
-    projections = []
-
-    def work() -> Outcome:
-        start = pool.projected_clock()
-        outcome = explain_instances(pool, model, settings, method, mode, np.arange(count))
-        projections.append(pool.projected_clock() - start)
-        return outcome
-
     try:
-        warm_up(pool, settings, method)
-        (explanations, rows), seconds = timed(work)
-        timing = repeat([work], _REPEAT_SECONDS)[0] if seconds < _REPEAT_SECONDS else Timing.of([seconds])
+        warm_up(pool, settings, series.method)
+        return watched(partial(_measure, pool, settings, series, work))
     except WorkerError as error:
         pool.stop_workers()
         return {"status": "failed", "note": str(error)}
-    difference = float(
-        explanations != expected if method == "mp" else np.abs(np.subtract(explanations, expected)).max()
-    )
+
+
+def _measure(pool: ProjectingPool, settings: LimeSettings, series: Series, work: _Work) -> dict[str, Any]:
+    count, projections = len(work.expected), []
+
+    def explain_all() -> Outcome:
+        start = pool.projected_clock()
+        outcome = explain_instances(pool, work.model, settings, series.method, series.mode, np.arange(count))
+        projections.append(pool.projected_clock() - start)
+        return outcome
+
+    (explanations, rows), seconds = timed(explain_all)
+    timing = repeat([explain_all], _REPEAT_SECONDS)[0] if seconds < _REPEAT_SECONDS else Timing.of([seconds])
+    if series.method == "mp":
+        difference = float(explanations != work.expected)
+    else:
+        difference = float(np.abs(np.subtract(explanations, work.expected)).max())
     return {
         "status": "ok" if difference <= TOLERANCE else "mismatch",
         "seconds": timing.seconds / count,
         "spread": timing.spread and timing.spread / count,
         "repeats": timing.repeats,
+        "instances": count,
         "model_rows": rows / count,
+        "call_seconds": work.call_seconds,
+        "accuracy": work.model.accuracy,
         "projected_seconds": None if pool.is_serial else statistics.median(projections) / count,
         "max_difference": difference,
     }

@@ -1,9 +1,10 @@
 """The other libraries, each called the way its documentation shows, behind one plain signature."""
 
+import io
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import Any
 
@@ -31,7 +32,7 @@ def quietly() -> Iterator[None]:
     """Silence the libraries' advice, which is about neither speed nor accuracy here."""
     logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
             yield
     finally:

@@ -71,6 +71,7 @@ _DEEP_AND_LARGE = Entry(
     2000,
     is_long=True,
 )
+_LIME_WITH_BACKGROUND = "linear_lime, MLP, {} features, 5,000 background rows"
 _COPY, _EXACT = "table.copy()", "shap exact"
 ENTRIES = (
     *(
@@ -151,13 +152,15 @@ ENTRIES = (
     *_TREE_ENTRIES,
     *map(_on_one_core, _TREE_ENTRIES),
     _DEEP_AND_LARGE,
-    Entry("linear_lime, MLP, all {} features", "lime", 4, workloads.lime_beside_lime, 12, 12),
-    Entry("linear_lime, MLP, choosing {}", "lime", 20, workloads.lime_beside_lime, 5),
     *(
-        Entry(
-            "linear_lime, MLP, {} features, 5,000 background rows", "lime", 1, workloads.lime_with_training_data, size
+        Entry(work, peer, target, partial(comparison, discretises), size, quick)
+        for work, comparison, size, quick, target in (
+            ("linear_lime, MLP, all {} features", workloads.lime_beside_lime, 12, 12, _ANY_PEER),
+            ("linear_lime, MLP, choosing {}", workloads.lime_beside_lime, 5, None, _ANY_PEER),
+            (_LIME_WITH_BACKGROUND, workloads.lime_with_training_data, 12, None, 1),
+            (_LIME_WITH_BACKGROUND, workloads.lime_with_training_data, 40, None, 1),
         )
-        for size in (12, 40)
+        for peer, discretises in (("lime", True), ("lime, not discretising", False))
     ),
     *(
         Entry("estimate 30 features from {:,} calls, 1 core", "OddSHAP", 1, workloads.fit_beside_oddshap, calls)

@@ -12,7 +12,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from esvbench.adapters import adapt
-from esvbench.experiments.adult import NUMERIC, demo_model, load_adult, train_paper_model
+from esvbench.experiments.adult import NUMERIC, demo_model, load_adult
+from esvbench.experiments.lime.models import train_model
 from esvbench.experiments.lime.modes import explain_instances
 from esvbench.experiments.lime.run import warm_up
 from esvbench.experiments.peers import libraries
@@ -220,13 +221,19 @@ def sparse_classifier_beside_shap(rows: int) -> Iterator[Comparison]:
 
 
 @contextmanager
-def lime_beside_lime(chosen: int) -> Iterator[Comparison]:
+def lime_beside_lime(discretises: bool, chosen: int) -> Iterator[Comparison]:
+    """Both sides choose features by the Lasso path, or keep them all."""
     from sklearn.neural_network import MLPClassifier
 
     _, labels, codes, _ = _coded_adult()
     data = (codes[:5000] - codes.mean(axis=0)) / codes.std(axis=0)
     model = MLPClassifier(max_iter=20, random_state=0).fit(data, labels[:5000] == ">50K")
-    explainer = libraries.library("lime.lime_tabular").LimeTabularExplainer(data, random_state=0)
+    explainer = libraries.library("lime.lime_tabular").LimeTabularExplainer(
+        data,
+        feature_selection="lasso_path" if chosen < data.shape[1] else "none",
+        discretize_continuous=discretises,
+        random_state=0,
+    )
     seeds = iter(range(1 << 30))  # Both draw new samples for every call.
     yield Comparison(
         lambda: linear_lime(model, data[0], data.mean(axis=0), 4000, chosen, seed=next(seeds)).weights,
@@ -235,8 +242,8 @@ def lime_beside_lime(chosen: int) -> Iterator[Comparison]:
 
 
 @contextmanager
-def lime_with_training_data(features: int) -> Iterator[Comparison]:
-    """Each side's default call, with its set-up."""
+def lime_with_training_data(discretises: bool, features: int) -> Iterator[Comparison]:
+    """Each side's plain call, with its set-up."""
     from sklearn.neural_network import MLPClassifier
 
     data, labels = (own[:5000] for own in clusters(features))
@@ -244,7 +251,7 @@ def lime_with_training_data(features: int) -> Iterator[Comparison]:
     explainer = libraries.library("lime.lime_tabular").LimeTabularExplainer
     yield Comparison(
         lambda: linear_lime(model, data[0], data, seed=next(seeds), progress=False).weights,
-        lambda: explainer(data).explain_instance(data[0], model.predict_proba),
+        lambda: explainer(data, discretize_continuous=discretises).explain_instance(data[0], model.predict_proba),
     )
 
 
@@ -277,8 +284,7 @@ def reading_beside_pandas(kind: str, megabytes: int) -> Iterator[Comparison]:
 
 @contextmanager
 def two_workers_beside_one(method: str, instances: int) -> Iterator[Comparison]:
-    settings, model = LimeSettings(instances=instances), train_paper_model(0)
-    model = model._replace(test_rows=model.test_rows[:instances].copy())
+    settings, model = LimeSettings(instances=instances), train_model("adult", "perceptron", 0, instances)
     work = partial(
         explain_instances, model=model, settings=settings, method=method, mode="fast", instances=np.arange(instances)
     )

@@ -1,6 +1,8 @@
 """One cell of the Shapley experiment. These functions run in a child process that can be killed."""
 
-from collections.abc import Callable
+import statistics
+import time
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from esvbench.solvers.tables.zeta import zeta_bytes
 from esvbench.system.threads import available_cores
 
 _REPEAT_SECONDS = 0.15
-_LONG_SECONDS = 1.0  # A cell that takes longer runs once.
+_LONG_SECONDS = 5.0  # A cell that takes longer runs once. Below it, first touching fresh memory can double a time.
 CALIBRATION_PLAYERS = 10
 _COMPARED_AT_ONCE = 1 << 22
 
@@ -41,49 +43,53 @@ class Cell(NamedTuple):
     def network(self) -> Network:
         return Network.seeded(self.n, self.hidden, self.seed)
 
-    def solver(self) -> Callable[[], np.ndarray]:
-        """The timed work: evaluating the network, and solving all groups."""
-        network, threads = self.network(), self.threads
-        if self.algorithm == "naive":
-            return lambda: naive_on_network(network)
-        options: dict[str, Any] = {"algorithm": self.algorithm, "threads": threads, "overwrite": True}
-        return lambda: extended_shapley_values(network.tabulate(threads), **options)
+
+class _Solver:
+    """The timed work: evaluating the network, and solving all groups."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._cell, self._network = cell, cell.network()
+        self.network_shares: list[float] = []  # Of each call's time.
+
+    def __call__(self) -> np.ndarray:
+        algorithm, threads = self._cell.algorithm, self._cell.threads
+        if algorithm == "naive":
+            return naive_on_network(self._network)
+        start = time.perf_counter()
+        table = self._network.tabulate(threads)
+        tabulated = time.perf_counter()
+        values = extended_shapley_values(table, algorithm=algorithm, threads=threads, overwrite=True)
+        self.network_shares.append((tabulated - start) / (time.perf_counter() - start))
+        return values
 
 
 def warm_up(cell: Cell) -> float:
     """Compile what the cell needs, and return a small case's time for the estimate of the time left."""
     small = cell._replace(n=CALIBRATION_PLAYERS)
-    small.solver()()
+    _Solver(small)()
     run_once(small)
-    _largest_difference(small)
-    return timed(small.solver())[1]
+    finish(small)
+    return timed(_Solver(small))[1]
 
 
 def run_once(cell: Cell) -> float:
-    solver = cell.solver()
+    solver = _Solver(cell)
     (values, seconds), peak = with_peak_bytes(lambda: timed(solver))
-    _first_run.update(values=values, seconds=seconds, peak_bytes=peak)
+    _first_run.update(solver=solver, values=values, seconds=seconds, peak_bytes=peak)
     return seconds
 
 
 def finish(cell: Cell) -> dict[str, Any]:
     """Check the result of `run_once`, repeat the cell if it is short, and return its measures."""
-    difference = _largest_difference(cell)
-    network = cell.network()
-    table = network.tabulate() if cell.algorithm == "naive" else np.empty(0)
-    # naive calls the network inside its sums, so its share is what the same sums over a table leave over.
-    part = (lambda: naive_on_table(table)) if table.size else (lambda: network.tabulate(cell.threads))
-    if _first_run["seconds"] < _LONG_SECONDS:
-        timing, part_timing = repeat([cell.solver(), part], _REPEAT_SECONDS)
+    difference, solver, seconds = _largest_difference(cell), _first_run["solver"], _first_run["seconds"]
+    timing = repeat([solver], _REPEAT_SECONDS)[0] if seconds < _LONG_SECONDS else Timing.of([seconds])
+    if cell.algorithm == "naive":  # It calls the network inside its sums.
+        (sums,) = repeat([partial(naive_on_table, cell.network().tabulate())], 0)
+        share = max(0.0, 1 - sums.seconds / timing.seconds)
     else:
-        timing, part_timing = Timing.of([_first_run["seconds"]]), Timing.of([timed(part)[1]])
-    share = min(1.0, part_timing.seconds / timing.seconds)
-    measures = {"network_share": 1 - share if table.size else share, "peak_bytes": _first_run["peak_bytes"]}
-    return timing._asdict() | measures | {"max_difference": difference}
-
-
-def discard(_: Cell) -> None:
-    _first_run.clear()
+        share = statistics.median(solver.network_shares)
+    measures = {"network_share": share, "peak_bytes": _first_run["peak_bytes"], "max_difference": difference}
+    return timing._asdict() | measures
 
 
 def _largest_difference(cell: Cell) -> float:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
+from functools import partial
 from typing import Any
 
 from esvbench.errors import EsvbenchError, TooLargeError
+from esvbench.experiments.load import LoadWatch
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import EsvSettings
 from esvbench.experiments.shapley import cell as esv_cell
@@ -45,7 +47,7 @@ class _Child:
 def run_esv(run: Run, settings: EsvSettings) -> Steps:
     """Measure and save the missing cells."""
     pending = [cell for cell in _cells(settings) if not run.find(*cell.key.values())]
-    child = _Child()
+    child, watch = _Child(), LoadWatch()
     try:
         calibration = {cell: child.warm_up(cell) for cell in pending}
         for place, cell in enumerate(pending):
@@ -54,7 +56,9 @@ def run_esv(run: Run, settings: EsvSettings) -> Steps:
                 f"{cell.algorithm} n={cell.n}",
                 sum(g + _OVERHEAD_SECONDS for g in guesses if g <= settings.timeout),
             )
-            outcome = _reason_to_skip(run, cell, settings.timeout) or _measure(child, cell, settings.timeout)
+            outcome = _reason_to_skip(run, cell, settings.timeout) or _warm_and_measure(
+                child, cell, settings.timeout, watch
+            )
             run.add(cell.key | outcome)
             if outcome["status"] == "mismatch":
                 raise EsvbenchError(
@@ -98,20 +102,22 @@ def _reason_to_skip(run: Run, cell: Cell, timeout: float) -> dict[str, Any] | No
     return None
 
 
-def _measure(child: _Child, cell: Cell, timeout: float) -> dict[str, Any]:
-    stopped = {"status": "timeout", "note": f"ran past {timeout:g} s"}
+def _warm_and_measure(child: _Child, cell: Cell, timeout: float, watch: LoadWatch) -> dict[str, Any]:
     try:
         child.warm_up(cell)
-        if child.call(esv_cell.run_once, cell, timeout + _HANDOVER_SECONDS) > timeout:
-            child.call(esv_cell.discard, cell)
-            return stopped
-        measures = child.call(esv_cell.finish, cell)
+        return watch.measure(partial(_measure, child, cell, timeout), cell.threads)
     except TimeoutError:
         child.stop()
-        return stopped
+        return {"status": "timeout", "note": f"ran past {timeout:g} s"}
     except TooLargeError as error:
         return {"status": "skipped", "note": str(error)}
     except (BrokenExecutor, MemoryError):
         child.stop()
         return {"status": "failed", "note": "the process died; it may have run out of memory"}
+
+
+def _measure(child: _Child, cell: Cell, timeout: float) -> dict[str, Any]:
+    if child.call(esv_cell.run_once, cell, timeout + _HANDOVER_SECONDS) > timeout:
+        raise TimeoutError
+    measures = child.call(esv_cell.finish, cell)
     return measures | {"status": "ok" if measures["max_difference"] <= TOLERANCE else "mismatch"}

@@ -33,9 +33,14 @@ def _superset_sums(terms: np.ndarray, layers: np.ndarray) -> np.ndarray:
     """For each S, the sum of |T - S|! * terms[T] over supersets T."""
     layers[0], layers[1:] = terms, 0
     for player in range(len(layers) - 1):
-        for distance in range(1, player + 2):  # Further layers are still empty.
-            _add_supersets(layers[distance], layers[distance - 1], distance, 1 << player)
+        add_player(layers, player)
     return layers.sum(axis=0, out=terms)
+
+
+def add_player(layers: np.ndarray, player: int) -> None:
+    """One stage of the transform, after those of all lower players."""
+    for distance in range(1, player + 2):  # Further layers are still empty.
+        _add_supersets(layers[distance], layers[distance - 1], distance, 1 << player)
 
 
 @kernel

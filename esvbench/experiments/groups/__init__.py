@@ -1,0 +1,1 @@
+"""The Shapley paper's open problems: groups of at most k players, and special models."""
