@@ -461,6 +461,19 @@ def test_top_groups_of_a_wide_model_are_the_best_up_to_three_and_marked_beyond(t
         assert copy.group_value([3, 20]) == pytest.approx(result.group_value([3, 20]))
 
 
+@pytest.mark.parametrize("share_that_differs", [0.8, 0.3])
+def test_rows_saved_together_keep_their_own_pairs_and_groups(tmp_path, share_that_differs):
+    random = np.random.default_rng(0)
+    data = random.normal(size=(400, 45))
+    model = RandomForestRegressor(5, max_depth=7, max_features=3, random_state=0).fit(data, data.sum(axis=1))
+    rows = np.where(random.random((7, 45)) < share_that_differs, data[1:8], data[0])
+    results = explain_many(model, rows, data[:1])
+    results.save(tmp_path / "many.json")
+    for own, loaded in zip(results, esvbench.load(tmp_path / "many.json"), strict=True):
+        assert_allclose(loaded.interactions, own.interactions, atol=1e-12)
+        assert loaded.top_groups()["group"].tolist() == own.top_groups()["group"].tolist()
+
+
 def test_a_narrow_result_is_saved_with_every_group(tmp_path):
     result = explain(xgb().fit(GRID, SIGNAL), GRID[0], GRID)
     result.save(tmp_path / "narrow.json")

@@ -3,6 +3,8 @@
 A wide game's tables belong to single background rows, so only lists of its answers are saved.
 """
 
+from collections.abc import Iterable
+from itertools import groupby
 from math import comb
 from typing import Any
 
@@ -17,10 +19,16 @@ from esvbench.solvers.groups.tabulated import TabulatedGroups
 _DIRECTIONS = {"up": UP, "down": DOWN}
 
 
-def groups_content(groups: Groups | None) -> dict[str, Any] | None:
-    if groups is None:
-        return None
-    groups = groups.for_saving()
+def groups_content(rows: Iterable[Any]) -> list[dict[str, Any] | None]:
+    """Each row has its `Groups`, or None."""
+    content: list[dict[str, Any] | None] = []
+    for kind, run in groupby(rows, type):
+        alike = list(run)
+        content += map(_row_content, kind.for_saving(alike)) if issubclass(kind, Groups) else [None] * len(alike)
+    return content
+
+
+def _row_content(groups: Groups) -> dict[str, Any]:
     shared = {"players": groups.players, "max_size": groups.max_size}
     if isinstance(groups, TabulatedGroups) and groups.players.size <= max(NARROW_PLAYERS, groups.max_size):
         return shared | {"coalition_values": groups.tables.merged().table}

@@ -69,7 +69,7 @@ def assemble(method: str, rows: Rows, answers: dict[str, np.ndarray]) -> Results
 def _field_content(answers: Answers, name: str) -> Any:
     array = getattr(answers, name)
     if name == "groups":
-        return list(map(groups_content, array))
+        return groups_content(array)
     return array.tolist() if array.dtype == object else array
 
 

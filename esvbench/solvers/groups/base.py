@@ -133,9 +133,10 @@ class Groups(ABC):
         """The memory that it takes for one of many rows, where that is known."""
         return inf
 
-    def for_saving(self) -> "Groups":
+    @classmethod
+    def for_saving(cls, answers: Sequence[Self]) -> Sequence["Groups"]:
         """The same answers, with nothing of the model or of a single background row."""
-        return self
+        return answers
 
     def of_size(self, size: int) -> np.ndarray:
         check_group_count(self.players.size, size)

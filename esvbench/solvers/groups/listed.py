@@ -29,10 +29,11 @@ class ListedGroups(Groups):
     best: dict[int, list[RankedGroup]] | None = None  # By direction, where larger groups were searched too.
 
     @classmethod
-    def of(cls, groups: Groups, ranked: bool = True) -> Self:
+    def of(cls, groups: Groups, ranked: bool = True, pairs: Measured | None = None) -> Self:
+        """`pairs` are its interactions, where those are known already."""
         sizes = range(1, min(groups.max_size, groups.players.size) + 1)
         by_size = [groups.values(groups.of_size(size)) for size in sizes]
-        listed = cls(groups.players, groups.max_size, by_size, groups.interactions())
+        listed = cls(groups.players, groups.max_size, by_size, pairs or groups.interactions())
         return listed.ranked_by(groups) if ranked else listed
 
     def ranked_by(self, groups: Groups) -> Self:

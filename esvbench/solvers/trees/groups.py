@@ -1,9 +1,10 @@
 """Any group's exact value in a row's game of trees. Nothing is worked out, or kept, until it is asked for."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import groupby, repeat
 from math import comb, inf
 from typing import NamedTuple, Self
@@ -22,11 +23,14 @@ from esvbench.solvers.trees import batch
 from esvbench.solvers.trees.cubes import Cubes
 from esvbench.solvers.trees.terms import binomials, joint_weights
 from esvbench.system.memory import without_collections
+from esvbench.system.threads import available_cores, in_order
 
 _SEARCHED_SIZE = 3
 _MOST_MOVES = 8 * LARGEST_RANKED
 _MOST_TERMS = 3e9  # A few seconds' work.
 _ROUNDING = 1e-9
+
+_latest = threading.local()
 
 
 class _Shared(NamedTuple):
@@ -118,8 +122,25 @@ class TreeGroups(Groups):
             best += super().best_of_each_size(sign, largest)[len(best) :]
         return best + _larger_groups(cubes, np.isin(np.arange(players), best[-1].members), sign, largest)
 
-    def for_saving(self) -> Groups:
-        return self._tabulated() if self.players.size <= NARROW_PLAYERS else ListedGroups.of(self)
+    @classmethod
+    def for_saving(cls, answers: Sequence[Self]) -> Sequence[Groups]:
+        """The rows' pairs are found together, which is far quicker, and the rest on all cores."""
+        players = [own.players for own in answers]
+        pool = np.unique(np.concatenate(players))
+        # Rows of sparse data may each have only a few of the pool's pairs.
+        is_shared = NARROW_PLAYERS < pool.size <= 2 * np.mean(list(map(len, players)))
+        pairs = cls.interactions_in_each(answers, pool).values if is_shared else None
+
+        def saved(place: int) -> Groups:
+            own = answers[place]
+            if players[place].size <= NARROW_PLAYERS:
+                return own._tabulated()
+            if pairs is None:
+                return ListedGroups.of(own)
+            own_pairs = pairs[place, places_of(pool.searchsorted(own.of_size(2)))]
+            return ListedGroups.of(own, pairs=Measured.exactly(own_pairs))
+
+        return list(in_order(saved, range(len(answers)), min(len(answers), available_cores())))
 
     def _tabulated(self) -> TabulatedGroups:
         cubes, players = _cubes(self), self.players
@@ -128,11 +149,13 @@ class TreeGroups(Groups):
         return TabulatedGroups(TableSum(self._shared.games.players, [Part(players, table)]), self.max_size)
 
 
-@lru_cache(maxsize=1)
 def _cubes(groups: TreeGroups) -> Cubes:
-    games, score, _ = groups._shared
-    cubes = Cubes.of(score.paths, games.background, games.rows[:, groups._row])
-    return cubes._replace(values=score.sign * cubes.values)
+    """They are large, so each thread keeps only those of its latest row."""
+    if getattr(_latest, "groups", None) is not groups:
+        games, score, _ = groups._shared
+        cubes = Cubes.of(score.paths, games.background, games.rows[:, groups._row])
+        _latest.cubes, _latest.groups = cubes._replace(values=score.sign * cubes.values), groups
+    return _latest.cubes
 
 
 def _terms(answers: Sequence[TreeGroups], pool: np.ndarray, weights: Callable[[int], np.ndarray]) -> np.ndarray:
