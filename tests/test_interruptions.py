@@ -66,7 +66,7 @@ class Running:
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_keeps_its_cells_and_leaves_no_process(tmp_path, stop):
-    long_cell = ["run-esv", "--algorithms", "sweep,naive", "--n-min", "21", "--n-max", "21"]
+    long_cell = ["run-esv", "--algorithms", "sweep,naive", "--threads", "2", "--n-min", "21", "--n-max", "21"]
     with Running(tmp_path, "esv", long_cell) as run:
         run.wait_for(run.lines)
         time.sleep(0.3)

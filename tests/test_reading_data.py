@@ -218,7 +218,7 @@ def check_parsers_raise_only_their_own_errors(path, pieces):
             # "Cannot read" is the net under our parsing; nothing should fall that far.
             assert "Cannot read" not in str(error)
     try:
-        assert set(read_config(path)) == {"esv", "lime"}
+        assert set(read_config(path)) == {"esv", "groups", "lime"}
     except EsvbenchError as error:
         assert path.name in str(error)
 

@@ -15,6 +15,7 @@ _TIMEOUT = 50.0  # Room for naive at the paper's n = 18, but not at n = 19.
 @options.n_max
 @click.option("--timeout", type=float, help=f"Seconds after which a cell is stopped.  [default: {_TIMEOUT:g}]")
 @options.lime_size
+@click.option("--models", metavar="LIST", help="Of perceptron and the far slower forest.  [default: both]")
 @options.seed
 @options.run
 @click.pass_context
@@ -30,12 +31,13 @@ def command(context: click.Context, out: Path, resume: bool, config: Path | None
     from esvbench.experiments.groups.run import run_groups
     from esvbench.experiments.lime.run import run_lime
     from esvbench.experiments.records import start_run
+    from esvbench.experiments.settings import MODELS
     from esvbench.experiments.shapley.run import run_esv
     from esvbench.files.writing import holding
 
     esv = settle("esv", out, resume, config, given, timeout=_TIMEOUT)
     groups = settle("groups", out, resume, config, given)
-    lime = settle("lime", out, resume, config, given)
+    lime = settle("lime", out, resume, config, given, models=MODELS)
     with holding(out):
         # All start now, so that a later --resume finds them, and a refusal comes before the long wait.
         esv_run = start_run(out, "esv", asdict(esv), resume)

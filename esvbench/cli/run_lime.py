@@ -11,6 +11,7 @@ from esvbench.cli import options
 
 @click.command("run-lime")
 @options.lime_size
+@click.option("--models", metavar="LIST", help="Of perceptron and the far slower forest.  [default: perceptron]")
 @click.option("--data", metavar="LIST", help="Of adult, cancer and digits: 12, 30 and 64 features.  [default: adult]")
 @click.option(
     "--forest-calls",
@@ -31,7 +32,7 @@ def command(out: Path, resume: bool, config: Path | None, scheduler: str | None,
     Examples:
       esvbench run-lime --workers 8
       esvbench run-lime --workers 1,2 --modes fast --instances 2000
-      esvbench run-lime --data adult,cancer,digits --methods mp
+      esvbench run-lime --data adult,cancer,digits --models forest --methods mp
     """
     from esvbench.cli.running import follow, settle
     from esvbench.experiments.lime.run import run_lime

@@ -63,7 +63,7 @@ class EsvSettings:
 @dataclass
 class LimeSettings:
     data: Any = "adult"
-    models: Any = MODELS
+    models: Any = "perceptron"
     methods: Any = METHODS
     modes: Any = MODES
     workers: Any = 8
