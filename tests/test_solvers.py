@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import literal
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from esvbench import EsvbenchError, extended_shapley_values, group_values, interaction_values, shapley_values
 from esvbench.games.network import Network
 from esvbench.games.tables import masks_to_coalitions
+from esvbench.solvers.tables import sweep
 from esvbench.solvers.tables.naive import naive_on_network
 from esvbench.system import memory
 
@@ -41,15 +43,25 @@ def test_interactions_equal_the_definition(n):
     assert_allclose(interaction_values(table), np.reshape(expected, (n, n)), atol=1e-14)
 
 
-def test_blocked_sweep_equals_zeta():
+def test_blocked_sweep_equals_zeta(monkeypatch):
+    monkeypatch.setattr(sweep, "_LARGEST_UNCUT", 0)
     table = random_table(19)
     assert_allclose(group_values(table, threads=2), group_values(table, algorithm="zeta"), atol=1e-12)
 
 
+@given(st.integers(0, 8), st.integers(1, 40))
+def test_a_block_waits_for_all_its_supersets(players, threads):
+    stages = sweep._stages(1 << players, 1, threads)
+    stage_of = {block: number for number, stage in enumerate(stages) for block in stage}
+    assert sorted(stage_of) == list(range(1 << players)) and sum(map(len, stages)) == 1 << players
+    for block, bit in product(stage_of, 1 << np.arange(players)):
+        assert block & bit or stage_of[block | bit] < stage_of[block]
+
+
 def test_results_are_identical_for_any_thread_count_and_in_place():
-    table = random_table(21)
+    table = random_table(22)
     groups, singles = group_values(table, threads=1), shapley_values(table, threads=1)
-    assert_allclose(singles, groups[1 << np.arange(21)], atol=1e-13)
+    assert_allclose(singles, groups[1 << np.arange(22)], atol=1e-13)
     for threads in (2, 3, 16):
         assert_array_equal(group_values(table, threads=threads), groups)
         assert_array_equal(group_values(table.copy(), threads=threads, overwrite=True), groups)
@@ -189,7 +201,7 @@ def test_bad_options_are_named(option):
 
 
 def test_concurrent_calls_are_safe():
-    table = random_table(19)
+    table = random_table(22)
     with ThreadPoolExecutor(4) as executor:
         for result in executor.map(group_values, [table] * 8):
             assert_array_equal(result, group_values(table))

@@ -471,7 +471,7 @@ def test_rows_saved_together_keep_their_own_pairs_and_groups(tmp_path, share_tha
     results.save(tmp_path / "many.json")
     for own, loaded in zip(results, esvbench.load(tmp_path / "many.json"), strict=True):
         assert_allclose(loaded.interactions, own.interactions, atol=1e-12)
-        assert loaded.top_groups()["group"].tolist() == own.top_groups()["group"].tolist()
+        assert_frame_equal(loaded.top_groups(), own.top_groups())
 
 
 def test_a_narrow_result_is_saved_with_every_group(tmp_path):

@@ -25,7 +25,7 @@ _NOTES = (
 def table(run: Run, time_format: TimeFormat) -> pd.DataFrame:
     columns: dict[str, dict[int, str]] = {}
     for cell in sorted(run.cells, key=lambda cell: (cell["model"] == BLACK_BOX, cell["model"], cell["k"])):
-        name = f"{BLACK_BOX}, all" if cell["model"] == BLACK_BOX else f"{cell['model']}, k = {cell['k']}"
+        name = f"{BLACK_BOX}, all" if cell["model"] == BLACK_BOX else f"{cell['model']}, k={cell['k']}"
         columns.setdefault(name, {})[cell["n"]] = shown(cell, time_format)
     return pd.DataFrame(columns).sort_index().rename_axis("n").reset_index()
 

@@ -76,7 +76,7 @@ def _width_claim(model: str, by_data: dict[str, pd.DataFrame]) -> Claim:
     """At the most workers that Adult and every wider set had."""
     gains = pd.DataFrame({data: _gains(cells["seconds"]) for data, cells in by_data.items() if len(cells)}).dropna()
     if gains.empty or "adult" not in gains or len(gains.columns) < 2:
-        finding = Finding.needs("run-lime --data adult,cancer,digits")
+        finding = Finding.needs(f"run-lime --data adult,digits --models {model}")
     else:
         workers, own = gains.index[-1], gains.iloc[-1]
         text = ", ".join(f"{gain:.2f}x at {DATA_FEATURES[data]}" for data, gain in own.items())

@@ -101,7 +101,7 @@ def figure(run: Run) -> Any:
             if algorithm != "naive":  # Its solve is naive-table's.
                 solve.plot(own["seconds"] * (1 - own["network_share"]), **style)
     whole.set(title="With the network", yscale="log", ylabel="seconds")
-    solve.set(title="The solve alone")
+    solve.set(title="The solve alone", yscale="log")
     solve.sharey(whole)
     for axes in (whole, solve):
         axes.set_xlabel("players n")

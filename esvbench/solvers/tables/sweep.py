@@ -30,6 +30,7 @@ _ROW = 4 * LANES
 _FAR = 1 << 21
 _CACHED_TABLE = 1 << 19
 _AHEAD = 12 * _ROW
+_LARGEST_UNCUT = 1 << 21  # Up to here, threads cost more than they save.
 _SMALLEST_BLOCK = 1 << 16
 _BLOCKS_PER_THREAD = 16  # The first and last stages are narrow; many blocks make that negligible.
 
@@ -56,7 +57,7 @@ def sweep(table: np.ndarray, threads: int = 1, in_place: bool = False) -> np.nda
     values = table if in_place else empty_table(table.size)
     if in_place:  # v(P - D) would be overwritten before it is read.
         over_blocks(_subtract_complements, table.size // 2, threads, table)
-    if table.size <= 4 * _SMALLEST_BLOCK:
+    if table.size <= _LARGEST_UNCUT:
         _solve_block(table, values, in_place, _VECTOR_MAPS, 0, table.size)
         return values
 
