@@ -10,7 +10,6 @@ from numba import types
 from numba.extending import intrinsic, models, register_model
 
 WIDTH = 64
-RUN = 8  # A shorter vector, for `add_to_run`.
 _FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
 
 
@@ -31,9 +30,9 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) 
     return builder.gep(builder.bitcast(data, context.get_value_type(_WideType(array_type.dtype)).as_pointer()), [row])
 
 
-def _in_every_lane(builder: Any, number: Any, width: int = WIDTH) -> Any:
-    first = builder.insert_element(ir.VectorType(number.type, width)(ir.Undefined), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
+def _in_every_lane(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, WIDTH)(ir.Undefined), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
 @intrinsic
@@ -73,22 +72,6 @@ def add_where(_: Any, flags: Any, vector: Any, number: Any) -> Any:
         return builder.select(builder.bitcast(args[0], _FLAGS), added, args[1])
 
     return vector(types.uint64, vector, vector.dtype), emit
-
-
-@intrinsic
-def add_to_run(_: Any, array: Any, start: Any, flags: Any, number: Any, other_flags: Any, other_number: Any) -> Any:
-    """Each number to those of `RUN` float64s, from a flat index, that its lowest flags name."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        address = builder.bitcast(first, ir.VectorType(ir.DoubleType(), RUN).as_pointer())
-        run = builder.load(address, align=8)
-        for bits, added in (args[2:4], args[4:6]):
-            chosen = builder.bitcast(builder.trunc(bits, ir.IntType(RUN)), ir.VectorType(ir.IntType(1), RUN))
-            run = builder.select(chosen, builder.fadd(run, _in_every_lane(builder, added, RUN)), run)
-        builder.store(run, address, align=8)
-
-    return types.void(array, types.intp, *(types.uint64, types.float64) * 2), emit
 
 
 @intrinsic

@@ -25,14 +25,12 @@ class Background(NamedTuple):
 
     masks: np.ndarray
     counts: np.ndarray
-    clashing: np.ndarray  # [nibble, bits, word] has a bit for each mask that shares one of those bits in that nibble.
     seen: np.ndarray  # By mask; all 0 between uses.
 
     @classmethod
     def empty(cls, size: int, slots: int) -> "Background":
-        clashing = np.empty((slots // 4 + 1, 16, size // 64 + 1), np.uint64)
         seen = np.zeros(1 << min(slots, MOST_MERGED_SLOTS), np.int32)
-        return cls(np.empty(size, np.uint64), np.empty(size), clashing, seen)
+        return cls(np.empty(size, np.uint64), np.empty(size), seen)
 
 
 @inline
@@ -43,7 +41,7 @@ def size_of(mask: np.uint64) -> int:
 @kernel
 def find_distinct(masks: np.ndarray, slots: int, room: Background) -> int:
     """Writes them and their counts, and returns how many there are."""
-    distinct, counts, _, seen = room
+    distinct, counts, seen = room
     if slots > MOST_MERGED_SLOTS:
         for place, mask in enumerate(masks):
             distinct[place], counts[place] = mask, 1
@@ -61,22 +59,34 @@ def find_distinct(masks: np.ndarray, slots: int, room: Background) -> int:
 
 
 @kernel
-def index_distinct(count: int, slots: int, room: Background) -> None:
+def empty_index(masks: int, slots: int) -> np.ndarray:
+    """[nibble, bits, word] will have a bit for each mask that shares one of those bits in that nibble."""
+    return np.empty((slots // 4 + 1, 16, masks // 64 + 1), np.uint64)
+
+
+@kernel
+def index_masks(masks: np.ndarray, slots: int, clashing: np.ndarray) -> None:
     """Places past the last mask clash with everything."""
-    distinct, _, clashing, _ = room
-    words, nibbles = (count + 63) // 64, (slots + 3) // 4
-    clashing[:nibbles, :, :words] = 0
-    for place in range(count):
-        for slot in range(slots):
-            bit = distinct[place] >> np.uint64(slot) & np.uint64(1)
-            clashing[slot >> 2, 1 << (slot & 3), place >> 6] |= bit << np.uint64(place & 63)
+    words, nibbles = np.uint64((masks.size + 63) // 64), np.uint64((slots + 3) // 4)
     for nibble in range(nibbles):
+        by_bits = clashing[nibble]
+        for word in range(words):
+            first = second = third = fourth = np.uint64(0)
+            start = np.uint64(64) * word
+            for lane in range(min(np.uint64(64), np.uint64(masks.size) - start)):
+                own, one = np.uint64(masks[start + lane]) >> np.uint64(4) * nibble, np.uint64(1)
+                first |= (own & one) << lane
+                second |= (own >> one & one) << lane
+                third |= (own >> np.uint64(2) & one) << lane
+                fourth |= (own >> np.uint64(3) & one) << lane
+            by_bits[0, word] = 0
+            by_bits[1, word], by_bits[2, word], by_bits[4, word], by_bits[8, word] = first, second, third, fourth
         for bits in range(3, 16):
+            rest, lowest = np.uint64(bits & (bits - 1)), np.uint64(bits & -bits)
             for word in range(words):
-                rest, lowest = clashing[nibble, bits & (bits - 1), word], clashing[nibble, bits & -bits, word]
-                clashing[nibble, bits, word] = rest | lowest
-    for bits in range(16 if count & 63 else 0):
-        clashing[0, bits, words - 1] |= ~np.uint64(0) << np.uint64(count & 63)
+                by_bits[bits, word] = by_bits[rest, word] | by_bits[lowest, word]
+    for bits in range(16 if masks.size & 63 else 0):
+        clashing[0, bits, masks.size // 64] |= ~np.uint64(0) << np.uint64(masks.size & 63)
 
 
 @kernel

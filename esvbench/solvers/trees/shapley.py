@@ -6,18 +6,18 @@ The kernels' rows are the background's, and then the explained ones.
 import numpy as np
 
 from esvbench.games.forest.paths import take_step
-from esvbench.solvers.trees.masks import Background, find_distinct, index_distinct, partners_in_word, size_of
+from esvbench.solvers.trees.masks import Background, empty_index, find_distinct, index_masks, size_of
 from esvbench.solvers.trees.transform import add_by_mask, add_for_rows, count_subsets, list_by_mask, transform
-from esvbench.system.jit import kernel
-from esvbench.system.simd import LANES
-from esvbench.system.wide import RUN, add_to_run, first_lane
+from esvbench.system.jit import inline, kernel
+from esvbench.system.simd import LANES, load, splat, store
+from esvbench.system.wide import first_lane
 
 _MOST_TABLE_SLOTS = 20
 _SAMPLE = 32
-_QUEUE = 1 << 11
-_MATCH = np.dtype([("partners", np.uint64), ("row", np.uint64)])
+_BYTE = 8
+_BITS = (np.arange(1 << _BYTE)[:, None] >> np.arange(_BYTE) & 1).astype(float)  # Of each byte, as 0 and 1.
 # In nanoseconds, though only their ratios matter.
-_TRANSFORM_STEP, _LOOK_UP, _WORD, _PAIR = 0.2, 0.6, 1.5, 3.0
+_TRANSFORM_STEP, _LOOK_UP, _INDEXING, _WORD, _PAIR = 0.2, 0.6, 0.1, 1.0, 4.0
 
 
 @kernel
@@ -28,31 +28,46 @@ def _add_by_pairs(
     share: float,
     weights: np.ndarray,
     rows: np.ndarray,
-    queue: np.ndarray,
+    clashing: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """A row goes round a queue once for each of its partners. A loop over those would be mispredicted."""
-    distinct, counts, clashing, _ = background
-    stride, flat, last = sums.shape[1], sums.reshape(-1), np.uint64(_QUEUE - 1)
-    for word in range((count + 63) // 64):
-        for start in range(0, rows.size, _QUEUE // 2):
-            head = tail = np.uint64(0)
-            for row in range(np.uint64(start), np.uint64(min(start + _QUEUE // 2, rows.size))):
-                match, partners = queue[tail], partners_in_word(np.uint64(rows[row]), slots, clashing, word)
-                match.partners, match.row = partners, row
-                tail += np.uint64(partners != 0)
-            while head < tail:
-                partners, row = queue[head & last].partners, queue[head & last].row
-                partner, rest = np.uint64(64 * word) + first_lane(partners), partners & (partners - np.uint64(1))
-                queue[tail & last].partners, queue[tail & last].row = rest, row
-                head, tail = head + np.uint64(1), tail + np.uint64(rest != 0)
+    """Each of the background's masks with its partners. `clashing` is the index of the explained rows."""
+    stride, flat, words = sums.shape[1], sums.reshape(-1), np.uint64((rows.size + 63) // 64)
+    clashes, open_words = np.empty(words, np.uint64), np.empty(words, np.uint64)
+    for place in range(count):
+        present, value = background.masks[place], share * background.counts[place]
+        for word in range(words):
+            clashes[word] = 0
+        for nibble in range(np.uint64((slots + 3) // 4)):
+            bits = present >> np.uint64(4) * nibble & np.uint64(15)
+            for word in range(words):
+                clashes[word] |= clashing[nibble, bits, word]
+        found = np.uint64(0)
+        for word in range(words):  # A branch on each word would be mispredicted.
+            open_words[found] = word
+            found += np.uint64(~clashes[word] != 0)
+        for number in range(found):
+            word = open_words[number]
+            partners = ~clashes[word]
+            while partners:
+                row = np.uint64(64) * word + first_lane(partners)
+                partners &= partners - np.uint64(1)
+                _add_cube(value, present, np.uint64(rows[row]), weights, flat, np.int64(row) * stride, slots)
 
-                present, absent, value = distinct[partner], np.uint64(rows[row]), share * counts[partner]
-                gain = value * weights[size_of(present) - 1, size_of(absent)]  # Unused where the index is -1.
-                loss = value * weights[size_of(present), size_of(absent) - 1]
-                for slot in range(0, slots, RUN):
-                    shift = np.uint64(slot)
-                    add_to_run(flat, np.int64(row) * stride + slot, present >> shift, gain, absent >> shift, -loss)
+
+@inline
+def _add_cube(
+    value: float, present: np.uint64, absent: np.uint64, weights: np.ndarray, sums: np.ndarray, start: int, slots: int
+) -> None:
+    """Its Shapley values, to the slots that begin at `start`."""
+    gain = splat(value * weights[size_of(present) - 1, size_of(absent)])  # Unused where the index is -1.
+    loss = splat(value * weights[size_of(present), size_of(absent) - 1])
+    for at in range(start, start + slots, _BYTE):
+        gaining, losing = _BYTE * np.int64(np.uint8(present)), _BYTE * np.int64(np.uint8(absent))
+        for lane in range(0, _BYTE, LANES):
+            with_gain = load(sums, at + lane) + gain * load(_BITS, gaining + lane)
+            store(sums, at + lane, with_gain - loss * load(_BITS, losing + lane))
+        present, absent = present >> np.uint64(_BYTE), absent >> np.uint64(_BYTE)
 
 
 @kernel
@@ -68,7 +83,7 @@ def _is_table_cheaper(slots: int, background: np.ndarray, rows: np.ndarray) -> b
         return False
     masks = min(background.size, 1 << slots)
     by_table = slots * (_TRANSFORM_STEP * (1 << slots) + _LOOK_UP * min(rows.size, 1 << slots))
-    searching = rows.size * _WORD * (1 + masks // 64) + masks * slots
+    searching = masks * _WORD * (4 + rows.size // 64) + _INDEXING * rows.size * slots
     if by_table <= searching:
         return True
     partners, sampled_rows, sampled_background = 0, min(rows.size, _SAMPLE), min(background.size, _SAMPLE)
@@ -95,10 +110,10 @@ def add_shapley_values(
     A row's values gather by slot, and move to the slot's player only when another takes the slot.
     """
     count, size, table_size = values.shape[1], room.masks.size, 1 << min(most_slots, _MOST_TABLE_SLOTS)
-    width = (most_slots + RUN - 1) // RUN * RUN
+    width = (most_slots + _BYTE - 1) // _BYTE * _BYTE
     sums, holders = np.zeros((count, width)), np.full(most_slots, -1)
     histogram, subsets, table = np.empty(table_size, np.int32), np.empty(table_size), np.empty(2 * table_size)
-    by_mask, queue = np.empty(min(count, table_size) * width), np.empty(_QUEUE, _MATCH)
+    by_mask, clashing = np.empty(min(count, table_size) * width), empty_index(count, most_slots)
     mean, done_leaf = 0.0, -1
     for step in steps:
         if step.leaf >= 0 and step.leaf == done_leaf:
@@ -116,8 +131,8 @@ def add_shapley_values(
             found = find_distinct(background, slots, room)
             for place in range(found):
                 mean += share * room.counts[place] * (room.masks[place] == 0)
-            index_distinct(found, slots, room)
-            _add_by_pairs(room, found, slots, share, weights, rows, queue, sums)
+            index_masks(rows, slots, clashing)
+            _add_by_pairs(room, found, slots, share, weights, rows, clashing, sums)
             continue
         histogram[: 1 << slots] = 0
         for mask in background:

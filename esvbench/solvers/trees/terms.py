@@ -15,8 +15,9 @@ from esvbench.solvers.trees.masks import (
     MOST_MERGED_SLOTS,
     WEIGHTS,
     Background,
+    empty_index,
     find_distinct,
-    index_distinct,
+    index_masks,
     partners_in_word,
     size_of,
 )
@@ -81,7 +82,8 @@ def add_terms(
     terms: np.ndarray,
 ) -> None:
     """Into explained rows x sets of a pool of players. `ranks` has each player's in that pool, or -1."""
-    distinct, counts, clashing, seen = room
+    distinct, counts, seen = room
+    clashing = empty_index(distinct.size, most_slots)
     count, size, order, most_sets = (
         len(terms),
         distinct.size,
@@ -104,7 +106,7 @@ def add_terms(
         if not set_count:
             continue
         found = find_distinct(masks[step.depth + 1, :size], slots, room)
-        index_distinct(found, slots, room)
+        index_masks(distinct[:found], slots, clashing)
         merges = slots <= MOST_MERGED_SLOTS
         for row in range(count):
             own = np.uint64(rows[row])
