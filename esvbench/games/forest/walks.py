@@ -176,17 +176,17 @@ def _narrow_spans(
 
 @kernel
 def _add_leaves(leaves: np.ndarray, bounds: np.ndarray, direction: int, hits: np.ndarray, changes: np.ndarray) -> None:
-    """Each leaf goes round a queue once for each walk that reaches it. A loop over those would be mispredicted."""
-    head = tail = np.uint64(0)
+    """The leaves that no walk reaches are dropped first, without a branch that would be mispredicted."""
+    count = np.uint64(0)
     for place, leaf in enumerate(leaves):
         walks = below(load_row(bounds, leaf.start + direction), load_row(bounds, leaf.end + direction))
-        hits[tail].walks, hits[tail].leaf = walks, place
-        tail += np.uint64(walks != 0)
-    while head < tail:
-        walks, number = hits[head].walks, hits[head].leaf
-        leaf, lane = leaves[number], first_lane(walks)
-        walks &= walks - np.uint64(1)
-        hits[tail].walks, hits[tail].leaf = walks, number
-        head, tail = head + np.uint64(1), tail + np.uint64(walks != 0)
-        changes[bounds[np.uint64(leaf.start + direction), lane], lane] += leaf.value
-        changes[bounds[np.uint64(leaf.end + direction), lane], lane] -= leaf.value
+        hits[count].walks, hits[count].leaf = walks, place
+        count += np.uint64(walks != 0)
+    for number in range(count):
+        walks, leaf = hits[number].walks, leaves[hits[number].leaf]
+        start, end, value = np.uint64(leaf.start + direction), np.uint64(leaf.end + direction), leaf.value
+        while walks:
+            lane = first_lane(walks)
+            walks &= walks - np.uint64(1)
+            changes[bounds[start, lane], lane] += value
+            changes[bounds[end, lane], lane] -= value
