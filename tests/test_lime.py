@@ -238,3 +238,9 @@ def test_the_luck_of_the_background_rows_is_taken_out():
     result = linear_lime(lambda x: x.iloc[:, :9].sum(axis=1) + (x["kind"] == "a"), data[:1], data[1:], budget=4200)
     assert result.rows_per_sample == 1 and result.std_error.max() < 0.002  # It is 0.025 with the luck left in.
     assert_allclose(result.weights[:9], data.iloc[0, :9].astype(float) - data.iloc[1:, :9].mean(), atol=0.005)
+
+
+def test_sampled_lime_does_not_count_the_rows_of_a_table_that_it_will_not_use(monkeypatch):
+    monkeypatch.delattr("esvbench.games.mixture.Mixture._count_table_cost")
+    data = np.random.default_rng(0).normal(size=(5000, 12))  # Its table's bound is near the default budget.
+    assert linear_lime(lambda rows: rows.prod(axis=1), data[0], data).rows_per_sample <= 4

@@ -78,8 +78,8 @@ class Data(ABC):
         ranks = np.empty(tokens.shape[::-1])
         for player, (_, column) in enumerate(frame.items()):
             is_number = column.dtype.kind in "biuf"
-            codes = pd.factorize(column if is_number else tokens[:, player], sort=True, use_na_sentinel=False)[0]
-            counts = np.bincount(codes)
+            values = column.to_numpy(float, na_value=np.nan) if is_number else tokens[:, player]
+            _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
             ranks[player] = (np.cumsum(counts) - counts / 2 if is_number else counts)[codes] / codes.size
         return ranks.T
 

@@ -30,7 +30,8 @@ def fit_lime(game: Game, outputs: list[int], request: Request, budget: RowBudget
     if isinstance(samples, str):
         fits = [_Lime(fit, np.zeros(game.players)) for fit in lime.fit_every_mask(game, outputs, request.max_features)]
     else:
-        samples = samples if budget.covers_table(game) else min(samples, budget.share + 1)
+        if samples > budget.share + 1 and not budget.covers_table(game):
+            samples = budget.share + 1
         fits = _sampled_lime(game, outputs, lime.draw_sample(game.players, samples, request.seed), request, budget)
     return [
         LimeAnswers.of_one_game(
@@ -65,10 +66,8 @@ def _sampled_lime(
     most = max(1, min(budget.share // draws, _MOST_BY_DEFAULT if is_default else budget.share))
     met, more = 0, most if precision is None else 1
     while more:
-        if (
-            precision is None
-            or min(masks * game.call_cost, game.table_cost(budget.left)) <= _WORTH_THE_WHOLE * more * draws
-        ):
+        worth = _WORTH_THE_WHOLE * more * draws  # Counting a table's cost beyond this would take longer than the fit.
+        if precision is None or masks * game.call_cost <= worth or game.table_cost(worth) <= worth:
             budget.tabulate_if_better(game, usual=masks, most=masks)
             if not isinstance(game, Mixture) or masks * game.call_cost <= budget.share - met * draws:
                 budget.calls.expect(masks * game.call_cost)
