@@ -237,6 +237,7 @@ def test_run_peers_checks_answers_and_marks_a_missing_library(cli, monkeypatch):
     assert outcome.status == 0, outcome.err
     cells = pd.read_csv("results/peers.csv").set_index("peer")
     assert cells["status"]["shapley-numba"] == "not installed" and cells["max_difference"]["shapiq SGV"] < 1e-12
+    assert set(cells["status"]) <= {"ok", "not installed"}
     errors = pd.read_csv("results/accuracy.csv").set_index(["quantity", "library"])["squared_error"]["Shapley values"]
     assert errors["esvbench"] < errors["shap permutation"]
 

@@ -178,7 +178,9 @@ def test_a_missing_extra_names_its_install_command(cli, monkeypatch):
     assert cli("explain", "model.skops", "data.csv").refused('pip install ".[skops]"')
 
 
-@pytest.mark.parametrize("command", ["", "explain", "solve", "reproduce", "run-esv", "run-lime", "run-peers", "plot"])
+@pytest.mark.parametrize(
+    "command", ["", "explain", "solve", "reproduce", "run-esv", "run-groups", "run-lime", "run-peers", "plot"]
+)
 def test_help_has_examples_and_loads_no_heavy_library(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "esvbench", *command.split(), "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)

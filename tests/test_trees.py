@@ -406,6 +406,14 @@ def test_tables_and_pairs_agree_with_the_black_box_on_large_inputs(rows, backgro
     assert_allclose(results.interactions.iloc[-1], expected.interactions.to_numpy()[np.triu_indices(7, 1)], atol=1e-12)
 
 
+@pytest.mark.parametrize("rows", [64, 150])
+def test_deep_leaves_find_their_partners_in_every_word_of_rows(rows):
+    data = np.random.default_rng(2).normal(size=(8000, 13))
+    model = DecisionTreeRegressor(random_state=0).fit(data, data.sum(axis=1))
+    by_trees, by_table = (explain_many(model, data[:rows], data[-2:], solver=solver) for solver in ("trees", "table"))
+    assert_allclose(by_trees.shapley, by_table.shapley, atol=1e-12)
+
+
 @pytest.mark.parametrize(("features", "solver"), [(40, "trees"), (64, "trees"), (70, "table")])
 def test_a_path_over_many_players(features, solver):
     data = np.eye(features + 1, features)

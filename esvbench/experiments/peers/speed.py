@@ -183,6 +183,7 @@ ENTRIES = (
             None,
             partial(trees.cores_beside_one, cores),
             rows,
+            quick_size=50 if rows == 2000 else None,
             part="cores",
             least_cores=cores,
         )

@@ -42,7 +42,7 @@ class Comparison(NamedTuple):
 
 
 def largest_gap(ours: Any, theirs: Any) -> float:
-    return float(np.abs(np.asarray(ours) - theirs).max())
+    return float(np.abs(np.asarray(ours) - np.asarray(theirs)).max())
 
 
 def _table(n: int) -> np.ndarray:
