@@ -21,7 +21,9 @@ _ROWS_PER_CALL = 100  # At most. It is the background that shap keeps by default
 _BACKGROUND_SAMPLES = (100, 1000)  # Of a larger background, another library gets whichever suits it better.
 _SEEDS, _FEWEST_SEEDS = 10, 2
 _OUR_SECONDS, _THEIR_SECONDS = 4.0, 0.5  # After these, a cell starts no further seed.
-_MOST_PAIRS_TIMES_CALLS = 2_500_000  # Past this, an estimator that loops over both takes minutes.
+_MOST_PAIRS_TIMES_CALLS = 2_500_000  # Past this, SVARM-IQ takes minutes.
+_TAKES_HOURS = {("voting, 51 players", 10_000, "ProxySPEX")}  # It cross-validates a fit of 8,400 terms.
+_TOO_SLOW = {"status": "skipped", "note": "it is too slow at this size"}
 
 
 def run_accuracy(run: Run, quick: bool) -> Steps:
@@ -41,7 +43,8 @@ def run_accuracy(run: Run, quick: bool) -> Steps:
                     if not run.find(game, budget, quantity, library):
                         yield f"{game}: {library}", None
                         cell = {"game": game, "budget": budget, "quantity": quantity, "library": library}
-                        run.add(cell | {"held_out": game in HELD_OUT} | guarded(measure))
+                        outcome = _TOO_SLOW if (game, budget, library) in _TAKES_HOURS else guarded(measure)
+                        run.add(cell | {"held_out": game in HELD_OUT} | outcome)
 
 
 class _CountedModel:
@@ -83,8 +86,8 @@ def _one_quantity(measure: Callable[[], dict[str, dict[str, Any]]], quantity: st
 def _measure_theirs(problem: Problem, budget: int, quantity: str, name: str) -> dict[str, Any]:
     players, (whole, _) = problem.row.size, problem.background.shape
     sizes = sorted({min(whole, size) for size in _BACKGROUND_SAMPLES})
-    if "-IQ" in name and comb(players, 2) * budget // sizes[0] > _MOST_PAIRS_TIMES_CALLS:
-        return {"status": "skipped", "note": "it is too slow at this size"}
+    if name == "SVARM-IQ" and comb(players, 2) * budget // sizes[0] > _MOST_PAIRS_TIMES_CALLS:
+        return _TOO_SLOW
 
     def estimate(size: int, model: Any, seed: int) -> np.ndarray:
         background = np.random.default_rng(seed).permutation(problem.background)[:size]
