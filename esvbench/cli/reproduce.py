@@ -8,7 +8,8 @@ import click
 
 from esvbench.cli import options, plot
 
-_TIMEOUT = 50.0  # Room for naive at the paper's n = 18, but not at n = 19.
+# With these it takes under ten minutes on two cores, and naive still reaches the paper's n = 18.
+_TIMEOUT, _INSTANCES = 70.0, 50
 
 
 @click.command("reproduce")
@@ -37,7 +38,7 @@ def command(context: click.Context, out: Path, resume: bool, config: Path | None
 
     esv = settle("esv", out, resume, config, given, timeout=_TIMEOUT)
     groups = settle("groups", out, resume, config, given)
-    lime = settle("lime", out, resume, config, given, models=MODELS)
+    lime = settle("lime", out, resume, config, given, models=MODELS, instances=_INSTANCES)
     with holding(out):
         # All start now, so that a later --resume finds them, and a refusal comes before the long wait.
         esv_run = start_run(out, "esv", asdict(esv), resume)
