@@ -123,7 +123,8 @@ def figure(run: Run) -> Any:
             published = pd.Series(LIME_SECONDS[method])
             axes.plot(published[1] / published, color=NEUTRAL, label="published (other hardware)", **PUBLISHED_STYLE)
         for mode in _MODE_COLOURS:
-            _draw_gains(axes, measured(cells, "workers", mode=mode), mode, cores)
+            if len(series := measured(cells, "workers", mode=mode)):
+                _draw_gains(axes, series, mode, cores)
     all_axes[0].autoscale(axis="y")
     canvas.supylabel("speed-up over 1 worker", fontsize=10)
     legend = {line.get_label(): line for axes in all_axes for line in axes.get_legend_handles_labels()[0]}

@@ -48,21 +48,19 @@ def figure(run: Run) -> Any:
     cells = run.frame
     canvas, (axes,) = panels(1, 10, 1.6 + 0.24 * len(cells))
     rows, gains = np.arange(len(cells)), cells["speedup"].to_numpy()
-    axes.barh(rows, gains - 1, 0.66, 1, color=np.where(gains < cells["target"], RAISES, OUR_COLOUR))
-    axes.plot(cells["target"], rows, "|", color="black", ms=12, label="target (a red bar misses it)")
+    axes.barh(rows, gains - 1, 0.66, 1, color=np.where(gains < 1, RAISES, OUR_COLOUR))
     for row, cell in zip(rows, cells.to_dict("records"), strict=True):
         gain = cell["speedup"]
         text = (f"{gain:,.0f}x" if gain >= 10 else f"{gain:.2f}x") if cell["status"] == "ok" else cell["status"]
-        place = (np.nanmax([1, gain, cell["target"]]), row)
+        place = (np.nanmax([1, gain]), row)
         axes.annotate(text, place, (5, 0), textcoords="offset points", va="center", fontsize=9, **as_text())
     axes.set_yticks(rows, short(cells["work"] + "  vs  " + cells["peer"], 90), fontsize=9, **as_text())
-    widest = np.nanmax([10, *gains, *cells["target"]])
+    widest = np.nanmax([10, *gains])
     axes.set(
         xscale="log",
-        xlim=(np.nanmin([0.2, *gains]) / 2, 15 * widest),
+        xlim=(np.nanmin([0.2, *gains]) / 2, 40 * widest),
         ylim=(len(cells) - 0.4, -0.6),
         xlabel="its time / our time",
     )
     axes.axvline(1, color=NEUTRAL, lw=0.8)
-    axes.legend(loc="lower right", frameon=False)
     return canvas

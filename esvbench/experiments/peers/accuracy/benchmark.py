@@ -1,4 +1,4 @@
-"""The games of the benchmark. The held-out half took no part in choosing the estimator's settings."""
+"""The games of the benchmark. No parameter was set on the held-out half; docs/performance.md has a caveat."""
 
 from collections.abc import Callable
 

@@ -24,7 +24,7 @@ def sections(run: Run) -> list[Section]:
     notes = [
         "A gain is the best other library's mean squared error over ours, on one game at equal model rows. It counts "
         f"as at most {LARGEST_GAIN} either way, and its mean is geometric. Coverage is how often our 95% interval "
-        "held the true value. The held-out games took no part in tuning.",
+        "held the true value. No parameter was set on the held-out games.",
     ]
     if missing := dict.fromkeys(cell["library"] for cell in run.cells if cell["status"] == "not installed"):
         notes.append(f"Not installed: {'; '.join(missing)}.")
@@ -46,7 +46,7 @@ def figure(run: Run) -> Any:
             axes.plot(cells["gain"], places[cells["game"]], "o", label=_BUDGET_RANKS[min(rank, 2)], **style)
         axes.axvspan(1 / (2 * LARGEST_GAIN), 1, color=RAISES, alpha=0.08, lw=0)
         axes.set(xscale="log", xlim=(min(0.3, own["gain"].min() / 1.5), 1.5 * LARGEST_GAIN))
-        axes.set_xlabel(f"best other library's squared error / ours, up to {LARGEST_GAIN}")
+        axes.set_xlabel("best other library's squared error / ours")
         axes.set_title(short([quantity])[0], **as_text())
         axes.xaxis.set_major_formatter("{x:g}x")
         axes.xaxis.set_minor_locator(NullLocator())
