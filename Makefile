@@ -13,8 +13,9 @@ bench: $(VENV)/installed
 	$(BIN)/esvbench run-peers
 	$(BIN)/esvbench plot
 
+# Two processes already fill two cores, and the libraries' own threads would only contend.
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
