@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from esvbench import EsvbenchError
-from esvbench.adapters.base import NUMBER, TEXT, Column
+from esvbench.adapters.columns import NUMBER, TEXT, Column
 from esvbench.experiments.settings import read_config
 from esvbench.files.games import read_game
 from esvbench.files.tables import delimited, plain

@@ -1,10 +1,10 @@
 """What an adapter tells of a model. Only `output` is required; the defaults claim to know nothing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
+from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.links import Link
 from esvbench.adapters.output import Output
@@ -13,23 +13,6 @@ from esvbench.data.encoding import Encoder
 from esvbench.errors import InputError
 
 METHODS = ("predict", "predict_proba", "decision_function")
-
-
-class Column(NamedTuple):
-    """What the model takes in a column, so that a text file can be read as it expects."""
-
-    kind: Literal["number", "text", "category", "boolean", "date"]
-    categories: tuple[Any, ...] = ()
-    as_categorical: bool = False  # Whether the model needs pandas' category dtype.
-    as_float: bool = False  # Whether it needs whole numbers as floats too.
-
-
-NUMBER, TEXT = Column("number"), Column("text")
-
-
-class FileColumn(NamedTuple):
-    name: str
-    may_hold: Callable[[Sequence[Any]], bool]  # Whether the file's values could be those categories.
 
 
 class Split(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from esvbench.adapters import adapt
-from esvbench.adapters.base import NUMBER, TEXT, Column, FileColumn
+from esvbench.adapters.columns import NUMBER, TEXT, Column, FileColumn
 from esvbench.errors import InputError, listing, naming_model_errors
 from esvbench.files.models import load_model, model_file
 from esvbench.files.tables.reading import read_tables

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from esvbench.adapters.base import NUMBER
+from esvbench.adapters.columns import NUMBER
 from esvbench.errors import InputError, listing, whole_number
 from esvbench.files.documents import reading
 from esvbench.files.sources import check_archive, content_suffix, read_text

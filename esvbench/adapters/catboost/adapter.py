@@ -8,9 +8,10 @@ from typing import Any
 import catboost
 from scipy.special import logit
 
-from esvbench.adapters.base import NUMBER, TEXT, Column, FileColumn
+from esvbench.adapters.catboost.columns import column_kinds
 from esvbench.adapters.catboost.trees import read_forest
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
+from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import PROBABILITY, Output
 from esvbench.adapters.sklearn import EstimatorAdapter
@@ -55,8 +56,7 @@ class CatBoostAdapter(EstimatorAdapter):
         return ModelColumns(names, len(names))
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
-        texts = {*self.model.get_cat_feature_indices(), *self.model.get_text_feature_indices()}
-        return {column.name: TEXT if place in texts else NUMBER for place, column in enumerate(columns)}
+        return column_kinds(self.model, columns)
 
     def forest(self, output: Output) -> Forest | None:
         has_link = self.model.get_all_params().get("loss_function", "").startswith(_LINKED_LOSSES)

@@ -8,8 +8,9 @@ from typing import Any
 
 import lightgbm
 
-from esvbench.adapters.base import NUMBER, Adapter, Column, FileColumn
+from esvbench.adapters.base import Adapter
 from esvbench.adapters.classes import HIGHEST_SCORE
+from esvbench.adapters.columns import NUMBER, Column, FileColumn
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.lightgbm.trees import read_forest
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from esvbench.adapters.base import NUMBER, TEXT, Adapter, Column, FileColumn
+from esvbench.adapters.base import Adapter
+from esvbench.adapters.columns import NUMBER, TEXT, Column, FileColumn
 from esvbench.adapters.onnx.graph import Graph, has_attribute
 from esvbench.adapters.onnx.session import Input, Session
 from esvbench.adapters.output import Function, Output, two_sided, votes

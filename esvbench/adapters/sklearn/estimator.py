@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from esvbench import adapters
-from esvbench.adapters.base import METHODS, Adapter, Column, FileColumn, Split
+from esvbench.adapters.base import METHODS, Adapter, Split
 from esvbench.adapters.classes import ClassRule
+from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.links import Link
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Function, Output, two_sided, votes

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from esvbench import adapters
-from esvbench.adapters.base import NUMBER, TEXT, Column, FileColumn
+from esvbench.adapters.columns import NUMBER, TEXT, Column, FileColumn
 from esvbench.adapters.sklearn.wrappers import is_passthrough, members, stock_name, unwrap
 
 _NUMERIC_MODULES = (

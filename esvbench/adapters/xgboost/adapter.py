@@ -9,8 +9,9 @@ import numpy as np
 import xgboost
 from scipy.special import softmax
 
-from esvbench.adapters.base import NUMBER, Adapter, Column, FileColumn
+from esvbench.adapters.base import Adapter
 from esvbench.adapters.classes import HIGHEST_SCORE
+from esvbench.adapters.columns import NUMBER, Column, FileColumn
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from esvbench.adapters.base import Column
+from esvbench.adapters.columns import Column
 from esvbench.errors import InputError
 from esvbench.files.tables.categories import match_numbers, match_texts
 from esvbench.files.tables.sheet import Sheet

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from esvbench.adapters.base import Column
+from esvbench.adapters.columns import Column
 from esvbench.errors import InputError
 from esvbench.files.tables.sheet import Sheet
 

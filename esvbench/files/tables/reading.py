@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from esvbench.adapters.base import NUMBER, TEXT, Column, FileColumn
+from esvbench.adapters.columns import NUMBER, TEXT, Column, FileColumn
 from esvbench.errors import InputError
 from esvbench.files.documents import reading
 from esvbench.files.tables.categories import has_mostly
