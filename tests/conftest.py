@@ -68,3 +68,15 @@ def close_figures():
     from matplotlib import pyplot
 
     pyplot.close("all")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """How often the random models' shortcuts were dropped."""
+    reports = [report for outcome in ("passed", "failed") for report in terminalreporter.stats.get(outcome, [])]
+    counts = [count for report in reports for name, count in report.user_properties if name == "shortcuts"]
+    if counts:
+        calls, unreadable, surprises = map(sum, zip(*counts, strict=True))
+        terminalreporter.write_line(
+            f"{len(counts):,} random models, {calls:,} calls. Shortcuts dropped: {unreadable:,} for models that "
+            f"are known to be unreadable, and {surprises:,} for any other reason."
+        )

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, NamedTuple
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
-from esvbench.adapters.links import Link
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import ModelColumns
 from esvbench.data.encoding import Encoder
@@ -74,12 +73,12 @@ class Adapter(ABC):
         return None
 
     def forest(self, output: Output) -> Forest | None:
-        """If that output is a sum of trees. It is checked against the model before it is used."""
-        return None
+        """The trees behind that output, if the model has any. They are checked against the model before use.
 
-    def links(self) -> list[Link]:
-        """Unusual ways in which an output may follow from the raw score. They too are checked."""
-        return []
+        Raises:
+            Unreadable: If it has trees that the reader does not know, or an output that does not follow from them.
+        """
+        return None
 
     @property
     def name(self) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from esvbench.adapters.base import Adapter
-from esvbench.adapters.output import Output
+from esvbench.adapters.output import Kind, Output
 from esvbench.errors import InputError
 
 
@@ -16,4 +16,4 @@ def adapt(model: Any, method: str | None) -> Adapter:
 
 class FunctionAdapter(Adapter):
     def output(self) -> Output:
-        return Output(self.model, "output", numbers_its_classes=True, has_cheap_calls=True)
+        return Output(self.model, Kind.OUTPUT, numbers_its_classes=True, has_cheap_calls=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -11,12 +12,22 @@ import pandas as pd
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.errors import EsvbenchError, InputError, ModelError, describe, listing
 
-PROBABILITY = "probability"
-RAW_SCORE = "raw score"
-LOG_ODDS = "raw score (log-odds)"
+LOG_ODDS = "log-odds"
 _PROBABILITY_ROUNDING = 1e-5
 
 Function = Callable[[Any], Any]
+
+
+class Kind(StrEnum):
+    """What an output's scores are. The value is the word that results use for it."""
+
+    PREDICTION = "prediction"
+    PROBABILITY = "probability"
+    RAW_SCORE = "raw score"
+    SCORE = "score"
+    ANOMALY_SCORE = "anomaly score"
+    VOTE = "vote"
+    OUTPUT = "output"
 
 
 class LinearTerms(NamedTuple):
@@ -30,7 +41,6 @@ class LinearTerms(NamedTuple):
 class Output:
     """
     Attributes:
-        quantity: What the scores are, in words.
         source: The adapter's own name for where they come from.
         classes: The class of each score. None for a regressor, and where only the scores can tell.
         numbers_its_classes: Whether several scores stand for the classes 0, 1, and so on.
@@ -39,10 +49,12 @@ class Output:
         rule: How `predict` follows from the scores; None if it does not.
         has_cheap_calls: Whether a call costs little beyond its rows, so that small batches do no harm.
         width: Scores per row, once known.
+        detail: More about the kind, such as "log-odds".
+        is_multilabel: Whether each score is for a label of its own, of which a row can have several.
     """
 
     function: Function
-    quantity: str
+    kind: Kind
     source: str = "predict"
     classes: tuple[Any, ...] | None = None
     numbers_its_classes: bool = False
@@ -52,6 +64,8 @@ class Output:
     linear_terms: LinearTerms | None = None
     has_cheap_calls: bool = False
     width: int | None = None
+    detail: str = ""
+    is_multilabel: bool = False
 
     def __call__(self, batch: Any) -> np.ndarray:
         scores = _as_scores(_call(self.function, batch), batch.shape[0])
@@ -60,7 +74,7 @@ class Output:
             raise ModelError(f"The model's output changed shape, from {self.width} to {width} values per row.")
         if self.classes is not None and len(self.classes) != width:
             raise ModelError(f"The model has {len(self.classes)} classes but returned {width} scores per row.")
-        if self.quantity == PROBABILITY and not _are_chances(scores):
+        if self.kind == Kind.PROBABILITY and not _are_chances(scores):
             raise ModelError(
                 f"The model gave {scores.flat[np.abs(scores - 0.5).argmax()]:.6g} as a probability, which must lie "
                 "between 0 and 1; use model_output='raw', or pass a function that returns this score."
@@ -68,16 +82,17 @@ class Output:
         return scores
 
     @property
-    def is_raw(self) -> bool:
-        return self.quantity.startswith(RAW_SCORE)
+    def quantity(self) -> str:
+        """What the scores are, in words."""
+        return f"{self.kind} ({self.detail})" if self.detail else str(self.kind)
 
     def settled(self, scores: np.ndarray) -> Self:
         """With what only the first scores can tell."""
         width = scores.shape[1]
         classes = tuple(range(width)) if self.numbers_its_classes and width > 1 else self.classes
         add_up = np.abs(scores.sum(axis=1) - 1).max() < _PROBABILITY_ROUNDING
-        quantity = PROBABILITY if self.may_be_probability and add_up and _are_chances(scores) else self.quantity
-        return replace(self, width=width, classes=classes, quantity=quantity)
+        kind = Kind.PROBABILITY if self.may_be_probability and add_up and _are_chances(scores) else self.kind
+        return replace(self, width=width, classes=classes, kind=kind)
 
     def predicted_columns(self, batch: Any) -> np.ndarray:
         """The score's column for the class that the model itself predicts for each row."""
@@ -110,6 +125,8 @@ class Output:
     def description(self, column: int) -> str:
         if self.classes is not None:
             return f"{self.quantity} of class {self.classes[column]}"
+        if self.is_multilabel:
+            return f"{self.quantity} of label {column}"
         return self.quantity if self.width == 1 else f"{self.quantity} {column}"
 
 
@@ -120,7 +137,7 @@ def two_sided(function: Function, total: float) -> Function:
 
 def votes(predict: Function, classes: tuple[Any, ...]) -> Output:
     """1 for the predicted class, and 0 for the others."""
-    return Output(partial(_votes, predict, classes), "vote", "predict", classes)
+    return Output(partial(_votes, predict, classes), Kind.VOTE, "predict", classes)
 
 
 def _two_sided(function: Function, total: float, batch: Any) -> np.ndarray:

@@ -180,5 +180,7 @@ def _keeping_none(background: Container, rows: pd.DataFrame) -> Container:
 def _own_form(data: Container, frame_columns: pd.Index | None) -> Container | None:
     if frame_columns is not None:
         return data if is_frame(data) else None
-    matrix = data.to_numpy() if is_frame(data) else data
+    if not is_frame(data):
+        return data
+    matrix = data.to_numpy()
     return None if matrix.dtype == object else matrix

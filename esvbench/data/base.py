@@ -19,6 +19,9 @@ class Mixes(NamedTuple):
     background_rows: np.ndarray
     present: np.ndarray  # mixes x players
 
+    def take(self, chosen: slice) -> "Mixes":
+        return Mixes(self.rows[chosen], self.background_rows[chosen], np.ascontiguousarray(self.present[chosen]))
+
 
 class DistinctRows(NamedTuple):
     """The first of each set of equal background rows."""

@@ -18,17 +18,15 @@ from esvbench.data.tokens import number_codes, stored_codes
 Encoder = Callable[[Container], Container]
 
 
-def encode(data: Data, encoder: Encoder) -> Data | None:
-    """The encoded data, with the same players. None for a polars frame."""
+def encode(data: Data, encoder: Encoder) -> Data:
+    """The encoded data, with the same players."""
     size, count = data.background_size, data.row_count
     is_explained = np.arange(size + count) >= size
     rows, background_rows = np.r_[np.zeros(size, int), np.arange(count)], np.r_[np.arange(size), np.zeros(count, int)]
     present = np.repeat(is_explained[:, None], len(data.players.names), axis=1)
     terms = encoder(data.mix(Mixes(rows, background_rows, present)))
     terms = terms.tocsr() if is_sparse(terms) else terms
-    if (codes := _codes(terms)) is None:
-        return None
-    players = Players(data.players.names, _find_owners(data, encoder, codes))
+    players = Players(data.players.names, _find_owners(data, encoder, _codes(terms)))
     frame_columns = terms.columns if isinstance(terms, pd.DataFrame) else None
     return stack(take_rows(terms, slice(size)), take_rows(terms, slice(size, None)), players, frame_columns)
 
@@ -38,7 +36,7 @@ def _codes(terms: Container) -> Any:
         terms = terms.tocsr()
         return type(terms)((stored_codes(terms.data), terms.indices, terms.indptr), shape=terms.shape)
     if is_polars(terms):
-        return None
+        terms = terms.to_pandas()
     if isinstance(terms, np.ndarray) and terms.dtype.kind in "biuf":
         return number_codes(terms)
     hashes = [pd.util.hash_pandas_object(cells, index=False) for _, cells in pd.DataFrame(terms).items()]

@@ -9,6 +9,7 @@ from esvbench.explaining.job import Job
 from esvbench.explaining.request import DEFAULT_PRECISIONS, SHAPLEY, Request
 from esvbench.games.forest.model import ForestModel
 from esvbench.system.threads import available_cores
+from esvbench.views.words import dropped_shortcut_notes
 
 _SMALL_BACKGROUND, _SMALL_BUDGET = 100, 2000
 _ROUGHER, _ROUGHEST = 5, 0.5
@@ -29,13 +30,14 @@ def on_command_line(option: str, value: Any) -> str:
     return f"--{option.replace('_', '-')} {value}"
 
 
-def advice(job: Job | None, is_serial: bool, background_rows: int, spell: Spelling) -> str:
+def advice(job: Job | None, is_serial: bool, background_rows: int, dropped: dict[str, str], spell: Spelling) -> str:
     """There is no job where the answer is read off the model."""
     is_estimate = job is not None and _is_estimate(job)
     changes = list(_changes_to(job, is_estimate, is_serial)) if job else []
     if background_rows > 2 * _SMALL_BACKGROUND and not is_estimate:
         changes.append(_Change({"background_sample": _SMALL_BACKGROUND}, "fewer background rows"))
-    return "To shorten it: " + "; ".join([*_spelled(changes, spell), "fewer rows"]) + "."
+    shortening = "To shorten it: " + "; ".join([*_spelled(changes, spell), "fewer rows"]) + "."
+    return " ".join([*dropped_shortcut_notes(dropped), shortening])
 
 
 def game_advice(request: Request, is_serial: bool, has_cache: bool, spell: Spelling) -> str:

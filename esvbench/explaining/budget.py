@@ -17,13 +17,13 @@ MOST_CHECK_ROWS = 32
 _ROWS_PER_CHECK_ROW = 32
 
 
-def spare_rows(game: Callable[[], Game], budget: int | None) -> int:
+def spare_rows(game: Callable[[], Game], budget: int | None, most: int) -> int:
     """How many of a row's budget may go to checking the model. They never cost an exact answer."""
     if budget is None:
-        return MOST_CHECK_ROWS
+        return most
     rows = budget - 1  # The row itself takes one.
     cost = game().table_cost(rows)
-    return int(min(MOST_CHECK_ROWS, rows - cost if cost <= rows else rows // _ROWS_PER_CHECK_ROW))
+    return int(min(most, rows - cost if cost <= rows else rows // _ROWS_PER_CHECK_ROW))
 
 
 class CountedCalls:
@@ -60,7 +60,7 @@ class RowBudget:
 
     def __init__(self, calls: CountedCalls, given: int | None, spare: int, methods: int) -> None:
         self.calls, self.total, self._is_given, self._spare = calls, given or DEFAULT_BUDGET, given is not None, spare
-        self._allowance = self.total - 1 - spare
+        self._allowance = self.total - 1 - (spare if self._is_given else min(spare, MOST_CHECK_ROWS))
         self.share = self._allowance // methods
 
     @property

@@ -17,23 +17,26 @@ from esvbench.data.containers import as_container, take_rows
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, naming_model_errors, whole_number
 from esvbench.explaining.advice import Spelling, advice, in_python
-from esvbench.explaining.forests import read_forest_games
-from esvbench.explaining.job import Job, prepare_job
+from esvbench.explaining.checks.shortcut import Disagreement, ShortcutCheck
+from esvbench.explaining.job import Job, PreparedJob, prepare_job
 from esvbench.explaining.planner import allowed_solvers, choose_solver
 from esvbench.explaining.request import PATTERNS, SHAPLEY, Request
-from esvbench.explaining.rows import Progress, answer_job, solve_in_runs
-from esvbench.explaining.shortcuts import ReadGames, read_linear_games
+from esvbench.explaining.rows import ChangedAnswer, Progress, answer_job, solve_in_runs
+from esvbench.explaining.shortcuts.base import LINEAR, TREES, DroppedShortcuts, ModelParts, ReadGames
+from esvbench.explaining.shortcuts.linear import read_linear_games
+from esvbench.explaining.shortcuts.trees import check_walks, read_forest_games
+from esvbench.games.forest.model import ForestModel
 from esvbench.results.base import Results
 from esvbench.results.methods import RESULT_TYPES
 from esvbench.results.rows import Rows, Sources
-from esvbench.solvers.answers import Answers, boxed
+from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed
 from esvbench.solvers.base import Task
 from esvbench.system.workers import Pool, check_workers
 from esvbench.views.progress import Waiting, progress_bar
 from esvbench.views.words import counted, from_file
 
 # Ways to read all the rows' games off a model, each with the solver that they are for.
-_READERS = {"linear": read_linear_games, "trees": read_forest_games}
+_READERS = {LINEAR: read_linear_games, TREES: read_forest_games}
 
 
 class _Solved(NamedTuple):
@@ -44,31 +47,95 @@ class _Solved(NamedTuple):
 
 
 _NO_FILES = Sources()
-_Source = Callable[[range, Progress], Iterator[_Solved]]
+
+
+class _Source(NamedTuple):
+    """A way to the answers for some of the methods."""
+
+    solve: Callable[[range, Progress], list[_Solved]]
+    shortcut: str | None  # The one that it takes, if any.
 
 
 class Analysis:
-    """A checked model and aligned data, from which any run of the rows can be answered."""
+    """A checked model and aligned data, from which any run of the rows can be answered.
 
-    def __init__(self, aligned: Aligned, sources: list[_Source], jobs: list[Job], workers: int, names: Sources) -> None:
-        self._aligned, self._sources, self._jobs, self._names = aligned, sources, jobs, names
-        self.rows, self.goes_row_by_row, self.workers = range(len(aligned.labels)), bool(jobs), workers
+    Args:
+        pools: Closes the workers' pools when the analysis ends.
+    """
+
+    def __init__(self, parts: ModelParts, request: Request, workers: Any, names: Sources, pools: ExitStack) -> None:
+        self._parts, self._request, self._workers, self._names, self._pools = parts, request, workers, names, pools
+        self._dropped = DroppedShortcuts()
+        self.rows = range(len(parts.aligned.labels))
+        self._plan()
+
+    @property
+    def goes_row_by_row(self) -> bool:
+        return bool(self._jobs)
 
     def introduce(self, waiting: Waiting, spell: Spelling) -> None:
-        job, background_rows = next(iter(self._jobs), None), self._aligned.data.background_size
-        waiting.advice = partial(advice, job, self.workers == 1, background_rows, spell)
+        def advise() -> str:
+            job, background_rows = next(iter(self._jobs), None), self._parts.aligned.data.background_size
+            return advice(job, self.workers == 1, background_rows, self._dropped, spell)
+
+        waiting.advice = advise
         if any(job.model.calls_model for job in self._jobs):
             waiting.watch_first_step()
 
     def answer(self, rows: range, show: Progress) -> list[Results[Any]]:
         """Results for each requested method in turn, and within it for each target."""
-        solved = [one for source in self._sources for one in source(rows, show)]
-        chosen, (data, labels, own_rows, _) = slice(rows.start, rows.stop), self._aligned
+        solved = self._solve(rows, show)
+        chosen, (data, labels, own_rows, _) = slice(rows.start, rows.stop), self._parts.aligned
         cells = take_rows(own_rows, chosen) if isinstance(own_rows, pd.DataFrame) else data.rows(chosen)
         values = FeatureValues(cells, data.players)
         return [
-            RESULT_TYPES[one.method](_rows(labels[chosen], values, one, self._names), one.answers) for one in solved
+            RESULT_TYPES[one.method](_rows(labels[chosen], values, one, self._names, self._dropped), one.answers)
+            for one in solved
         ]
+
+    def _solve(self, rows: range, show: Progress) -> list[_Solved]:
+        """If a shortcut's finished answers are not the model's, the rows are solved again without it."""
+        solved = []
+        for source in self._sources:
+            try:
+                solved += source.solve(rows, show)
+            except Disagreement as reason:
+                assert source.shortcut is not None
+                self._dropped[source.shortcut] = str(reason)
+                self._plan()
+                return self._solve(rows, show)
+        return solved
+
+    def _plan(self) -> None:
+        """Takes every shortcut that applies and has not been dropped."""
+        self._sources: list[_Source] = []
+        self._jobs: list[Job] = []
+        self.workers = 1
+        request, methods = self._request, self._request.methods
+        if SHAPLEY in methods and self._plan_reading():
+            methods = tuple(method for method in methods if method != SHAPLEY)
+        for parts, asked in _by_output(self._parts, request, methods):
+            prepared = prepare_job(parts, asked, self._dropped)
+            pool = self._pools.enter_context(Pool(self._workers, prepared.job))
+            self._sources.append(
+                _Source(partial(_call_for, prepared, pool), prepared.shortcut and prepared.shortcut.name)
+            )
+            self._jobs.append(prepared.job)
+            self.workers = pool.size
+
+    def _plan_reading(self) -> bool:
+        """Whether the model's structure gives the Shapley values of all the rows, with no model calls."""
+        request = self._request
+        for name, reader in _READERS.items():
+            if request.solver not in ("auto", name):
+                continue
+            if read := self._dropped.attempt(name, partial(reader, self._parts, replace(request, methods=(SHAPLEY,)))):
+                pool = self._pools.enter_context(Pool(self._workers if read.is_worth_spreading else 1, read.games))
+                self._sources.append(_Source(partial(_solve_read, read, request, pool), name))
+                return True
+            if request.solver in self._dropped:
+                raise InputError(f"solver={name!r} does not apply here: {self._dropped[name]}.")
+        return False
 
 
 def analyse(
@@ -106,19 +173,9 @@ def prepare(
     if single and (count := len(aligned.labels)) > 1:
         raise InputError(f"Expected one row and got {count:,}; for several, use the function ending in _many.")
 
-    read = _read_off(adapter, output, aligned, request)
-    methods = tuple(method for method in request.methods if method != SHAPLEY or not read)
-    with ExitStack() as stack:
-        jobs = [
-            prepare_job(adapter, own, aligned, asked) for own, asked in _by_output(adapter, output, request, methods)
-        ]
-        pools = [stack.enter_context(Pool(workers, job)) for job in jobs]
-        sources: list[_Source] = [partial(_call_for, job, pool) for job, pool in zip(jobs, pools, strict=True)]
-        if read:
-            pool = stack.enter_context(Pool(workers if read.is_worth_spreading else 1, read.games))
-            sources.insert(0, partial(_solve_read, read, request, pool))
-        names = _named_sources(adapter, aligned, files, is_sample=sample is not background)
-        yield Analysis(aligned, sources, jobs, pools[0].size if pools else 1, names)
+    names = _named_sources(adapter, aligned, files, is_sample=sample is not background)
+    with ExitStack() as pools:
+        yield Analysis(ModelParts(adapter, output, aligned), request, workers, names, pools)
 
 
 def _sampled(background: Any, count: int | None, seed: int) -> Any:
@@ -135,49 +192,63 @@ def _named_sources(adapter: Adapter, aligned: Aligned, files: Sources, is_sample
     return Sources(from_file(adapter.name, files.model), files.data, from_file(background, files.background))
 
 
-def _read_off(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> ReadGames | None:
-    """The games of all the rows, if the model's structure gives them with no model calls."""
-    readers = (reader for name, reader in _READERS.items() if request.solver in ("auto", name))
-    read = (reader(adapter, output, aligned, request) for reader in readers if SHAPLEY in request.methods)
-    return next(filter(None, read), None)
-
-
-def _solve_read(read: ReadGames, request: Request, pool: Pool, rows: range, show: Progress) -> Iterator[_Solved]:
+def _solve_read(read: ReadGames, request: Request, pool: Pool, rows: range, show: Progress) -> list[_Solved]:
     task = Task(list(range(read.targets.shape[1])), 0, 0, request.max_group_size, request.seed, show)
     solver = choose_solver(read.games, task, request.solver)
-    answers = solve_in_runs(solver, read.games, task, rows, pool)
-    for own, columns in zip(answers, read.targets[rows.start : rows.stop].T, strict=True):
-        yield _Solved(SHAPLEY, own, read.output, columns)
+    by_target = solve_in_runs(solver, read.games, task, rows, pool)
+    solved = [
+        _Solved(SHAPLEY, answers, read.check.model.output, columns)
+        for answers, columns in zip(by_target, read.targets[rows.start : rows.stop].T, strict=True)
+    ]
+    _check_finished(read.check, solved, rows)
+    return solved
 
 
-def _by_output(
-    adapter: Adapter, output: Output, request: Request, methods: tuple[str, ...]
-) -> list[tuple[Output, Request]]:
+def _by_output(parts: ModelParts, request: Request, methods: tuple[str, ...]) -> list[tuple[ModelParts, Request]]:
     """Patterns go by the scores that decide the class. If the other methods explain others, the budget is split."""
     if PATTERNS not in methods:
-        return [(output, replace(request, methods=methods))] if methods else []
-    deciding, others = adapter.deciding_output(), tuple(method for method in methods if method != PATTERNS)
-    if not others or (request.model_output != "raw" and deciding.source == output.source):
+        return [(parts, replace(request, methods=methods))] if methods else []
+    deciding = ModelParts(parts.adapter, parts.adapter.deciding_output(), parts.aligned)
+    others = tuple(method for method in methods if method != PATTERNS)
+    if not others or (request.model_output != "raw" and deciding.output.source == parts.output.source):
         return [(deciding, replace(request, methods=methods))]
     share = request.budget and request.budget // len(methods)
     return [
-        (output, replace(request, methods=others, budget=share and share * len(others))),
+        (parts, replace(request, methods=others, budget=share and share * len(others))),
         (deciding, replace(request, methods=(PATTERNS,), budget=share, target=None)),
     ]
 
 
-def _call_for(job: Job, pool: Pool, rows: range, show: Progress) -> Iterator[_Solved]:
-    for method, answers in answer_job(job, rows, pool, show).items():
+def _call_for(prepared: PreparedJob, pool: Pool, rows: range, show: Progress) -> list[_Solved]:
+    job, checked, shortcut = prepared
+    try:
+        by_method = answer_job(job, rows, pool, show)
+    except ChangedAnswer as error:
+        checked.rows.refuse_if_form_matters(checked.output, np.array([error.row]), checked.tolerance)
+        raise
+    solved = []
+    for method, by_target in by_method.items():
         explained: Any = [job.classes] if method == PATTERNS else job.targets.T
-        for own, columns in zip(answers, explained, strict=True):
-            yield _Solved(method, own, job.output, columns[rows.start : rows.stop])
+        for answers, columns in zip(by_target, explained, strict=True):
+            solved.append(_Solved(method, answers, job.output, columns[rows.start : rows.stop]))
+    if shortcut:
+        _check_finished(shortcut.check, solved, rows)
+        has_estimates = any(isinstance(one.answers, ShapleyAnswers) and not one.answers.exact.all() for one in solved)
+        if has_estimates and isinstance(shortcut.model, ForestModel):
+            check_walks(shortcut.model, shortcut.check, rows)
+    return solved
 
 
-def _rows(labels: pd.Index, values: FeatureValues, solved: _Solved, names: Sources) -> Rows:
+def _check_finished(check: ShortcutCheck, solved: list[_Solved], rows: range) -> None:
+    for one in solved:
+        check.check_answers(one.answers, rows, one.columns)
+
+
+def _rows(labels: pd.Index, values: FeatureValues, solved: _Solved, names: Sources, dropped: dict[str, str]) -> Rows:
     def by_row(of_column: Callable[[int], Any]) -> np.ndarray:
         if solved.columns.min() == solved.columns.max():
             return boxed(of_column(int(solved.columns[0])), solved.columns.size)
         return np.fromiter(map(of_column, range(solved.columns.max() + 1)), object)[solved.columns]
 
     outputs, targets = by_row(solved.output.description), by_row(solved.output.label)
-    return Rows(labels, values.players.names, values, outputs, targets, names)
+    return Rows(labels, values.players.names, values, outputs, targets, names, dict(dropped))

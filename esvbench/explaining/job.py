@@ -1,20 +1,21 @@
-"""From a checked model to all that is needed to explain any of the rows by calling it."""
+"""From a checked model to all that is needed to explain any of the rows, one at a time."""
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.adapters.base import Adapter
 from esvbench.adapters.output import Output
-from esvbench.data.alignment import Aligned
-from esvbench.errors import EsvbenchError, InputError
+from esvbench.errors import EsvbenchError, InputError, ModelError
 from esvbench.explaining.budget import MOST_CHECK_ROWS, spare_rows
-from esvbench.explaining.check import check_model
-from esvbench.explaining.forests import trees_in_place_of
+from esvbench.explaining.checks.model import CheckedModel, check_model
+from esvbench.explaining.checks.shortcut import Disagreement, ShortcutCheck
 from esvbench.explaining.request import PATTERNS, Request
-from esvbench.explaining.shortcuts import agrees, behind_encoder
+from esvbench.explaining.shortcuts.base import MIXES_PER_SINGLE_ROW, PIPELINE, TREES, DroppedShortcuts, ModelParts
+from esvbench.explaining.shortcuts.pipeline import last_step_model, rows_for_checking
+from esvbench.explaining.shortcuts.trees import forest_model
 from esvbench.explaining.targets import target_columns
 from esvbench.games.tabular import TabularModel
 
@@ -31,39 +32,84 @@ class Job(NamedTuple):
     classes: np.ndarray | None  # The column of each row's class, where that matters.
     targets: np.ndarray  # rows x targets of columns.
     tolerance: np.ndarray
-    check_rows: int
+    check_rows: int  # The model rows that the checks took, for one explained row.
+    most_check_rows: int
     has_linear_raw_score: bool
 
 
-def prepare_job(adapter: Adapter, output: Output, aligned: Aligned, request: Request) -> Job:
-    model = TabularModel(output, aligned.data.detached())
-    shortcut = behind_encoder(adapter, output, aligned.data)
-    if shortcut and _spare_rows(shortcut, request) < MOST_CHECK_ROWS:
-        shortcut = None  # The budget leaves too little to check it.
-    spare = MOST_CHECK_ROWS if shortcut else _spare_rows(model, request)
+class Shortcut(NamedTuple):
+    """What stands in for the model."""
+
+    name: str
+    model: TabularModel
+    check: ShortcutCheck
+    model_rows: int = 0  # That its check takes of a row's budget.
+
+
+class PreparedJob(NamedTuple):
+    job: Job
+    checked: CheckedModel
+    shortcut: Shortcut | None
+
+
+def prepare_job(parts: ModelParts, request: Request, dropped: DroppedShortcuts) -> PreparedJob:
+    whole_model = TabularModel(parts.output, parts.aligned.data.detached())
     # One spare row is kept, to repeat the explained row among its own mixes.
-    check = check_model(adapter, output, aligned, request, spare - 1, has_shortcut=shortcut is not None)
-    output = check.output
+    allowance = _spare_rows(whole_model, request, MOST_CHECK_ROWS) - 1
+    checked = check_model(parts.adapter, parts.output, parts.aligned, request, allowance)
+    output = checked.output
     if PATTERNS in request.methods and output.classes is None:
         raise InputError(
             "Minimal patterns need a classifier, and this model has no classes; "
             "a function must return one column of scores per class."
         )
-    model = shortcut if shortcut and agrees(shortcut, check) else replace(model, output=output)
-    if request.budget is None or request.budget >= _LEAST_BUDGET_FOR_TREES:
-        model = trees_in_place_of(adapter, aligned, check) or model
-    targets = target_columns(output, request, len(check.scores), check.classes)
-    checked = (check.scores, check.classes, targets, check.tolerance, check.model_rows)
-    return Job(request, model, output, *checked, _has_linear_raw_score(adapter, output))
+    targets = target_columns(output, request, len(checked.scores), checked.classes)
+    shortcut = dropped.attempt(TREES, partial(_through_trees, parts, checked, request))
+    shortcut = shortcut or dropped.attempt(PIPELINE, partial(_behind_steps, parts, checked, request))
+    shortcut_rows = shortcut.model_rows if shortcut else 0
+    job = Job(
+        request=request,
+        model=shortcut.model if shortcut else replace(whole_model, output=output),
+        output=output,
+        scores=checked.scores,
+        classes=checked.classes,
+        targets=targets,
+        tolerance=shortcut.check.tolerance if shortcut else checked.tolerance,
+        check_rows=checked.model_rows + shortcut_rows,
+        most_check_rows=MOST_CHECK_ROWS + shortcut_rows,
+        has_linear_raw_score=_has_linear_raw_score(parts),
+    )
+    return PreparedJob(job, checked, shortcut)
 
 
-def _has_linear_raw_score(adapter: Adapter, output: Output) -> bool:
-    split = adapter.split(output)
+def _through_trees(parts: ModelParts, checked: CheckedModel, request: Request) -> Shortcut | None:
+    if request.budget is not None and request.budget < _LEAST_BUDGET_FOR_TREES:
+        return None
+    read = forest_model(parts, checked)
+    return read and Shortcut(TREES, *read)
+
+
+def _behind_steps(parts: ModelParts, checked: CheckedModel, request: Request) -> Shortcut | None:
+    if (last_step := last_step_model(parts)) is None:
+        return None
+    model_rows = rows_for_checking(parts, request)
+    if _spare_rows(last_step, request, MOST_CHECK_ROWS + model_rows) < MOST_CHECK_ROWS + model_rows:
+        return None  # The budget leaves too little to check it.
+    check = ShortcutCheck(checked, MIXES_PER_SINGLE_ROW)
+    try:
+        check.check_stand_in(last_step)
+    except ModelError as error:
+        check.refuse_if_form_matters()
+        raise Disagreement(f"the last step failed by itself ({error})") from error
+    return Shortcut(PIPELINE, last_step, check, model_rows)
+
+
+def _has_linear_raw_score(parts: ModelParts) -> bool:
     with suppress(EsvbenchError):
-        return (split.adapter if split else adapter).raw_output().linear_terms is not None
+        return parts.last_step.adapter.raw_output().linear_terms is not None
     return False
 
 
-def _spare_rows(model: TabularModel, request: Request) -> int:
+def _spare_rows(model: TabularModel, request: Request, most: int) -> int:
     """Those of the first explained row, which pays for the check."""
-    return spare_rows(lambda: model.game(0, [0], lambda batches: map(model, batches)), request.budget)
+    return spare_rows(lambda: model.game(0, [0], lambda batches: map(model, batches)), request.budget, most)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from esvbench.errors import ModelError
-from esvbench.explaining.tolerance import is_close, tolerance_for
+from esvbench.explaining.checks.tolerance import is_close, tolerance_for
 from esvbench.files.cache import CallCache
 from esvbench.games.called import CalledGame, Caller, keys_of, masks_of
 from esvbench.games.tables import masks_to_coalitions

@@ -7,11 +7,12 @@ from functools import lru_cache, partial
 import numpy as np
 
 from esvbench.data.base import Mixes
+from esvbench.errors import ModelError
 from esvbench.explaining.budget import CountedCalls, RowBudget, spare_rows
+from esvbench.explaining.checks.tolerance import check_repeated
 from esvbench.explaining.job import Job
 from esvbench.explaining.methods import AnswersByMethod, Question, answer_methods
 from esvbench.explaining.request import PATTERNS, SHAPLEY
-from esvbench.explaining.tolerance import check_repeated
 from esvbench.explaining.way_back import with_way_back
 from esvbench.games.base import Games
 from esvbench.solvers.answers import Answers, ShapleyAnswers, boxed
@@ -26,6 +27,14 @@ _TASKS_PER_WORKER = 16
 _RUNS_PER_WORKER = 2  # Each run builds its own tables, and brings back its own copy of the model.
 
 Progress = Callable[[float], None]
+
+
+class ChangedAnswer(ModelError):
+    """The model gave an explained row other scores among its mixes than as the user gave it."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
 
 
 def answer_job(job: Job, rows: range, pool: Pool, show: Progress) -> AnswersByMethod:
@@ -99,7 +108,7 @@ def _answer_row(job: Job, row: int, calls: CountedCalls, is_kept: bool = True) -
     columns = list(range(job.scores.shape[1])) if PATTERNS in request.methods else targets
     outputs = [columns.index(column) for column in targets]
     game = job.model.game(row, columns, calls)
-    spare = spare_rows(lambda: game, request.budget)
+    spare = spare_rows(lambda: game, request.budget, job.most_check_rows)
     if not spare and job.model.calls_model:
         game.assume_full_value(job.scores[row, columns])
     budget = RowBudget(calls, request.budget, spare, len(request.methods))
@@ -109,7 +118,10 @@ def _answer_row(job: Job, row: int, calls: CountedCalls, is_kept: bool = True) -
         game, request, question, budget, lambda: budget.model_rows(job.check_rows) if job.model.calls_model else 0
     )
     if job.model.calls_model:  # Trees were held against every row when they were read.
-        check_repeated(job.scores[row, columns], game.full_value, job.tolerance[columns])
+        try:
+            check_repeated(job.scores[row, columns], game.full_value, job.tolerance[columns])
+        except ModelError as error:
+            raise ChangedAnswer(str(error), row) from None
     if SHAPLEY in answers and is_kept:
         answers[SHAPLEY] = [_lightened(own, len(job.scores), game.has_cheap_walks) for own in answers[SHAPLEY]]
     return answers

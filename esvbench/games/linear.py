@@ -78,10 +78,6 @@ class LinearGames(Games):
         return Additive(np.broadcast_to((slopes * mean).sum() + intercept, shape[0]), scores, contributions)
 
 
-def linear_scores(terms: LinearTerms, rows: Any) -> np.ndarray:
-    return (rows if is_sparse(rows) else np.asarray(rows, np.float64)) @ terms.coefficients.T + terms.intercepts
-
-
 def _add_up(empty: np.ndarray, contributions: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
     return empty + coalitions @ contributions
 

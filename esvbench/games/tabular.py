@@ -34,6 +34,11 @@ class TabularModel:
     def __call__(self, mixes: Mixes) -> np.ndarray:
         return self.output(self.data.mix(mixes))
 
+    def in_batches(self, mixes: Mixes) -> np.ndarray:
+        """The scores of any number of mixes."""
+        starts = range(0, len(mixes.rows), self.batch_rows)
+        return np.concatenate([self(mixes.take(slice(start, start + self.batch_rows))) for start in starts])
+
     @property
     def batch_rows(self) -> int:
         is_cheap = self.output.has_cheap_calls and not self.data.gives_frames

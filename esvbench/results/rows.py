@@ -1,7 +1,7 @@
 """What was explained: which rows, with which values, and for which of the model's outputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -30,6 +30,7 @@ class Rows:
     outputs: np.ndarray  # In words, such as "probability of class yes".
     targets: np.ndarray  # The explained class, if any.
     sources: Sources = Sources()  # noqa: RUF009
+    dropped_shortcuts: dict[str, str] = field(default_factory=dict)  # The reason for each, by its name.
 
     @cached_property
     def feature_index(self) -> pd.Index:

@@ -18,6 +18,11 @@ class Task(NamedTuple):
     precision: float | None = None  # An estimate stops once its errors are this share of its largest value.
     has_dear_rows: bool = False  # Whether a fit that spares model rows is worth its own time.
 
+    @classmethod
+    def exact(cls, outputs: int) -> "Task":
+        """For the Shapley values of all the outputs of games that need no model calls."""
+        return cls(list(range(outputs)), budget=0, sample_rows=0, max_group_size=1, seed=0)
+
 
 class Solver(ABC):
     name: ClassVar[str]  # As `solver=` takes it, and as results give it.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from esvbench.adapters.output import RAW_SCORE
+from esvbench.adapters.output import Kind
 from esvbench.results.base import Result
 from esvbench.results.overview import ROWS_IN_FULL, Overview
 from esvbench.results.shapley import groups_frame

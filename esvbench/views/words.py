@@ -1,6 +1,6 @@
 """Counts and lists in English."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def counted(count: int, noun: str) -> str:
@@ -13,3 +13,7 @@ def in_words(items: Sequence[str]) -> str:
 
 def from_file(text: str, name: str) -> str:
     return f"{text}, from {name}" if name else text
+
+
+def dropped_shortcut_notes(dropped: Mapping[str, str]) -> list[str]:
+    return [f'The shortcut "{name}" was dropped, and the model was called: {why}.' for name, why in dropped.items()]

@@ -9,15 +9,14 @@ import catboost
 from scipy.special import logit
 
 from esvbench.adapters.catboost.columns import column_kinds
+from esvbench.adapters.catboost.losses import LOG_ODDS_LOSSES, MULTILABEL_LOSSES, link_of, loss_of
 from esvbench.adapters.catboost.trees import read_forest
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
-from esvbench.adapters.output import PROBABILITY, Output
+from esvbench.adapters.output import Kind, Output
 from esvbench.adapters.sklearn import EstimatorAdapter
 from esvbench.data.alignment import ModelColumns
-
-_LINKED_LOSSES = ("Poisson", "Tweedie", "RMSEWithUncertainty")
 
 
 def load(path: Path) -> Any:
@@ -33,15 +32,18 @@ class CatBoostAdapter(EstimatorAdapter):
         if not self._is_bare_classifier:
             return super().output()
         probabilities = partial(self.model.predict, prediction_type="Probability")
+        if self.predicts_several_labels():
+            return Output(probabilities, Kind.PROBABILITY, is_multilabel=True)
         rule = self.own_rule("predict_proba")
-        return Output(probabilities, PROBABILITY, classes=self.classes, predict=self._predict_class, rule=rule)
+        return Output(probabilities, Kind.PROBABILITY, classes=self.classes, predict=self._predict_class, rule=rule)
 
     def deciding_output(self) -> Output:
         return self.output() if self._is_bare_classifier else super().deciding_output()
 
     def own_raw_output(self) -> Output:
         rule = HIGHEST_SCORE if self._threshold is None else ClassRule(column=1, cutoff=float(logit(self._threshold)))
-        output = self.raw_scores(partial(self.model.predict, prediction_type="RawFormulaVal"), self._is_logistic, rule)
+        raw = partial(catboost.CatBoost.predict, self.model, prediction_type="RawFormulaVal")  # A ranker has no option.
+        output = self.raw_scores(raw, loss_of(self.model) in (*LOG_ODDS_LOSSES, *MULTILABEL_LOSSES), rule)
         return replace(output, predict=self._predict_class) if self.classes else output
 
     def own_rule(self, method: str) -> ClassRule | None:
@@ -59,17 +61,16 @@ class CatBoostAdapter(EstimatorAdapter):
         return column_kinds(self.model, columns)
 
     def forest(self, output: Output) -> Forest | None:
-        has_link = self.model.get_all_params().get("loss_function", "").startswith(_LINKED_LOSSES)
-        return read_forest(self.model) if output.is_raw or (output.quantity == "prediction" and not has_link) else None
+        return read_forest(self.model, link_of(self.model, output.kind))
+
+    def predicts_several_labels(self) -> bool:
+        return loss_of(self.model) in MULTILABEL_LOSSES
 
     @property
     def _is_bare_classifier(self) -> bool:
         """The class `CatBoost` predicts raw scores unless it is told otherwise."""
-        return self.classes is not None and not hasattr(self.model, "predict_proba")
-
-    @property
-    def _is_logistic(self) -> bool:
-        return self.model.get_all_params().get("loss_function") in ("Logloss", "CrossEntropy")
+        is_classifier = self.classes is not None or self.predicts_several_labels()
+        return is_classifier and not hasattr(self.model, "predict_proba")
 
     @property
     def _threshold(self) -> float | None:

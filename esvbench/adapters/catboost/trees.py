@@ -12,8 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from esvbench.adapters.forest import Forest, Tree, numbers
+from esvbench.adapters.forest import Forest, Tree, Unreadable, require_known
+from esvbench.adapters.inputs import numbers
+from esvbench.adapters.links import Link
 from esvbench.data.containers import Container
+
+_SPLIT_TYPES = ("FloatFeature", "OneHotFeature", "OnlineCtr")
+_MISSING_TREATMENTS = ("AsIs", "AsFalse", "AsTrue")
 
 
 class _Test(NamedTuple):
@@ -29,24 +34,31 @@ class _Bit(NamedTuple):
     level: int
 
 
-def read_forest(model: Any) -> Forest | None:
+def read_forest(model: Any, link: Link) -> Forest:
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise Unreadable("CatBoost's text and embedding features are not read")
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(str(path := Path(folder) / "model.json"), format="json")
         saved = json.loads(path.read_bytes())
     about, width, scale = saved["features_info"], len(model.feature_names_), saved["scale_and_bias"][0]
     floats = {own["feature_index"]: own for own in about.get("float_features", ())}
+    treatments = [feature["nan_value_treatment"] for feature in floats.values()]
+    require_known("CatBoost's treatment of missing values", treatments, _MISSING_TREATMENTS)
     category_splits = _category_splits(about)
     bits: dict[int, _Bit] = {}
     for number, tree in enumerate(saved.get("oblivious_trees", ())):
         for level, split in enumerate(tree["splits"] or ()):
+            require_known("CatBoost's split type", [split["split_type"]], _SPLIT_TYPES)
             if split["split_type"] != "FloatFeature":
                 bits.setdefault(split["split_index"], _Bit(number, level))
     if any(category_splits.get(index) is None for index in bits):
-        return None
+        raise Unreadable("CatBoost's statistics that combine several features are not read")
     bit_features = {index: width + place for place, index in enumerate(bits)}
 
     def test(split: dict[str, Any]) -> _Test:
         if split["split_type"] != "FloatFeature":
+            if split["split_index"] not in bit_features:
+                raise Unreadable("CatBoost's categories are read only in symmetric trees")
             return _Test(bit_features[split["split_index"]], 0.5, True)
         feature = floats[split["float_feature_index"]]
         return _Test(
@@ -61,7 +73,7 @@ def read_forest(model: Any) -> Forest | None:
     ]
     trees += [_nested(own, test, scale) for own in saved.get("trees", ())]
     columns = np.array([*range(width), *(category_splits[index] for index in bits)])
-    return Forest(trees, partial(_read, model, width, list(bits.values())), columns)
+    return Forest(trees, partial(_read, model, width, list(bits.values())), link, columns)
 
 
 def _category_splits(about: dict[str, Any]) -> dict[int, int | None]:
@@ -75,7 +87,7 @@ def _category_splits(about: dict[str, Any]) -> dict[int, int | None]:
             statistic["borders"]
         )
     start = sum(len(own.get("borders") or ()) for own in about.get("float_features", ()))
-    return {} if about.get("text_features") or about.get("embedding_features") else dict(enumerate(columns, start))
+    return dict(enumerate(columns, start))
 
 
 def _oblivious(tests: list[_Test], leaf_values: np.ndarray) -> Tree:

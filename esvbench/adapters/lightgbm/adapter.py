@@ -7,28 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import lightgbm
+import numpy as np
 
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.classes import HIGHEST_SCORE
 from esvbench.adapters.columns import NUMBER, Column, FileColumn
 from esvbench.adapters.forest import Forest
+from esvbench.adapters.lightgbm.objectives import Objective
 from esvbench.adapters.lightgbm.trees import read_forest
-from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
+from esvbench.adapters.output import LOG_ODDS, Kind, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter
 from esvbench.data.alignment import ModelColumns
 from esvbench.errors import InputError
 
-_LINKLESS_OBJECTIVES = (
-    "",
-    "regression",
-    "regression_l1",
-    "huber",
-    "fair",
-    "quantile",
-    "mape",
-    "lambdarank",
-    "rank_xendcg",
-)
 _PLACEHOLDER_NAME = re.compile(r"Column_\d+")  # What LightGBM calls the columns of an array.
 
 
@@ -45,20 +36,21 @@ class BoosterAdapter(Adapter):
 
     def output(self) -> Output:
         if self._classes is None:
-            return Output(self.model.predict, "prediction")
-        if not self._objective:  # With an objective of the user's, it knows no link function.
+            return Output(self.model.predict, Kind.PREDICTION)
+        if not self._objective.name:  # With an objective of the user's, it knows no link function.
             return self.raw_output()
-        return Output(two_sided(self.model.predict, 1), PROBABILITY, classes=self._classes)
+        return Output(two_sided(self.model.predict, 1), Kind.PROBABILITY, classes=self._classes)
 
     def raw_output(self) -> Output:
         raw = partial(self.model.predict, raw_score=True)
-        quantity = LOG_ODDS if self.gives_log_odds else RAW_SCORE
-        return Output(raw if self._classes is None else two_sided(raw, 0), quantity, classes=self._classes)
+        function = raw if self._classes is None else two_sided(raw, 0)
+        return Output(function, Kind.RAW_SCORE, classes=self._classes, detail=LOG_ODDS if self.gives_log_odds else "")
 
     def columns(self) -> ModelColumns:
         names = self.model.feature_name()
         if all(map(_PLACEHOLDER_NAME.fullmatch, names)):
-            return ModelColumns(None, len(names), trained_on_array=True)
+            # A frame stays a frame: LightGBM would round an array of whole numbers to float32.
+            return ModelColumns(None, len(names))
         return ModelColumns(names, len(names))
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
@@ -73,9 +65,8 @@ class BoosterAdapter(Adapter):
     def is_rowwise(self) -> bool:
         return self.is_librarys_own
 
-    def forest(self, output: Output) -> Forest | None:
-        is_sum = output.is_raw or (output.quantity == "prediction" and self._objective in _LINKLESS_OBJECTIVES)
-        return read_forest(self.model, output.is_raw) if is_sum else None
+    def forest(self, output: Output, objects_as: type = np.float32) -> Forest | None:
+        return read_forest(self.model, self._objective, output.kind, objects_as)
 
     def _category_columns(self, columns: list[FileColumn], lists: list[list[Any]]) -> list[int]:
         """LightGBM lists the categories of each column of category dtype, in order, but not which columns those are.
@@ -113,19 +104,19 @@ class BoosterAdapter(Adapter):
     @property
     def gives_log_odds(self) -> bool:
         # A forest's raw score is the sum of its trees, where its probability comes from their mean.
-        return self._objective == "binary sigmoid:1" and not self._description["average_output"]
+        return self._objective == Objective("binary", {"sigmoid": "1"}) and not self._description["average_output"]
 
     @cached_property
     def _description(self) -> dict[str, Any]:
         return self.model.dump_model(num_iteration=1)
 
     @property
-    def _objective(self) -> str:
-        return self._description.get("objective", "")
+    def _objective(self) -> Objective:
+        return Objective.parse(self._description.get("objective", ""))
 
     @property
     def _classes(self) -> tuple[int, ...] | None:
-        count = 2 if self._objective.startswith("binary") else self._description["num_class"]
+        count = 2 if self._objective.name == "binary" else self._description["num_class"]
         return tuple(range(count)) if count > 1 else None
 
 
@@ -151,4 +142,5 @@ class LightGBMEstimator(EstimatorAdapter):
         return BoosterAdapter(self.model.booster_).column_kinds(columns)
 
     def forest(self, output: Output) -> Forest | None:
-        return BoosterAdapter(self.model.booster_).forest(output)
+        # scikit-learn checks the input first, and makes float64 of objects.
+        return BoosterAdapter(self.model.booster_).forest(output, objects_as=np.float64)

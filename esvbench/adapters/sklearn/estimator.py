@@ -11,18 +11,16 @@ from esvbench.adapters.base import METHODS, Adapter, Split
 from esvbench.adapters.classes import ClassRule
 from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
-from esvbench.adapters.links import Link
-from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Function, Output, two_sided, votes
+from esvbench.adapters.output import LOG_ODDS, Function, Kind, Output, two_sided, votes
 from esvbench.adapters.sklearn.classes import class_rule, scores_pairs, stock_rule
 from esvbench.adapters.sklearn.kinds import column_kinds
 from esvbench.adapters.sklearn.linear import decision_terms, is_columnwise, regression_terms
-from esvbench.adapters.sklearn.trees import AVERAGED_TREES, has_log_link, isolation_links, mean_path_length, read_forest
-from esvbench.adapters.sklearn.wrappers import members, stock_name, unwrap
+from esvbench.adapters.sklearn.trees import AVERAGED_TREES, has_log_link, mean_path_length, read_forest
+from esvbench.adapters.sklearn.wrappers import decider, members, stock_name, unwrap
 from esvbench.data.alignment import ModelColumns
 from esvbench.errors import InputError
 
 _RAW = "raw"
-_ANOMALY_SCORE = "anomaly score (below 0 is an outlier)"
 _ALWAYS_LOG_ODDS = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
 _ROWWISE_MODULES = (
     *("sklearn.linear_model.", "sklearn.svm.", "sklearn.tree.", "sklearn.neural_network.", "sklearn.ensemble._forest"),
@@ -39,7 +37,7 @@ class EstimatorAdapter(Adapter):
         if self._kind == "outlier_detector":
             preferred = ["decision_function", "predict"]
         else:
-            preferred = self._score_methods() if self.classes else ["predict_proba"]
+            preferred = self._score_methods() if self.classes or self._is_multilabel else ["predict_proba"]
         method = next((name for name in [*preferred, "predict"] if hasattr(self.model, name)), None)
         if method is None:
             raise InputError(f"The model must be callable or have a predict method; got {type(self.model).__name__}.")
@@ -95,22 +93,19 @@ class EstimatorAdapter(Adapter):
         return Split(partial(_transform, steps) if steps else None, behind, inner)
 
     def forest(self, output: Output) -> Forest | None:
-        return read_forest(self.model, output.source)
+        return read_forest(self.model, output.kind)
 
     @property
     def name(self) -> str:
         core = unwrap(self.model).core
         return super().name if core is self.model else f"{type(core).__name__} in a {super().name}"
 
-    def links(self) -> list[Link]:
-        return isolation_links(self.model) if stock_name(self.model) == "IsolationForest" else []
-
     @cached_property
     def classes(self) -> tuple[Any, ...] | None:
         if self._kind == "clusterer" and hasattr(core := unwrap(self.model).core, "labels_"):
             return tuple(np.unique(core.labels_).tolist())
         known = getattr(self.model, "classes_", None)
-        if known is None or not len(known):
+        if known is None or not len(known) or self._is_multilabel:
             return None
         if any(np.ndim(label) for label in known):
             raise InputError("The model predicts several labels at once; pass a function that returns one of them.")
@@ -119,17 +114,25 @@ class EstimatorAdapter(Adapter):
     def own_rule(self, method: str) -> ClassRule | None:
         return stock_rule(self.model, method)
 
+    def predicts_several_labels(self) -> bool:
+        """For a model that is no wrapper. Its `classes_` then number the labels, and each has a score of its own."""
+        # Networks and ridge classifiers tell that only in this private attribute. A test guards the name.
+        target_type = getattr(getattr(self.model, "_label_binarizer", None), "y_type_", "")
+        return target_type.startswith("multilabel") or getattr(self.model, "multilabel_", False)
+
     def own_raw_output(self) -> Output:
         """For a model that is no wrapper."""
         name = stock_name(self.model)
         if self.classes and "decision_function" in self._score_methods():
             gives_log_odds = name in _ALWAYS_LOG_ODDS or (name and getattr(self.model, "loss", None) == "log_loss")
-            quantity = LOG_ODDS if gives_log_odds and len(self.classes) == 2 else RAW_SCORE
-            return replace(self._output_of("decision_function"), quantity=quantity)
+            detail = LOG_ODDS if gives_log_odds and len(self.classes) == 2 else ""
+            return replace(self._output_of("decision_function"), kind=Kind.RAW_SCORE, detail=detail)
         if name == "IsolationForest":
-            return Output(partial(mean_path_length, self.model), f"{RAW_SCORE} (mean path length)")
+            return Output(partial(mean_path_length, self.model), Kind.RAW_SCORE, detail="mean path length")
         if has_log_link(self.model):
-            return Output(partial(_logarithm, self.model.predict), f"{RAW_SCORE} (log of the prediction)")
+            return Output(partial(_logarithm, self.model.predict), Kind.RAW_SCORE, detail="log of the prediction")
+        if self._is_multilabel and hasattr(self.model, "decision_function"):
+            return replace(self._output_of("decision_function"), kind=Kind.RAW_SCORE)
         if name in AVERAGED_TREES or not (self.classes or hasattr(self.model, "predict_proba")):
             return adapters.adapt(self.model).output()
         return super().raw_output()
@@ -137,9 +140,23 @@ class EstimatorAdapter(Adapter):
     def raw_scores(self, function: Function, gives_log_odds: bool, rule: ClassRule | None) -> Output:
         """The raw output of a library that has its own way to it."""
         if self.classes is None:
-            return Output(function, RAW_SCORE)
-        quantity = LOG_ODDS if gives_log_odds and len(self.classes) == 2 else RAW_SCORE
-        return Output(two_sided(function, 0), quantity, _RAW, self.classes, predict=self.model.predict, rule=rule)
+            detail = LOG_ODDS if gives_log_odds and self._is_multilabel else ""
+            return Output(function, Kind.RAW_SCORE, detail=detail, is_multilabel=self._is_multilabel)
+        return Output(
+            two_sided(function, 0),
+            Kind.RAW_SCORE,
+            _RAW,
+            self.classes,
+            predict=self.model.predict,
+            rule=rule,
+            detail=LOG_ODDS if gives_log_odds and len(self.classes) == 2 else "",
+        )
+
+    @cached_property
+    def _is_multilabel(self) -> bool:
+        core = decider(self.model).core
+        adapter = self if core is self.model else adapters.adapt(core)
+        return isinstance(adapter, EstimatorAdapter) and adapter.predicts_several_labels()
 
     @cached_property
     def _kind(self) -> str | None:
@@ -163,16 +180,22 @@ class EstimatorAdapter(Adapter):
         predict = getattr(self.model, "predict", None)
         rule = class_rule(self.model, method) if predict and not self.method else None
         if method == "predict_proba":
-            return Output(function, PROBABILITY, method, classes, predict=predict, rule=rule)
+            return Output(function, Kind.PROBABILITY, method, classes, predict=predict, rule=rule)
         terms = decision_terms(self.model)
-        return Output(two_sided(function, 0), "score", method, classes, predict=predict, rule=rule, linear_terms=terms)
+        scores = two_sided(function, 0)
+        return Output(scores, Kind.SCORE, method, classes, predict=predict, rule=rule, linear_terms=terms)
 
     def _output_without_classes(self, function: Function, method: str) -> Output:
+        if self._is_multilabel:
+            kind = {"predict": Kind.VOTE, "predict_proba": Kind.PROBABILITY}.get(method, Kind.SCORE)
+            return Output(function, kind, method, is_multilabel=True)
         if method == "predict":
-            return Output(function, "prediction", linear_terms=regression_terms(self.model))
+            return Output(function, Kind.PREDICTION, linear_terms=regression_terms(self.model))
         if method == "predict_proba":
-            return Output(function, PROBABILITY, method, numbers_its_classes=True)
-        return Output(function, _ANOMALY_SCORE if self._kind == "outlier_detector" else "score", method)
+            return Output(function, Kind.PROBABILITY, method, numbers_its_classes=True)
+        if self._kind == "outlier_detector":
+            return Output(function, Kind.ANOMALY_SCORE, method, detail="below 0 is an outlier")
+        return Output(function, Kind.SCORE, method)
 
 
 def _transform(steps: list[Any], batch: Any) -> Any:

@@ -1,44 +1,57 @@
 """scikit-learn's trees, forests, gradient boostings and isolation forest."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from esvbench.adapters.forest import Forest, Tree, numbers, set_bits
-from esvbench.adapters.links import Link
+from esvbench.adapters.forest import Forest, Tree, Unreadable, require_known, set_bits
+from esvbench.adapters.inputs import numbers
+from esvbench.adapters.links import EXP, IDENTITY, LOGISTIC, SOFTMAX, Link
+from esvbench.adapters.output import Kind
 from esvbench.adapters.sklearn.wrappers import stock_name
 from esvbench.data.containers import Container
 
+_TASKS = ("Classifier", "Regressor")
 AVERAGED_TREES = {
-    f"{family}{task}"
-    for family in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
-    for task in ("Classifier", "Regressor")
+    f"{family}{task}" for family in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees") for task in _TASKS
 }
+_BOOSTINGS = {f"GradientBoosting{task}" for task in _TASKS}
+_HISTOGRAM_BOOSTINGS = {f"HistGradientBoosting{task}" for task in _TASKS}
+_LOSS_LINKS = {
+    "squared_error": IDENTITY,
+    "absolute_error": IDENTITY,
+    "huber": IDENTITY,
+    "quantile": IDENTITY,
+    "poisson": EXP,
+    "gamma": EXP,
+    "log_loss": LOGISTIC,  # For two classes.
+    "exponential": Link("logistic", scale=2),
+}
+# A new kind of node needs a new field, so these tell whether we know all the kinds that there are.
+_NODE_FIELDS = (
+    *("left_child", "right_child", "feature", "threshold", "missing_go_to_left"),
+    *("impurity", "n_node_samples", "weighted_n_node_samples", "split_kind", "left_cat_bitset"),
+)
+_HISTOGRAM_NODE_FIELDS = (
+    *("left", "right", "is_leaf", "value", "feature_idx", "num_threshold", "missing_go_to_left"),
+    *("is_categorical", "bitset_idx", "count", "gain", "depth", "bin_threshold"),
+)
+_THRESHOLD_SPLIT = 0  # In the field "split_kind".
 
 
-def read_forest(model: Any, source: str) -> Forest | None:
-    """For the scores of that method, or of "raw"."""
-    name, is_classifier = stock_name(model), hasattr(model, "classes_")
-    if name in AVERAGED_TREES and (source != "predict" or not is_classifier):
-        members = [member.tree_ for member in getattr(model, "estimators_", [model])]
-        return Forest(
-            [_tree(own, own.value.reshape(own.node_count, -1) / len(members)) for own in members], _as_float32
-        )
-    if name == "IsolationForest" and source == "raw":
-        return Forest(
-            list(map(partial(_isolation_tree, model), model.estimators_, model.estimators_features_)), _as_float32
-        )
-    if source not in ("raw", "decision_function" if is_classifier else "predict"):
-        return None
-    if name.startswith("GradientBoosting") and model.init in (None, "zero"):  # Any other start is a model of its own.
-        rounds = [enumerate(member.tree_ for member in own) for own in model.estimators_]
-        return Forest(
-            [_tree(own, model.learning_rate * own.value[:, 0], score) for trees in rounds for score, own in trees],
-            _as_float32,
-        )
-    if name.startswith("HistGradientBoosting") and (source != "predict" or not has_log_link(model)):
-        return _histogram_forest(model)
+def read_forest(model: Any, kind: Kind) -> Forest | None:
+    """For the output of that kind."""
+    name = stock_name(model)
+    if name in AVERAGED_TREES:
+        return _averaged_forest(model)
+    if name == "IsolationForest":
+        return _isolation_forest(model, kind)
+    if name in _BOOSTINGS:
+        return _boosted_forest(model, _boosting_link(model, kind))
+    if name in _HISTOGRAM_BOOSTINGS:
+        return _histogram_forest(model, _boosting_link(model, kind))
     return None
 
 
@@ -51,16 +64,58 @@ def mean_path_length(model: Any, batch: Container) -> np.ndarray:
     return -np.log2(-model.score_samples(batch)) * _usual_path_length(np.array(model.max_samples_))
 
 
-def isolation_links(model: Any) -> list[Link]:
-    """From the mean path length to the decision function."""
-    scale = -np.log(2) / _usual_path_length(np.array(model.max_samples_))
-    return [Link("exp", float(scale), factor=-1.0, offset=-model.offset_)]
+def _averaged_forest(model: Any) -> Forest:
+    members = [member.tree_ for member in getattr(model, "estimators_", [model])]
+    trees = [_tree(member, member.value.reshape(member.node_count, -1) / len(members)) for member in members]
+    return Forest(trees, _input_reader(model))
+
+
+def _boosted_forest(model: Any, link: Link) -> Forest:
+    if model.init not in (None, "zero"):
+        raise Unreadable("this gradient boosting starts from another model")
+    trees = [
+        _tree(member.tree_, model.learning_rate * member.tree_.value[:, 0], score)
+        for members in model.estimators_
+        for score, member in enumerate(members)
+    ]
+    return Forest(trees, _input_reader(model), link)
+
+
+def _boosting_link(model: Any, kind: Kind) -> Link:
+    require_known("scikit-learn's loss", [model.loss], list(_LOSS_LINKS))
+    if kind in (Kind.RAW_SCORE, Kind.SCORE):
+        return IDENTITY
+    return SOFTMAX if len(getattr(model, "classes_", ())) > 2 else _LOSS_LINKS[model.loss]
+
+
+def _isolation_forest(model: Any, kind: Kind) -> Forest | None:
+    if kind == Kind.RAW_SCORE:
+        link = IDENTITY
+    elif kind == Kind.ANOMALY_SCORE:
+        scale = -np.log(2) / _usual_path_length(np.array(model.max_samples_))
+        link = Link("exp", float(scale), factor=-1.0, offset=-model.offset_)
+    else:
+        return None
+    trees = list(map(partial(_isolation_tree, model), model.estimators_, model.estimators_features_))
+    return Forest(trees, _input_reader(model), link)
 
 
 def _tree(tree: Any, values: np.ndarray, score: int = 0, features: np.ndarray | None = None) -> Tree:
-    own = np.maximum(tree.feature, 0)
-    splits = own if features is None else features[own], tree.threshold, tree.missing_go_to_left > 0
-    return Tree(tree.children_left, tree.children_right, *splits, values, score)
+    """`features` are the model's features that the tree was given, if not all."""
+    nodes = tree.__getstate__()["nodes"]
+    require_known("the field of scikit-learn's nodes", nodes.dtype.names, _NODE_FIELDS)
+    if "split_kind" in nodes.dtype.names and (nodes["split_kind"][tree.children_left >= 0] != _THRESHOLD_SPLIT).any():
+        raise Unreadable("scikit-learn's splits on categories are not read")
+    tested = np.maximum(tree.feature, 0)
+    return Tree(
+        left=tree.children_left,
+        right=tree.children_right,
+        features=tested if features is None else features[tested],
+        thresholds=tree.threshold,
+        missing_left=tree.missing_go_to_left > 0,
+        values=values,
+        first_score=score,
+    )
 
 
 def _isolation_tree(model: Any, member: Any, features: np.ndarray) -> Tree:
@@ -76,11 +131,13 @@ def _usual_path_length(rows: np.ndarray) -> np.ndarray:
     return np.where(rows > 2, many, rows == 2)
 
 
-def _as_float32(batch: Container, features: np.ndarray) -> np.ndarray:
-    return numbers(batch, features, np.float32)
+def _input_reader(model: Any) -> Callable[[Container, np.ndarray], np.ndarray]:
+    if getattr(model, "is_categorical_", None) is not None:
+        raise Unreadable("scikit-learn's splits on categories are not read")
+    return partial(numbers, dtype=np.float32)
 
 
-def _histogram_forest(model: Any) -> Forest:
+def _histogram_forest(model: Any, link: Link) -> Forest:
     """Its trees and its encoder have no public names. If these change, the model is called as a black box."""
     columns, categories = np.arange(model.n_features_in_), {}
     if model._preprocessor is not None:  # It puts the categorical columns first.
@@ -92,11 +149,12 @@ def _histogram_forest(model: Any) -> Forest:
     trees = [
         _histogram_tree(own, columns, score) for predictors in model._predictors for score, own in enumerate(predictors)
     ]
-    return Forest(trees, partial(numbers, categories=categories))
+    return Forest(trees, partial(numbers, categories=categories), link)
 
 
 def _histogram_tree(predictor: Any, columns: np.ndarray, score: int) -> Tree:
     nodes = predictor.nodes
+    require_known("the field of scikit-learn's nodes", nodes.dtype.names, _HISTOGRAM_NODE_FIELDS)
     left, right = (np.where(nodes["is_leaf"], -1, nodes[side].astype(int)) for side in ("left", "right"))
     sets = np.flatnonzero(nodes["is_categorical"] & (nodes["is_leaf"] == 0)).tolist()
     categories = {node: set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]]) for node in sets}

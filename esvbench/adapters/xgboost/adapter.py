@@ -13,16 +13,15 @@ from esvbench.adapters.base import Adapter
 from esvbench.adapters.classes import HIGHEST_SCORE
 from esvbench.adapters.columns import NUMBER, Column, FileColumn
 from esvbench.adapters.forest import Forest
-from esvbench.adapters.output import LOG_ODDS, PROBABILITY, RAW_SCORE, Output, two_sided
+from esvbench.adapters.output import LOG_ODDS, Kind, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter
+from esvbench.adapters.xgboost.categories import stored_categories
+from esvbench.adapters.xgboost.objectives import LOG_ODDS_OBJECTIVES, link_of
 from esvbench.adapters.xgboost.trees import read_forest
 from esvbench.data.alignment import ModelColumns
 from esvbench.data.containers import is_sparse
-from esvbench.errors import InputError
 
-_LOG_ODDS_OBJECTIVES = ("binary:logistic", "binary:logitraw")
-_LINKLESS_OBJECTIVES = ("reg:squared", "reg:absolute", "reg:pseudohuber", "reg:quantile", "rank:")
-_ESTIMATORS = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}
+_ESTIMATORS = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor, "ranker": xgboost.XGBRanker}
 
 
 def adapt(model: Any, method: str | None) -> Adapter:
@@ -49,16 +48,22 @@ class BoosterAdapter(Adapter):
         if self._objective == "binary:logitraw":
             return self.raw_output()
         if self._classes is None:
-            return Output(predict, PROBABILITY if self._objective == "binary:logistic" else "prediction")
+            kind = Kind.PROBABILITY if self._objective == "binary:logistic" else Kind.PREDICTION
+            return Output(predict, kind, is_multilabel=self.is_multilabel)
         if self._objective == "multi:softmax":  # Its own prediction is the class's number.
-            return Output(self._softmax, PROBABILITY, classes=self._classes, predict=predict)
-        quantity = "vote" if self._objective == "binary:hinge" else PROBABILITY
-        return Output(two_sided(predict, 1), quantity, classes=self._classes)
+            return Output(self._softmax, Kind.PROBABILITY, classes=self._classes, predict=predict)
+        kind = Kind.VOTE if self._objective == "binary:hinge" else Kind.PROBABILITY
+        return Output(two_sided(predict, 1), kind, classes=self._classes)
 
     def raw_output(self) -> Output:
         margin = partial(self._predict, margin=True)
-        quantity = LOG_ODDS if self._objective in _LOG_ODDS_OBJECTIVES else RAW_SCORE
-        return Output(margin if self._classes is None else two_sided(margin, 0), quantity, classes=self._classes)
+        return Output(
+            margin if self._classes is None else two_sided(margin, 0),
+            Kind.RAW_SCORE,
+            classes=self._classes,
+            detail=LOG_ODDS if self._objective in LOG_ODDS_OBJECTIVES else "",
+            is_multilabel=self.is_multilabel,
+        )
 
     def columns(self) -> ModelColumns:
         names = self.model.feature_names
@@ -66,7 +71,8 @@ class BoosterAdapter(Adapter):
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         categorical = {
-            columns[place].name: Column("category", tuple(known), True) for place, known in self._categories().items()
+            columns[place].name: Column("category", tuple(known), True)
+            for place, known in stored_categories(self.model).items()
         }
         return {column.name: NUMBER for column in columns} | categorical
 
@@ -74,17 +80,13 @@ class BoosterAdapter(Adapter):
         return self.is_librarys_own
 
     def forest(self, output: Output, missing: float = np.nan, rounds: int | None = None) -> Forest | None:
-        is_sum = output.is_raw or (output.quantity == "prediction" and self._objective.startswith(_LINKLESS_OBJECTIVES))
-        return read_forest(self.model, self._categories(), missing, rounds) if is_sum else None
+        if self._is_linear:
+            return None
+        return read_forest(self.model, link_of(self._objective, self._targets, output.kind), missing, rounds)
 
-    def _categories(self) -> dict[int, list[Any]]:
-        if "c" not in (self.model.feature_types or ()):
-            return {}
-        if not hasattr(self.model, "get_categories"):
-            raise InputError("XGBoost before 3.1 does not keep its categories, so a file's cannot be matched to them.")
-        stored = self.model.get_categories(export_to_arrow=True)
-        by_column = () if stored.empty() else stored.to_arrow()
-        return {place: known.to_pylist() for place, (_, known) in enumerate(by_column) if known is not None}
+    @property
+    def is_multilabel(self) -> bool:
+        return self._objective.startswith("binary:") and self._targets > 1
 
     @cached_property
     def _learner(self) -> dict[str, Any]:
@@ -95,15 +97,22 @@ class BoosterAdapter(Adapter):
         return self._learner["objective"]["name"]
 
     @property
+    def _targets(self) -> int:
+        return int(self._learner["learner_model_param"]["num_target"])
+
+    @property
+    def _is_linear(self) -> bool:
+        return self._learner["gradient_booster"]["name"] == "gblinear"
+
+    @property
     def _classes(self) -> tuple[int, ...] | None:
-        sizes = self._learner["learner_model_param"]
         if self._objective.startswith("multi:"):
-            return tuple(range(int(sizes["num_class"])))
-        return (0, 1) if self._objective.startswith("binary:") and int(sizes["num_target"]) == 1 else None
+            return tuple(range(int(self._learner["learner_model_param"]["num_class"])))
+        return (0, 1) if self._objective.startswith("binary:") and self._targets == 1 else None
 
     def _predict(self, batch: Any, margin: bool) -> Any:
         # It cannot predict in place from a linear booster, or from SciPy's newer sparse arrays.
-        if self._learner["gradient_booster"]["name"] == "gblinear" or is_sparse(batch):
+        if self._is_linear or is_sparse(batch):
             matrix = xgboost.DMatrix(batch, feature_types=self.model.feature_types, enable_categorical=True)
             return self.model.predict(matrix, output_margin=margin, validate_features=False)
         return self.model.inplace_predict(batch, predict_type="margin" if margin else "value")
@@ -117,15 +126,22 @@ class XGBoostEstimator(EstimatorAdapter):
 
     def own_raw_output(self) -> Output:
         margin = partial(self.model.predict, output_margin=True)
-        return self.raw_scores(margin, self.model.objective in _LOG_ODDS_OBJECTIVES, HIGHEST_SCORE)
+        return self.raw_scores(margin, self.model.objective in LOG_ODDS_OBJECTIVES, HIGHEST_SCORE)
 
     def columns(self) -> ModelColumns:
-        return BoosterAdapter(self.model.get_booster()).columns()
+        return self._booster.columns()
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
-        return BoosterAdapter(self.model.get_booster()).column_kinds(columns)
+        return self._booster.column_kinds(columns)
 
     def forest(self, output: Output) -> Forest | None:
         best = getattr(self.model, "best_iteration", None)
         missing = np.nan if self.model.missing is None else self.model.missing
-        return BoosterAdapter(self.model.get_booster()).forest(output, missing, None if best is None else best + 1)
+        return self._booster.forest(output, missing, None if best is None else best + 1)
+
+    def predicts_several_labels(self) -> bool:
+        return isinstance(self.model, xgboost.XGBClassifier) and self._booster.is_multilabel
+
+    @cached_property
+    def _booster(self) -> BoosterAdapter:
+        return BoosterAdapter(self.model.get_booster())

@@ -48,8 +48,8 @@ class Trees(NamedTuple):
         packed["first_score"] = np.repeat(nodes.first_scores, np.diff(nodes.roots, append=packed.size))
         with np.errstate(over="ignore"):
             rounded = nodes.thresholds.astype(cell_type)
-        # Rounding must not let a value through.
-        packed["threshold"] = np.where(rounded > nodes.thresholds, np.nextafter(rounded, -np.inf), rounded)
+            # Rounding must not let a value through.
+            packed["threshold"] = np.where(rounded > nodes.thresholds, np.nextafter(rounded, -np.inf), rounded)
         packed["threshold"][nodes.categories_size >= 0] = np.nan
         return cls(packed, nodes.roots, nodes.values, np.append(nodes.is_member, False), owners, nodes.scores)
 

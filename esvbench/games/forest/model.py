@@ -29,6 +29,20 @@ class ForestModel(TabularModel):
         sums = mixed_sums(self.trees, self.rows, self.background, mixes)
         return self.outputs(dict(enumerate(sums.T)), self._all_columns).T
 
+    def sums_of(self, cells: np.ndarray, mixes: Mixes) -> np.ndarray:
+        """The scores before the link function, for other explained rows: used features x rows."""
+        sums = mixed_sums(self.trees, np.ascontiguousarray(cells.T), self.background, mixes)
+        return self._raw_scores(dict(enumerate(sums.T)), self._all_columns).T
+
+    def walk(self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]) -> np.ndarray:
+        """As `Mixture.walk`, for those columns of the scores."""
+        positions = positions_in(orders)
+        sums = {
+            score: walked_sums(self.trees, score, self.rows[row], self.background, background_rows, positions)
+            for score in self.scores_behind(columns)
+        }
+        return self.outputs(sums, columns)
+
     @property
     def batch_rows(self) -> int:
         return min(_BATCH_ROWS, _BATCH_FLAGS // self.games.players + 1)
@@ -44,14 +58,18 @@ class ForestModel(TabularModel):
 
     def outputs(self, sums: dict[int, np.ndarray], columns: list[int]) -> np.ndarray:
         """From the sums of trees by score, to an array for each of the columns."""
-        scores = [self.games.scores[column] for column in self._columns_behind(columns)]
-        raw = np.empty((len(scores), *sums[scores[0].number].shape))
-        for score, own in zip(scores, raw, strict=True):
-            np.multiply(sums[score.number], score.sign, out=own)
-            own += score.constant
+        raw = self._raw_scores(sums, self._columns_behind(columns))
         if self.link.curve == "identity":
             return without_rounding(raw, self._largest_score)
         return self.link(raw)[columns] if self.link.mixes_scores else self.link(raw)
+
+    def _raw_scores(self, sums: dict[int, np.ndarray], columns: list[int]) -> np.ndarray:
+        scores = [self.games.scores[column] for column in columns]
+        raw = np.empty((len(scores), *sums[scores[0].number].shape))
+        for score, values in zip(scores, raw, strict=True):
+            np.multiply(sums[score.number], score.sign, out=values)
+            values += score.constant
+        return raw
 
     @cached_property
     def trees(self) -> Trees:
@@ -92,7 +110,7 @@ class _ForestMixture(Mixture):
 
     def __init__(self, model: ForestModel, row: int, columns: list[int], *mixture: Any) -> None:
         super().__init__(*mixture)
-        self._model, self._row, self._columns = model, model.rows[row], columns
+        self._model, self._row, self._columns = model, row, columns
         self._background_rows = model.data.distinct_background.numbers
 
     def empty_share(self, components: np.ndarray) -> np.ndarray:
@@ -103,9 +121,4 @@ class _ForestMixture(Mixture):
         return np.cumsum(2 * self.varying_counts[components])
 
     def walk(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        model, others, positions = self._model, self._background_rows[components], positions_in(orders)
-        sums = {
-            score: walked_sums(model.trees, score, self._row, model.background, others, positions)
-            for score in model.scores_behind(self._columns)
-        }
-        return model.outputs(sums, self._columns)
+        return self._model.walk(self._row, self._background_rows[components], orders, self._columns)

@@ -4,12 +4,13 @@ The players tested on the way to a node take the *slots* 0, 1, ... in turn. A ro
 way at one of that player's tests, and its *mask* has a bit for each slot that it fails.
 """
 
+from collections import defaultdict
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from esvbench.adapters.forest import Tree
+from esvbench.adapters.forest import Tree, Unreadable
 from esvbench.system.jit import kernel
 
 MOST_SLOTS = 64
@@ -32,6 +33,30 @@ STEP = np.dtype(
 )
 
 
+class _CategoryFlags(NamedTuple):
+    """The sets of categories, as `Nodes` keeps them. Going by ranks keeps them small where the codes are large."""
+
+    starts: np.ndarray
+    sizes: np.ndarray
+    is_member: np.ndarray
+    codes: dict[int, np.ndarray]
+
+    @classmethod
+    def of(cls, sets: dict[int, np.ndarray], features: np.ndarray) -> "_CategoryFlags":
+        """From the codes that go left at some nodes, and every node's feature."""
+        by_feature = defaultdict(list)
+        for node, members in sets.items():
+            by_feature[int(features[node])].append(members)
+        codes = {feature: np.unique(np.concatenate(members)) for feature, members in by_feature.items()}
+        starts, sizes = np.zeros(features.size, np.int64), np.full(features.size, -1)
+        flags, start = [np.zeros(0, bool)], 0
+        for node, members in sets.items():
+            flags.append(np.bincount(codes[features[node]].searchsorted(members)) > 0)
+            starts[node], sizes[node] = start, flags[-1].size
+            start += flags[-1].size
+        return cls(starts, sizes, np.concatenate(flags), codes)
+
+
 class Nodes(NamedTuple):
     """Every tree's nodes, end to end."""
 
@@ -43,10 +68,11 @@ class Nodes(NamedTuple):
     missing_left: np.ndarray
     categories_start: np.ndarray
     categories_size: np.ndarray
-    is_member: np.ndarray  # For each set of categories in turn, a flag per code.
+    is_member: np.ndarray  # For each set of categories in turn, a flag for each rank among its feature's `codes`.
     values: np.ndarray
     first_scores: np.ndarray  # For each tree.
     used_features: np.ndarray
+    codes: dict[int, np.ndarray]  # For each used feature that has categories, those in any of its sets, ascending.
 
     @classmethod
     def of(cls, trees: list[Tree]) -> "Nodes":
@@ -59,27 +85,42 @@ class Nodes(NamedTuple):
         is_split, offsets = joined("left", np.int64) >= 0, np.repeat(roots, sizes)
         left, right = (np.where(is_split, joined(side, np.int64) + offsets, -1) for side in ("left", "right"))
         features = joined("features", np.int64)
-        used = np.flatnonzero(np.bincount(features[is_split]))
-        starts, counts, flags = np.zeros(left.size, np.int64), np.full(left.size, -1), [np.zeros(0, bool)]
-        start = 0
-        for root, tree in zip(roots.tolist(), trees, strict=True):
-            for node, codes in tree.categories.items():
-                flags.append(np.bincount(np.array(codes, int)) > 0)
-                starts[root + node], counts[root + node], start = start, flags[-1].size, start + flags[-1].size
-        splits = used.searchsorted(features), joined("thresholds", np.float64), joined("missing_left", bool)
-        scores = np.array([tree.first_score for tree in trees])
+        # The kernels need a feature to look at, even where no tree has a split.
+        used = np.flatnonzero(np.bincount(features[is_split])) if is_split.any() else np.zeros(1, np.int64)
+        features = used.searchsorted(features)
+        sets = {
+            root + node: np.asarray(members, np.int64)
+            for root, tree in zip(roots.tolist(), trees, strict=True)
+            for node, members in tree.categories.items()
+        }
+        flags = _CategoryFlags.of(sets, features)
+        if np.isin(features[is_split & (flags.sizes < 0)], list(flags.codes)).any():
+            raise Unreadable("the trees test one feature both against thresholds and as a category")
+        values = joined("values", np.float64)
+        values[roots[~is_split[roots]]] = 0  # A tree of one leaf is part of the constant.
         return cls(
-            roots,
-            left,
-            right,
-            *splits,
-            starts,
-            counts,
-            np.concatenate(flags),
-            joined("values", np.float64),
-            scores,
-            used,
+            roots=roots,
+            left=left,
+            right=right,
+            features=features,
+            thresholds=joined("thresholds", np.float64),
+            missing_left=joined("missing_left", bool),
+            categories_start=flags.starts,
+            categories_size=flags.sizes,
+            is_member=flags.is_member,
+            values=values,
+            first_scores=np.array([tree.first_score for tree in trees]),
+            used_features=used,
+            codes=flags.codes,
         )
+
+    def with_category_ranks(self, cells: np.ndarray) -> np.ndarray:
+        """Replaces each category in used features x rows by its rank among the `codes`, or by -1."""
+        for feature, codes in self.codes.items():
+            whole = np.trunc(cells[feature])
+            ranks = np.where(np.isin(whole, codes), codes.searchsorted(whole), -1)
+            cells[feature] = np.where(np.isnan(whole), np.nan, ranks)
+        return cells
 
     @property
     def scores(self) -> int:

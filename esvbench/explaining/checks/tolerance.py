@@ -9,12 +9,16 @@ _SHARE_OF_SPREAD = 1e-4  # A float32 model rounds about a tenth as differently i
 _FLOAT32_ROUNDING, _FLOAT64_ROUNDING = 5e-7, 1e-13
 
 
-def tolerance_for(*batches: np.ndarray) -> np.ndarray:
-    """For each column of these scores. It follows their spread: a large offset must not hide noise."""
+def tolerance_for(*batches: np.ndarray, summands: int = 1) -> np.ndarray:
+    """For each column of these scores. It follows their spread: a large offset must not hide noise.
+
+    Args:
+        summands: How many numbers the model adds up for a score, such as one for each tree.
+    """
     seen = np.concatenate(batches)
     with np.errstate(over="ignore"):
         is_float32 = any((scores.astype(np.float32) == scores).all() for scores in batches)
-    rounding = _FLOAT32_ROUNDING if is_float32 else _FLOAT64_ROUNDING
+    rounding = (_FLOAT32_ROUNDING if is_float32 else _FLOAT64_ROUNDING) * max(1, np.sqrt(summands) / 2)
     return _SHARE_OF_SPREAD * (seen.max(axis=0) - seen.min(axis=0)) + rounding * np.abs(seen).max()
 
 

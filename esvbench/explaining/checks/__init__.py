@@ -1,0 +1,1 @@
+"""Holding what we make of a model, and what we return, against the model itself."""

@@ -1,0 +1,61 @@
+"""From a model's trees and the user's data to the games of the rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from esvbench.adapters.forest import Forest, Unreadable
+from esvbench.adapters.output import Output
+from esvbench.data.base import Data
+from esvbench.data.containers import Container
+from esvbench.errors import describe
+from esvbench.games.forest.games import ForestGames, Score
+from esvbench.games.forest.paths import Nodes, Paths
+
+_ROWS_AT_ONCE = 1 << 14
+
+
+def read_games(forest: Forest, sums: Output, data: Data) -> ForestGames:
+    """`sums` is the model's output that the trees add up to. The games have no targets yet."""
+    nodes = Nodes.of(forest.trees)
+    owners = data.players.owners[feature_columns(forest, nodes)]
+
+    def all_cells(batch_of: Callable[[slice], Container], count: int) -> np.ndarray:
+        starts = range(0, count, _ROWS_AT_ONCE)
+        return np.hstack([read_cells(forest, nodes, batch_of(slice(start, start + _ROWS_AT_ONCE))) for start in starts])
+
+    (model_scores,) = sums(data.background(slice(1)))
+    background = all_cells(data.background, data.background_size)
+    rows = all_cells(data.rows, data.row_count)
+    paths = [Paths.of(nodes, number, owners) for number in range(nodes.scores)]
+    scores = _with_constants(paths, background[:, :1].copy(), model_scores)
+    no_targets = np.zeros((data.row_count, 0), int)
+    return ForestGames(nodes, scores, background, rows, owners, len(data.players.names), no_targets)
+
+
+def read_cells(forest: Forest, nodes: Nodes, batch: Container) -> np.ndarray:
+    """Used features x rows, as the kernels compare them."""
+    try:
+        matrix = forest.read(batch, nodes.used_features)
+    except Unreadable:
+        raise
+    except Exception as error:  # If the data is at fault, the model will say so when it is called.
+        raise Unreadable(f"the data could not be read as the trees read it ({describe(error)})") from error
+    return nodes.with_category_ranks(np.ascontiguousarray(matrix.T))
+
+
+def feature_columns(forest: Forest, nodes: Nodes) -> np.ndarray:
+    """The data's column behind each used feature."""
+    return nodes.used_features if forest.columns is None else forest.columns[nodes.used_features]
+
+
+def _with_constants(paths: list[Paths], row: np.ndarray, model_scores: np.ndarray) -> list[Score]:
+    """A score's constant is what the model adds to its trees, in one row."""
+    if (model_scores.size, len(paths)) == (2, 1):  # Two classes share their trees.
+        bare = [Score(paths[0], 0, sign, constant=0) for sign in (-1.0, 1.0)]
+    elif model_scores.size == len(paths):
+        bare = [Score(score_paths, number, sign=1.0, constant=0) for number, score_paths in enumerate(paths)]
+    else:
+        raise Unreadable(f"the trees give {len(paths)} scores for a row, and the model gives {model_scores.size}")
+    return [replace(score, constant=total - score(row)[0]) for score, total in zip(bare, model_scores, strict=True)]
