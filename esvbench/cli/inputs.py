@@ -7,6 +7,7 @@ import pandas as pd
 
 from esvbench.adapters import adapt
 from esvbench.adapters.columns import NUMBER, TEXT, Column, FileColumn
+from esvbench.data.tokens import column_codes
 from esvbench.errors import InputError, listing, naming_model_errors
 from esvbench.files.models import load_model, model_file
 from esvbench.files.tables.reading import read_tables
@@ -45,13 +46,30 @@ def read_inputs(source: str, data: Path, background: Path | None, given: dict[st
         texts, numbers = _named(names, given["text"]), _named(names, given["number"])
         # A column of plain numbers holds no categories, whatever its values are.
         told = [FileColumn(own.name, lambda _: False) if own.name in numbers else own for own in columns]
-        return adapter.column_kinds(told) | dict.fromkeys(texts, TEXT) | dict.fromkeys(numbers, NUMBER)
+        with naming_model_errors():
+            known = adapter.column_kinds(told)
+        return known | dict.fromkeys(texts, TEXT) | dict.fromkeys(numbers, NUMBER)
 
     hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "dates", "sheet", "header", "drop")})
     paths = [data] if background in (None, data) else [data, background]
     tables = read_tables([path for path in paths if path], trained.names or given["features"], kinds, hints)
+    if len(tables) == 1:
+        _require_different_rows(tables[0], data)
     names = ["standard input" if path.name == "-" else path.name for path in (Path(source), data, background or data)]
     return Inputs(model, model_file(source), tables[0], tables[-1], Sources(*names))
+
+
+def _require_different_rows(table: pd.DataFrame, path: Path) -> None:
+    """A row that is compared only with itself has Shapley values of 0, whatever the model does."""
+    for _, column in table.items():
+        codes = column_codes(column.to_numpy())
+        if (codes != codes[0]).any():
+            return
+    rows = "only one row" if len(table) == 1 else "the same features in every row"
+    raise InputError(
+        f"{path} has {rows}, so it cannot be its own background; "
+        "pass typical rows, such as the training data, with --background."
+    )
 
 
 def _named(names: list[str], wanted: tuple[str, ...]) -> list[str]:

@@ -8,6 +8,7 @@ import mmap
 import sys
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -42,7 +43,7 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": pa.input_stream,
+    ".zst": partial(pa.input_stream, compression="zstd"),
     ".zip": _only_member,
 }
 
