@@ -115,13 +115,6 @@ def test_a_matrix_without_a_header_keeps_its_first_row(read):
     assert read("1.5,2\n3,4\n", None).to_numpy().tolist() == [[1.5, 2], [3, 4]]
 
 
-def test_text_that_looks_missing_or_numeric_stays_text(read):
-    assert read("a,zip\nNA,01234\nNone,99999\n", None).to_dict("list") == {
-        "a": ["NA", "None"],
-        "zip": ["01234", "99999"],
-    }
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("text", ["Zürich", "São José", "GRÖßER", "5 €"])
 def test_even_a_short_file_is_decoded_right(read, text, encoding):

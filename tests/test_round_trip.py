@@ -4,6 +4,7 @@ import csv
 import datetime
 import gzip
 import io
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -12,6 +13,7 @@ import joblib
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -190,7 +192,7 @@ def test_data_and_background_get_the_same_types(cli, data):
     Path("codes.py").write_text("def f(x):\n    return (x['zip'] == '10115') + (x['n'].astype(str) == '2.0') * 10\n")
     frame = pd.DataFrame({"zip": [10115], "n": [2]})
     frame.to_csv(data) if data.endswith("csv") else frame.to_parquet(data)
-    Path("others.csv").write_text("zip,n\n01067,\n10115,2\n")
+    Path("others.csv").write_text("zip,n\n01067,\nA1067,\n10115,2\n10115,2\n")
     (record,) = run(cli, "codes:f", data, "--background", "others.csv").json
     assert (record["prediction"], record["base_value"]) == (11, 5.5)
 
@@ -240,18 +242,23 @@ def test_a_cell_that_is_no_number_is_named(cli, cell, causes):
     assert run(cli, IDENTITY, "data.xlsx").refused(*causes)
 
 
-def test_a_formula_is_read_as_its_saved_value(cli):
+@pytest.mark.parametrize(("value", "settings"), [(2, b'fullCalcOnLoad="1"'), (0, b""), (0, b'fullCalcOnLoad="0"')])
+def test_a_formula_is_read_as_its_saved_value(cli, value, settings):
     workbook(["a"], [1], ["=A2*2"])
     with zipfile.ZipFile("data.xlsx") as source, zipfile.ZipFile("saved.xlsx", "w") as saved:
         for name in source.namelist():
-            saved.writestr(
-                name,
-                source.read(name)
-                .replace(b"<v></v>", b"<v>2</v>")
-                .replace(b"<v />", b"<v>2</v>")
-                .replace(b"<v/>", b"<v>2</v>"),
-            )
-    assert run(cli, IDENTITY, "saved.xlsx").json[1]["prediction"] == pytest.approx(2)
+            content = re.sub(rb"<v></v>|<v ?/>", b"<v>%d</v>" % value, source.read(name))
+            saved.writestr(name, content.replace(b'fullCalcOnLoad="1"', settings))
+    assert run(cli, IDENTITY, "saved.xlsx").json[1]["prediction"] == pytest.approx(value)
+
+
+@pytest.mark.parametrize("number_format", ["General", "yyyy-mm-dd", "[h]:mm"])
+def test_the_zero_that_xlsxwriter_saves_for_a_formula_is_no_value(cli, number_format):
+    with pytest.importorskip("xlsxwriter").Workbook("data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["a", 0])
+        sheet.write_formula("A3", "=A2*2", book.add_format({"num_format": number_format}))
+    assert run(cli, IDENTITY, "data.xlsx").refused("cell A3", "no saved value")
 
 
 @pytest.mark.parametrize("name", ["data.csv", "data.parquet"])
@@ -302,6 +309,44 @@ def test_compressed_text_standard_input_and_a_long_field(cli, name, monkeypatch)
     else:
         frame.to_csv(name)
     check_same(run(cli, IDENTITY, name), IDENTITY, frame)
+
+
+@pytest.mark.parametrize("name", ["DATA.CSV.ZST", "data.csv.Zst", "DATA.CSV.GZ", "DATA.CSV.BZ2", "DATA.PARQUET"])
+def test_a_suffix_may_have_any_letter_case(cli, name):
+    frame = pd.DataFrame({"a": [4, 5]})
+    with pa.output_stream(name.lower()) as stream:
+        stream.write(frame.to_parquet() if name.endswith("PARQUET") else frame.to_csv().encode())
+    Path(name.lower()).rename(name)
+    check_same(run(cli, IDENTITY, name), IDENTITY, frame)
+
+
+PEOPLE = pd.DataFrame({"role": ["cook", "age", "cook", "clerk"], "age": [30, 40, 50, 60]})
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.xlsx"])
+def test_columns_without_a_header_go_by_position(cli, name):
+    model = one_hot_model(PEOPLE, [1, 2, 4, 8])
+    save = pd.DataFrame.to_csv if name.endswith("csv") else pd.DataFrame.to_excel
+    save(PEOPLE, name, header=False, index=False)
+    check_same(run(cli, model, name, "--no-header"), model, PEOPLE)
+    PEOPLE.iloc[1:, ::-1].to_csv("named.csv")
+    check_same(run(cli, model, name, "--no-header", "--background", "named.csv"), model, PEOPLE, PEOPLE[1:])
+    save(PEOPLE.assign(label=1), name, header=False, index=False)
+    assert run(cli, model, name, "--no-header").refused("3 columns", "--drop")
+    check_same(run(cli, model, name, "--no-header", "--drop", "x2"), model, PEOPLE)
+
+
+def test_columns_go_by_position_only_when_the_user_says_so(cli):
+    Path("data.csv").write_text("1.5\n2.5\n")
+    assert run(cli, IDENTITY, "data.csv").refused("lacks the column 'a'", "--no-header")
+
+
+@pytest.mark.parametrize("content", ["a\n3\n", "a\n3\n3.0\n", "id,a\n1,3\n2,3\n"])
+def test_rows_that_are_all_alike_need_a_background(cli, content):
+    Path("data.csv").write_text(content)
+    Path("others.csv").write_text("a\n1\n")
+    assert run(cli, IDENTITY, "data.csv").refused("data.csv", "--background")
+    assert run(cli, IDENTITY, "data.csv", "--background", "others.csv").json[0]["shapley"] == {"a": pytest.approx(2)}
 
 
 SHOPS = pd.DataFrame(

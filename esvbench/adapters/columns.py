@@ -1,21 +1,47 @@
 """What a model takes in each column, so that a file can be read as the model expects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
 
-class Column(NamedTuple):
-    """What the model takes in a column, so that a text file can be read as it expects."""
+class Vocabulary(NamedTuple):
+    """Categories that a model can recognise, as text.
 
-    kind: Literal["number", "text", "category", "boolean", "date"]
+    Attributes:
+        known_among: Gives those of some texts that the model was trained on.
+        is_complete: Whether it recognises every category of its training data.
+        is_direct: Whether cells reach the model as they are. If not, a step that may change them comes first.
+    """
+
+    known_among: Callable[[Collection[str]], set[str]]
+    is_complete: bool = False
+    is_direct: bool = False
+
+
+class Column(NamedTuple):
+    """What the model takes in a column. The kind "any" leaves it to the content, and to the vocabulary."""
+
+    kind: Literal["number", "text", "category", "boolean", "date", "any"]
     categories: tuple[Any, ...] = ()
     as_categorical: bool = False  # Whether the model needs pandas' category dtype.
     as_float: bool = False  # Whether it needs whole numbers as floats too.
+    as_pandas: bool = False  # Whether text keeps its spaces, and NA is missing, as in `pandas.read_csv`.
+    date_format: str | None = None  # That by which the model itself parses dates.
+    vocabulary: Vocabulary | None = None
+
+    @property
+    def is_hashed(self) -> bool:
+        """Whether the model hashes each cell's exact text, as CatBoost does."""
+        return self.vocabulary is not None and self.vocabulary.is_direct
 
 
-NUMBER, TEXT = Column("number"), Column("text")
+NUMBER, TEXT, ANY = Column("number"), Column("text"), Column("any")
+PANDAS_TEXT = Column("text", as_pandas=True)
 
 
 class FileColumn(NamedTuple):
     name: str
     may_hold: Callable[[Sequence[Any]], bool]  # Whether the file's values could be those categories.
+
+
+MADE_BY_A_STEP = FileColumn("", lambda categories: False)  # Stands for a column that is not the file's.

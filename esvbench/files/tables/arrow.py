@@ -38,8 +38,7 @@ class Body:
         self, types: dict[int, pa.DataType], threaded: bool = True, **options: Any
     ) -> list[pa.ChunkedArray] | None:
         """The columns at those places; None unless every row fits. An empty line is a row of empty cells."""
-        mark = re.escape(self.separator).encode()
-        if self.has_quotes and b' "' in self._head and re.search(mark + b' +"[^' + mark + b"\r\n]", self._head):
+        if self.has_quotes and has_quote_behind_space(self._head, self.separator):
             return None  # Arrow does not see a quotation mark behind a space.
         block_size = max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * self.width)
         named = {str(place): own for place, own in types.items()}
@@ -83,6 +82,12 @@ class Body:
         cells = column[:_SAMPLED_ROWS].drop_null().to_pylist()
         words = [cell for cell in cells if cell.isalnum()]  # These need no quotes.
         return bool(words) and all(f'"{word}"'.encode() in self._head for word in words)
+
+
+def has_quote_behind_space(data: bytes, separator: str) -> bool:
+    """As in `1, "a"`."""
+    mark = re.escape(separator).encode()
+    return b' "' in data and bool(re.search(mark + b' +"[^' + mark + b"\r\n]", data))
 
 
 def _has_line_break(cells: pa.Array) -> bool:

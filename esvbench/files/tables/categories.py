@@ -23,11 +23,16 @@ def match_texts(texts: Texts, categories: tuple[Any, ...], certain_encoding: boo
         matched[:] = [lookup.get(spell(text), old) for text, old in zip(texts.distinct, matched, strict=True)]
     trained = set(known)
     unseen = np.array([isinstance(text, str) and text not in trained for text in matched], dtype=bool)
+    report_unseen(texts, unseen, certain_encoding)
+    return pd.Series(matched.take(texts.codes), dtype=object, copy=False)
+
+
+def report_unseen(texts: Texts, unseen: np.ndarray, certain_encoding: bool) -> None:
+    """`unseen` flags the distinct texts that are no category of the model's."""
     if not certain_encoding and (garbled := unseen & texts.matching("[^[:ascii:]]")).any():
         texts.refuse(garbled, "is no category of the model; name the file's --encoding")
     if unseen.any():
         warnings.warn(texts.remark(unseen, "is no category that the model was trained on"), stacklevel=1)
-    return pd.Series(matched.take(texts.codes), dtype=object, copy=False)
 
 
 def match_numbers(values: pd.Series, categories: list[Any]) -> pd.Series:

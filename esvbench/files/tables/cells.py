@@ -15,7 +15,7 @@ from esvbench.adapters.columns import Column
 from esvbench.errors import InputError
 from esvbench.files.tables.categories import match_numbers, match_texts
 from esvbench.files.tables.sheet import Sheet
-from esvbench.files.tables.texts import MISSING_WORDS, Spelling, Texts, has_fractions
+from esvbench.files.tables.texts import CODE, MISSING_WORDS, PANDAS_GAPS, Spelling, Texts
 
 _SAMPLED_ROWS = 2000
 _DTYPE_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date"}
@@ -55,12 +55,14 @@ class Cells:
                     "open the workbook in a spreadsheet program, and save it again."
                 )
 
+    @cached_property
     def apparent_kind(self) -> str | None:
         """By the content, for a column that the model says nothing of. None if it is empty."""
-        if self._numbers is not None and (has_fractions(self._numbers) or not self._sheet.numbers.may_have_codes()):
+        if self._numbers is not None:
             return "number"
         if self._typed is None:
-            return self._texts.apparent_kind()
+            kind = self._texts.apparent_kind()
+            return "text" if kind == "boolean" and self._texts.has_spaces else kind  # As pandas reads " True".
         if self._typed.dtype.kind in _DTYPE_KINDS:
             return _DTYPE_KINDS[self._typed.dtype.kind]
         kinds, of_texts = set(self._typed_kinds.dropna()) - {"text"}, self._texts.apparent_kind()
@@ -70,13 +72,17 @@ class Cells:
             return "date"  # A spreadsheet leaves a date as text unless it is spelled as its own locale spells it.
         # Other text cells stay text, but a few of them among numbers are a mistake to report.
         counts = self._typed_kinds.value_counts()
-        if kinds == {"number"} and counts["number"] > counts["text"] and not self._texts.matching(r"^0\d+$").any():
+        if kinds == {"number"} and counts["number"] > counts["text"] and not self._texts.matching(CODE).any():
             return "number"
         return "text" if len(counts) else None
 
     @property
     def has_words(self) -> bool:
-        return not self._texts.is_blank
+        return self._texts.has_words
+
+    @property
+    def certain_encoding(self) -> bool:
+        return self._sheet.certain_encoding
 
     def sample(self) -> set[str]:
         """Some of the distinct values, as text."""
@@ -98,6 +104,10 @@ class Cells:
         return Texts(self._text_cells[:_SAMPLED_ROWS], self._place, self._spelling).decimal_marks()
 
     def convert(self, column: Column) -> pd.Series:
+        if column.as_pandas:
+            return self._as_pandas_text()
+        if column.date_format and self._typed is None:
+            return pd.Series(self._texts.dates(column.date_format))
         if column.kind != "category":
             values = self._as_kind(column.kind)
             return values.astype(float) if column.as_float and values.dtype.kind != "f" else values
@@ -106,17 +116,24 @@ class Cells:
         if kinds == {"number"}:
             values = match_numbers(self._as_kind("number"), known)
         elif kinds == {"boolean"}:
-            values = self._as_kind("number" if self.apparent_kind() == "number" else "boolean")
+            values = self._as_kind("number" if self.apparent_kind == "number" else "boolean")
         elif kinds == {"date"}:
             values = self._as_kind("date")
             values = values.dt.date if type(known[0]) is datetime.date and values.dtype.kind == "M" else values
         else:
-            values = match_texts(self._spelled_out(), column.categories, self._sheet.certain_encoding)
+            values = match_texts(self.spelled_out, column.categories, self._sheet.certain_encoding)
             if self._sheet.texts is None and self._typed is not None:  # Parquet's text is never a gap.
                 values = values.mask(values.isna() & self._typed.notna(), self._typed.astype(object))
         if column.as_categorical:
             return values.astype(pd.CategoricalDtype(list(dict.fromkeys([*known, *values.dropna().unique()]))))
         return values
+
+    def _as_pandas_text(self) -> pd.Series:
+        if self._typed is None:
+            return self._texts.words(as_pandas=True)
+        values = self._as_kind("text")
+        is_parquet = self._sheet.texts is None  # Its text is never a gap.
+        return values if is_parquet else values.mask(values.isin(PANDAS_GAPS))
 
     def _as_kind(self, kind: str) -> pd.Series:
         typed = self._typed
@@ -131,7 +148,7 @@ class Cells:
         if (fitting | kinds.isna()).all():
             return typed if self._sheet.texts is None and typed.dtype != object else _narrowed(typed, kind)
         if kind == "text":
-            return self._spelled_out().words()
+            return self.spelled_out.words()
         if (wrong := ~fitting & kinds.notna() & (kinds != "text")).any():
             row = int(wrong.argmax())
             raise InputError(
@@ -175,7 +192,9 @@ class Cells:
     def _texts(self) -> Texts:
         return Texts(self._text_cells, self._place, self._spelling)
 
-    def _spelled_out(self) -> Texts:
+    @cached_property
+    def spelled_out(self) -> Texts:
+        """Every cell as text, whatever its type."""
         if self._typed is None or self._typed_kinds.dropna().eq("text").all():
             return self._texts
         return Texts(pa.chunked_array([list(map(as_text, self._typed))], pa.string()), self._place, self._spelling)

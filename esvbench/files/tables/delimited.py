@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from esvbench.errors import InputError
 from esvbench.files.sources import as_utf8, read_bytes
-from esvbench.files.tables.arrow import HEAD_BYTES, Body
+from esvbench.files.tables.arrow import HEAD_BYTES, Body, has_quote_behind_space
 from esvbench.files.tables.header import HEADER_ROWS, Header, Row, find_header_row, read_header
 from esvbench.files.tables.layout import data_rows, is_remark
 from esvbench.files.tables.plain import read_plainly
@@ -43,7 +43,8 @@ def read_delimited(path: Path, names: Sequence[str] | None, hints: Hints) -> She
     data, certain_encoding = as_utf8(path, data, hints.encoding)
     header, body, _ = _read_start(path, data, names, hints)
     columns, lines = _read_texts(path, body, header.first_line)
-    return data_rows(Sheet(path, header.names, columns.__getitem__, None, lines, body.separator, certain_encoding))
+    sheet = Sheet(path, header.names, columns.__getitem__, None, lines, body.separator, certain_encoding)
+    return data_rows(replace(sheet, has_header=header.is_in_file, has_padded_header=header.is_padded))
 
 
 def _read_plain_file(path: Path, data: Any, names: Sequence[str] | None, hints: Hints) -> Sheet | None:
@@ -57,7 +58,8 @@ def _read_plain_file(path: Path, data: Any, names: Sequence[str] | None, hints: 
     if not (plain := read_plainly(replace(body, stop=stop), first_rows, dots_are_decimal)):
         return None
     lines = np.arange(plain.rows) + header.first_line
-    return Sheet(path, header.names, plain.texts, None, lines, body.separator, numbers=plain.numbers)
+    sheet = Sheet(path, header.names, plain.texts, None, lines, body.separator, numbers=plain.numbers)
+    return replace(sheet, has_header=header.is_in_file, has_padded_header=header.is_padded)
 
 
 def _read_start(path: Path, data: Any, names: Sequence[str] | None, hints: Hints) -> _Start:
@@ -68,7 +70,7 @@ def _read_start(path: Path, data: Any, names: Sequence[str] | None, hints: Hints
     start = 0
     for _ in range(header.first_line - 1):
         start = _line_end(data, start)
-    first_rows = [row.cells for row in heads[separator] if row.line >= header.first_line]
+    first_rows = [[cell.lstrip(" ") for cell in row.cells] for row in heads[separator] if row.line >= header.first_line]
     return _Start(header, Body(data, start, len(data), len(header.names), separator), first_rows)
 
 
@@ -101,7 +103,9 @@ def _read_texts(path: Path, body: Body, first_line: int) -> tuple[list[pa.Chunke
 def _rows(path: Path, data: bytes, separator: str, first_line: int | None = None) -> Iterator[Row]:
     """Quoting is checked only in the table itself, which starts at `first_line`."""
     lines, skipped = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), (first_line or 1) - 1
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=first_line is not None)
+    # Spaces belong to their cells, as for Arrow and pandas, unless they would hide a quotation mark.
+    skips_spaces = has_quote_behind_space(data, separator)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=skips_spaces, strict=first_line is not None)
     line = skipped
     try:
         for cells in reader:

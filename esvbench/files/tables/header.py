@@ -23,6 +23,8 @@ class Row(NamedTuple):
 class Header(NamedTuple):
     names: list[str]
     first_line: int  # Of the rows below it.
+    is_in_file: bool = True  # False if the names are made up.
+    is_padded: bool = False  # Whether a heading has spaces around it.
 
 
 class _Found(NamedTuple):
@@ -55,12 +57,17 @@ def read_header(path: Path, rows: list[Row], names: Sequence[str] | None, has_he
     if not rows:
         raise InputError(f"{path} is empty.")
     place, matches = find_header_row(rows, names)
+    if has_header is False and names:
+        # One file may lack a header while the other has one. Short of all the names, a match is only a category.
+        has_header = matches == len(set(map(loose, names))) and not any(map(_is_value, names))
+        place = place if has_header else find_header_row(rows, None).place
     first = [cell.strip() for cell in rows[place].cells]
     if has_header is None:
         has_header = matches > 0 or _is_header(path, rows[place].line, first, [row.cells for row in rows[place + 1 :]])
     if not has_header:
-        return Header([f"x{column}" for column in range(len(first))], rows[place - 1].line + 1 if place else 1)
-    return Header(first, rows[place].line + 1)
+        first_line = rows[place - 1].line + 1 if place else 1
+        return Header([f"x{column}" for column in range(len(first))], first_line, is_in_file=False)
+    return Header(first, rows[place].line + 1, is_padded=first != rows[place].cells)
 
 
 def _is_value(cell: str) -> bool:

@@ -82,9 +82,7 @@ def read_plainly(body: Body, first_rows: list[list[str]], dots_are_decimal: bool
                 return column
         return (body.read_texts([place]) or [])[0]
 
-    text = np.frombuffer(body.data, np.uint8)[max(0, body.start - 1) : body.stop]
-    may_have_codes = cache(lambda: _has_leading_zero(text, ord(body.separator)))
-    return PlainBody(numbers.shape[1], texts, Numbers(values, plan.telling_marks, may_have_codes))
+    return PlainBody(numbers.shape[1], texts, Numbers(values, plan.telling_marks))
 
 
 def _plan(samples: list[str], dots_are_decimal: bool) -> _Plan:
@@ -172,15 +170,3 @@ def _count_lines(text: np.ndarray) -> int:
     for place in range(np.uint64(text.size)):
         count += text[place] == np.uint8(ord("\n"))
     return count
-
-
-@kernel
-def _has_leading_zero(text: np.ndarray, separator: int) -> bool:
-    """Whether any cell starts as a code does, with 0 and then a digit."""
-    found = False
-    for place in range(np.uint64(max(0, text.size - 2))):
-        before, first, second = text[place], text[place + np.uint64(1)], text[place + np.uint64(2)]
-        starts_cell = (before == np.uint8(separator)) | (before <= np.uint8(ord('"')))
-        is_digit = (second >= np.uint8(ord("0"))) & (second <= np.uint8(ord("9")))
-        found |= starts_cell & (first == np.uint8(ord("0"))) & is_digit
-    return found

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from esvbench.adapters.columns import NUMBER, TEXT, Column, FileColumn
+from esvbench.adapters.columns import ANY, NUMBER, PANDAS_TEXT, Column, FileColumn
 from esvbench.errors import InputError
 from esvbench.files.documents import reading
 from esvbench.files.tables.categories import has_mostly
@@ -17,6 +17,7 @@ from esvbench.files.tables.delimited import read_delimited
 from esvbench.files.tables.layout import refuse_summary_rows
 from esvbench.files.tables.sheet import Hints, Sheet
 from esvbench.files.tables.texts import Spelling
+from esvbench.files.tables.vocabulary import convert_directly, convert_for_a_step
 from esvbench.system.threads import available_cores, run_stages
 
 Kinds = Callable[[list[FileColumn]], Mapping[str, Column]]
@@ -44,7 +45,7 @@ def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds
     sheets, places = [], []
     for path in paths:
         sheets.append(read_sheet(path, names, hints))
-        places.append(sheets[-1].find_columns(names, hints.drop))
+        places.append(_wanted_columns(sheets[-1], names, hints))
         names = list(places[-1])
     with reading(" and ".join(map(str, paths)), "a table"):
         unparsed = [
@@ -54,21 +55,15 @@ def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds
         known = kinds([FileColumn(name, partial(_may_hold, [own[name] for own in unparsed])) for name in names or ()])
         cells = [typed_cells(sheet, own, known, hints) for sheet, own in zip(sheets, places, strict=True)]
         by_name = {name: [own[name] for own in cells] for name in names or ()}
-        chosen = {name: known.get(name) or _shared_kind(name, columns, paths) for name, columns in by_name.items()}
 
         def convert(name: str) -> list[pd.Series]:
-            return _in_one_dtype([column.convert(chosen[name]) for column in by_name[name]])
+            return _in_one_dtype(_converted(name, by_name[name], known.get(name, ANY), paths))
 
         # Arrow builds columns of text outside Python's lock.
-        texts = [name for name, kind in chosen.items() if kind == TEXT]
-        done = dict(
-            zip(
-                texts,
-                run_stages(lambda place: convert(texts[place]), [range(len(texts))], available_cores()),
-                strict=True,
-            )
-        )
-        converted = {name: done.get(name) or convert(name) for name in chosen}
+        texts = [name for name, files in by_name.items() if _is_text(files, known.get(name, ANY))]
+        converted_texts = run_stages(lambda index: convert(texts[index]), [range(len(texts))], available_cores())
+        done = dict(zip(texts, converted_texts, strict=True))
+        converted = {name: done.get(name) or convert(name) for name in by_name}
     return [
         pd.DataFrame({name: own[file] for name, own in converted.items()}, copy=False) for file in range(len(paths))
     ]
@@ -77,14 +72,46 @@ def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds
 def typed_cells(sheet: Sheet, places: dict[str, int], kinds: Mapping[str, Column], hints: Hints) -> dict[str, Cells]:
     """The columns, ready to be converted by the spelling that the file as a whole shows."""
     refuse_summary_rows(sheet, {places[name]: kind for name, kind in kinds.items() if name in places})
-    numeric = [place for name, place in places.items() if kinds.get(name, NUMBER).kind == "number"]
+    numeric = [place for name, place in places.items() if _may_be_numeric(kinds.get(name, ANY))]
     marks = {mark for place in numeric for mark in Cells(sheet, place, Spelling()).decimal_marks()}
     decimal = hints.decimal or (marks.copy().pop() if len(marks) == 1 else None)
     has_comma = "," in marks and (sheet.separator != "," or sheet.typed is not None)
     spelling = Spelling(
-        decimal, hints.dates, dots_are_decimal=not (sheet.separator == ";" or hints.decimal == "," or has_comma)
+        decimal,
+        hints.dates,
+        dots_are_decimal=not (sheet.separator == ";" or hints.decimal == "," or has_comma),
+        # Had training kept these spaces, as pandas does by default, the names would have them too.
+        spaces_are_layout=sheet.has_padded_header and all(name == name.strip() for name in places),
     )
     return {name: Cells(sheet, place, spelling) for name, place in places.items()}
+
+
+def _wanted_columns(sheet: Sheet, names: Sequence[str] | None, hints: Hints) -> dict[str, int]:
+    if names and hints.header is False and not sheet.has_header and not set(names) <= set(sheet.header):
+        return sheet.columns_by_position(names, hints.drop)
+    return sheet.find_columns(names, hints.drop)
+
+
+def _may_be_numeric(column: Column) -> bool:
+    return column.kind in ("number", "any") and not column.is_hashed
+
+
+def _is_text(files: list[Cells], column: Column) -> bool:
+    if column == ANY:
+        return any(cells.apparent_kind == "text" for cells in files)
+    return column.kind == "text"
+
+
+def _converted(name: str, files: list[Cells], column: Column, paths: Sequence[Path]) -> list[pd.Series]:
+    """One column in each file."""
+    vocabulary = column.vocabulary
+    if vocabulary and vocabulary.is_direct:
+        return convert_directly(files, vocabulary)
+    if column.kind == "any":
+        column = _shared_kind(name, files, paths)
+    if vocabulary:
+        return convert_for_a_step(files, vocabulary, column)
+    return [cells.convert(column) for cells in files]
 
 
 def _may_hold(columns: list[Cells], categories: Sequence[Any]) -> bool:
@@ -92,10 +119,10 @@ def _may_hold(columns: list[Cells], categories: Sequence[Any]) -> bool:
 
 
 def _shared_kind(name: str, columns: list[Cells], paths: Sequence[Path]) -> Column:
-    kinds = [column.apparent_kind() for column in columns]
+    kinds = [column.apparent_kind for column in columns]
     found: set[Any] = set(kinds) - {None}
     if "text" in found or (not found and any(column.has_words for column in columns)):
-        return TEXT
+        return PANDAS_TEXT
     if len(found) > 1 and found != {"number", "boolean"}:
         where = " and ".join(f"{kind}s in {path}" for kind, path in zip(kinds, paths, strict=True))
         raise InputError(f"The column {name!r} has {where}; pass --text to read it as text.")

@@ -33,10 +33,9 @@ class Numbers(NamedTuple):
 
     by_place: dict[int, np.ndarray]
     decimal_marks: set[str]  # Those that they can only be read with.
-    may_have_codes: Callable[[], bool]  # Whether a leading zero may have been lost.
 
 
-_NO_NUMBERS = Numbers({}, set(), lambda: False)
+_NO_NUMBERS = Numbers({}, set())
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,8 @@ class Sheet:
         texts: Gives a column's cells as text. None for Parquet.
         typed: Each column's cells with the types that the file gives them. None for a text file.
         lines: Each row's line in the file, or its number in Parquet.
+        has_header: False if the names in `header` are made up.
+        has_padded_header: Whether a text file has spaces around its headings.
     """
 
     path: Path
@@ -56,6 +57,8 @@ class Sheet:
     separator: str = ","
     certain_encoding: bool = True
     numbers: Numbers = _NO_NUMBERS
+    has_header: bool = True
+    has_padded_header: bool = False
 
     def place(self, row: int) -> str:
         return f"{'row' if self.texts is None else 'line'} {self.lines[row]}"
@@ -68,12 +71,28 @@ class Sheet:
             names = [name for name in kept if not _INDEX_HEADING.fullmatch(loose(name))]
         places = match_columns(self.header, names)
         if missing := [name for name, found in places.items() if not found]:
+            if not self.has_header:
+                raise InputError(
+                    f"{self.path} lacks the column {listing(missing)}, and has no header, so its columns are called "
+                    f"{listing(self.header, 3)}; with --no-header they are taken in the model's order."
+                )
             raise InputError(
                 f"{self.path} lacks the column {listing(missing)}; its header has {listing(self.header, 20)}."
             )
         if repeated := [name for name, found in places.items() if len(found) > 1]:
             raise InputError(f"{self.path} has more than one column named {listing(repeated)}.")
         return {name: found[0] for name, found in places.items()}
+
+    def columns_by_position(self, names: Sequence[str], drop: Sequence[str]) -> dict[str, int]:
+        """For a file without a header, whose columns stand in the order of these names."""
+        indices = list(self.find_columns(None, drop).values())
+        if len(indices) != len(names):
+            advice = "add a header, or leave columns out with --drop" if len(indices) > len(names) else "add the rest"
+            raise InputError(
+                f"{self.path} has no header and {len(indices)} columns, {listing(self.header, 3)}, "
+                f"where {len(names)} are needed; {advice}."
+            )
+        return dict(zip(names, indices, strict=True))
 
 
 def loose(name: object) -> str:

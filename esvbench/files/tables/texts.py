@@ -33,14 +33,19 @@ MISSING_WORDS = (
     "\\n",
 )
 USUAL_GAPS = ("", "NA", "N/A", "null", "NULL", "None", "?")
-_TRUE, _FALSE = ("true", "wahr", "vrai"), ("false", "falsch", "faux")
+# What `pandas.read_csv` takes as missing, to the letter.
+PANDAS_GAPS = (
+    *("", "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
+    *("<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"),
+)
+TRUE_WORDS, FALSE_WORDS = ("true", "wahr", "vrai"), ("false", "falsch", "faux")
 _SPACING = "[ '\u2019\u00a0\u202f]"
 _NUMBER = {
     mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}(([{group}]|{_SPACING})\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?$"
     r"|^[+-]?inf(inity)?$"
     for mark, group in ((".", ","), (",", "."))
 }
-_CODE = r"^\s*0\d+\s*$"  # A postal code's leading zero matters.
+CODE = r"^\s*0\d+\s*$"  # Such as a postal code.
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _YEAR_FIRST, _YEAR_LAST = r"\d{4}[-/.]\d\d?[-/.]\d\d?", r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
 _DATE = rf"^({_YEAR_FIRST}|{_YEAR_LAST}|\d\d?\W+{_MONTH}\W+\d\d(\d\d)?|{_MONTH}\W+\d\d?\W+\d{{4}})([ t]\d.*)?$"
@@ -54,6 +59,7 @@ class Spelling:
     decimal: str | None = None
     dates: str | None = None  # "dmy" or "mdy"
     dots_are_decimal: bool = True  # False for semicolon files, where 1.234 often means 1234.
+    spaces_are_layout: bool = False  # Whether those around a cell only line the columns up.
 
 
 class Texts:
@@ -77,7 +83,7 @@ class Texts:
 
     @cached_property
     def missing(self) -> np.ndarray:
-        return _flags(pc.is_in(self._lower, pa.array(MISSING_WORDS)))
+        return _flags(pc.is_in(self._lower, pa.array([*MISSING_WORDS, *map(str.lower, PANDAS_GAPS)])))
 
     def decimal_marks(self) -> set[str]:
         """The marks that some number here can only be read with."""
@@ -88,32 +94,39 @@ class Texts:
     def apparent_kind(self) -> str | None:
         """None if every cell could be a gap."""
         if (numbers := self._plain_numbers) is not None and not np.isnan(numbers).all():
-            return "text" if not has_fractions(numbers) and self._has_codes() else "number"
+            return "number"
         if self.missing.all():
             return None
-        if self.matching(f"^({'|'.join(_TRUE + _FALSE)})$")[~self.missing].all():
+        if self.matching(f"^({'|'.join(TRUE_WORDS + FALSE_WORDS)})$")[~self.missing].all():
             return "boolean"
-        if self._is_mostly(self._fits["."] | self._fits[","]):
-            return "text" if self._has_codes() else "number"
+        is_number = self._fits["."] | self._fits[","]
+        if self._is_mostly(is_number):
+            # A few words among numbers are a mistake to report, but codes may well have letters.
+            has_words = not is_number[~self.missing].all()
+            return "text" if has_words and self.matching(CODE).any() else "number"
         return "date" if self._is_mostly(self.matching(_DATE)) else "text"
 
     @property
-    def is_blank(self) -> bool:
-        return not self.matching(r"\S").any()
+    def has_words(self) -> bool:
+        """Whether any cell is neither blank nor missing to pandas."""
+        return any(text.strip() not in PANDAS_GAPS for text in self.distinct)
 
-    def words(self) -> pd.Series:
-        trimmed = pc.utf8_trim_whitespace(self._encoded.dictionary)
-        return (
-            pc.if_else(pc.equal(trimmed, ""), None, trimmed)
-            .cast(pa.large_string())
-            .take(self._encoded.indices)
-            .to_pandas()
-            .fillna(np.nan)
-        )
+    @property
+    def has_spaces(self) -> bool:
+        """Whether any cell has spaces around it that belong to it."""
+        return not self._spelling.spaces_are_layout and any(text != text.strip() for text in self.distinct)
+
+    def words(self, as_pandas: bool = False) -> pd.Series:
+        words = self._encoded.dictionary
+        if self._spelling.spaces_are_layout or not as_pandas:
+            words = pc.utf8_trim_whitespace(words)
+        is_missing = pc.is_in(words, pa.array(PANDAS_GAPS if as_pandas else [""]))
+        words = pc.if_else(is_missing, None, words).cast(pa.large_string())
+        return words.take(self._encoded.indices).to_pandas().fillna(np.nan)
 
     def booleans(self, gap_type: type) -> np.ndarray:
-        truths = _flags(pc.is_in(self._lower, pa.array(_TRUE)))
-        if (wrong := ~truths & ~self.missing & ~_flags(pc.is_in(self._lower, pa.array(_FALSE)))).any():
+        truths = _flags(pc.is_in(self._lower, pa.array(TRUE_WORDS)))
+        if (wrong := ~truths & ~self.missing & ~_flags(pc.is_in(self._lower, pa.array(FALSE_WORDS)))).any():
             self.refuse(wrong, "is neither true nor false like the rest of this column")
         return (np.where(self.missing, np.nan, truths.astype(gap_type)) if self.missing.any() else truths)[self.codes]
 
@@ -133,8 +146,11 @@ class Texts:
         digits = pc.replace_substring_regex(self._lower, rf"{_SPACING}|[{'.' if mark == ',' else ','}]|^\+", "")
         return _cast(pc.if_else(self.missing, None, pc.replace_substring(digits, ",", ".")))[self.codes]
 
-    def dates(self) -> pd.DatetimeIndex:
+    def dates(self, model_format: str | None = None) -> pd.DatetimeIndex:
         texts = pd.Index(_flags(pc.utf8_trim_whitespace(self._encoded.dictionary)), dtype=object).where(~self.missing)
+        if model_format and not self._spelling.dates:
+            with suppress(ValueError):  # The file spells its dates in another way.
+                return pd.to_datetime(texts, format=model_format, utc="%z" in model_format)[self.codes]
         year_last = self.matching(f"^{_YEAR_LAST}( |$)")
         pairs = np.array([re.split("[-/.]", text)[:2] for text in texts[year_last]], dtype=int).reshape(-1, 2)
         day_first = self._is_day_first(year_last, pairs)
@@ -184,9 +200,6 @@ class Texts:
                 return _cast(tidy(cells))
         return None
 
-    def _has_codes(self) -> bool:
-        return bool(pc.any(pc.match_substring_regex(self._encoded.dictionary, _CODE)).as_py())
-
     def _is_mostly(self, flags: np.ndarray) -> bool:
         return bool(flags.any() and 2 * flags[self.codes].sum() >= (~self.missing)[self.codes].sum())
 
@@ -197,10 +210,6 @@ class Texts:
         if may_be_day_first and may_be_month_first and (pairs[:, 0] != pairs[:, 1]).any():
             self.refuse(year_last, "may have its day or its month first; say which with --dates")
         return bool(may_be_day_first or not may_be_month_first)
-
-
-def has_fractions(numbers: np.ndarray) -> bool:
-    return numbers.dtype.kind == "f" and any((own > np.floor(own)).any() for own in (numbers[:_TRIED_ROWS], numbers))
 
 
 def _flags(array: Any) -> np.ndarray:
@@ -216,6 +225,7 @@ def _cast(digits: Any) -> np.ndarray:
     """To whole numbers if every cell is written as one."""
     numbers = _flags(pc.cast(digits, pa.float64()))
     if (numbers == numbers.round()).all():
+        digits = pc.ascii_ltrim(digits, "+")  # Arrow takes this sign only in a float.
         with suppress(pa.ArrowInvalid):  # Such as 1.0, or too many digits.
             pc.cast(digits[:_TRIED_ROWS], pa.int64())
             return numbers.astype(np.int64) if np.abs(numbers).max() < 2**53 else _flags(pc.cast(digits, pa.int64()))

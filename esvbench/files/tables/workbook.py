@@ -1,5 +1,7 @@
 """Excel workbooks, whose cells keep their types."""
 
+import datetime
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -21,21 +23,30 @@ from esvbench.files.tables.sheet import Hints, Sheet
 
 _LAST_ROW = 1 << 20
 _MOST_CELLS = 50_000_000
+_ZEROS = (0, datetime.time(0), datetime.timedelta(0))  # As each number format shows it.
 
 
 def read_workbook(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
     """`names` are columns to expect: they tell the header and the worksheet."""
     with zipfile.ZipFile(path) as archive:
         check_archive(archive, path, 4)
+        awaits_calculation = _awaits_calculation(archive)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About styles and extensions, which do not matter here.
-        rows = _read_values(path, _choose_sheet(path, names, hints.sheet))
+        rows = _read_values(path, _choose_sheet(path, names, hints.sheet), awaits_calculation)
     header = read_header(path, _head(rows), names, hints.header)
     width, body = len(header.names), rows[header.first_line - 1 :]
     columns = [[row[place] if place < len(row) else None for row in body] for place in range(width)]
     texts = [pa.chunked_array([list(map(as_text, column))], pa.string()) for column in columns]
     typed = [pd.Series(column, dtype=object) for column in columns]
-    return data_rows(Sheet(path, header.names, texts.__getitem__, typed, header.first_line + np.arange(len(body))))
+    lines = header.first_line + np.arange(len(body))
+    return data_rows(Sheet(path, header.names, texts.__getitem__, typed, lines, has_header=header.is_in_file))
+
+
+def _awaits_calculation(archive: zipfile.ZipFile) -> bool:
+    """Whether the workbook asks to be calculated when it is opened. openpyxl says so even of one that does not."""
+    settings = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
+    return bool(re.search(rb"""fullCalcOnLoad=["'](1|true)""", settings))
 
 
 def _choose_sheet(path: Path, names: Sequence[str] | None, wanted: str | None) -> str:
@@ -55,7 +66,7 @@ def _choose_sheet(path: Path, names: Sequence[str] | None, wanted: str | None) -
     return best[0]
 
 
-def _read_values(path: Path, title: str) -> list[list[Any]]:
+def _read_values(path: Path, title: str, awaits_calculation: bool) -> list[list[Any]]:
     """A formula's saved value stands in a second view of the sheet, which is read only if there is a formula."""
     with path.open("rb") as stream:
         rows, formulas = [], []
@@ -65,9 +76,17 @@ def _read_values(path: Path, title: str) -> list[list[Any]]:
         saved = _cells(path, openpyxl.load_workbook(stream, True, data_only=True)[title]) if any(formulas) else ()
         for row, places, cells in zip(rows, formulas, saved, strict=False):
             for place in places:
-                is_saved = cells[place].value is not None or cells[place].data_type == "str"  # Or an empty text.
+                is_saved = _has_saved_value(cells[place], awaits_calculation)
                 row[place] = cells[place].value if is_saved else Uncalculated(cells[place].coordinate)
     return rows
+
+
+def _has_saved_value(formula: Any, awaits_calculation: bool) -> bool:
+    if formula.value is None:
+        return formula.data_type == "str"  # An empty text.
+    # XlsxWriter calculates nothing, and saves 0 for each formula.
+    is_placeholder = awaits_calculation and formula.data_type != "b" and formula.value in _ZEROS
+    return not is_placeholder
 
 
 def _cells(path: Path, sheet: Any) -> Iterator[Sequence[Any]]:
