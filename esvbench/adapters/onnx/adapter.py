@@ -9,6 +9,7 @@ import onnx
 
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.columns import NUMBER, TEXT, Column, FileColumn
+from esvbench.adapters.onnx.external_data import refuse_external_data
 from esvbench.adapters.onnx.graph import Graph, has_attribute
 from esvbench.adapters.onnx.session import Input, Session
 from esvbench.adapters.output import Function, Output, two_sided, votes
@@ -18,11 +19,10 @@ from esvbench.errors import InputError
 
 class OnnxAdapter(Adapter):
     def __init__(self, model: Any, method: str | None = None) -> None:
+        refuse_external_data(model)
         super().__init__(onnx.ModelProto())
         self.model.CopyFrom(model)
         self._graph = Graph(self.model.graph)
-        if any(map(onnx.external_data_helper.uses_external_data, self._graph.constants.values())):
-            raise InputError("The ONNX model keeps its weights in other files; save it as one file.")
         self._inputs = [self._input(one) for one in self.model.graph.input if one.name not in self._graph.constants]
         if not self._inputs or not self.model.graph.output:
             raise InputError("The ONNX model needs at least one input and one output.")

@@ -48,7 +48,6 @@ class Session:
         options.log_severity_level = 4
         if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():  # Set in workers; it ignores that itself.
             options.intra_op_num_threads = int(threads)
-        # From bytes, so that the file cannot name other files to read.
         return runtime.InferenceSession(self._serialised, options, providers=["CPUExecutionProvider"])
 
 
