@@ -1,3 +1,4 @@
+import json
 import zipfile
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from esvbench import extended_shapley_values, group_values
+from esvbench import extended_shapley_values, group_values, solve
 
 LISTED = "coalition,value\n,0\nAnn,1\nBob,2\nAnn+Bob,5.5\n"
 GAMES = {
@@ -49,12 +50,12 @@ def test_trivial_games(cli, table):
     ("content", "cause"),
     [
         (LISTED.replace("\nBob,2", ""), "lacks the coalition {Bob}"),
-        (LISTED.replace("\n,0", ""), "lacks the empty coalition"),
+        (LISTED.replace("\n,0", "").replace("\nBob,2", ""), "lacks the coalition {Bob}."),
         (LISTED + "Bob+Ann,3\n", "repeats the coalition {Ann, Bob}: line 5 and line 6"),
         (LISTED.replace("5.5", ""), "line 5: the coalition {Ann, Bob} has no finite value"),
         (LISTED.replace("5.5", "lots"), "'lots' is not a number"),
         ("Ann,Bob,value\n2,0,1\n", "'2' is neither 0 nor 1"),
-        ("coalition,value\n" + "+".join(f"p{i}" for i in range(39)) + ",1\n", "lacks the empty coalition"),
+        ("coalition,value\n" + "+".join(f"p{i}" for i in range(39)) + ",1\n", "lacks the coalition {p0}, and"),
         ("coalition,value\n" + "+".join(f"p{i}" for i in range(99)) + ",1\n", "more than 40 players"),
     ],
     ids=lambda value: value[:20],
@@ -144,6 +145,7 @@ def test_a_game_that_shapiq_saved_is_normalised_as_shapiq_does(cli, name):
         ('{"metadata": {"n_players": 1}, "data": {"Empty": 0, "3": 1}}', "'3' is no coalition"),
         ('{"metadata": {"n_players": 1}, "data": {"Empty": 0, "0": 1, "0": 2}}', "stands twice"),
         ('{"metadata": {"n_players": 2}, "data": {"Empty": 0, "0": 1}}', "lacks the coalition {1}"),
+        ('{"metadata": {"n_players": 0}, "data": {}}', "has no coalitions"),
         ("[1, 2]", "not a game that shapiq saved"),
     ],
 )
@@ -159,3 +161,37 @@ def test_typed_games_and_parquet_output(cli):
     for name in ("game.xlsx", "game.parquet"):
         assert shapley_of(cli, name, "--decimal", ",", "--out", "x.parquet")["Ann"] == pytest.approx(2.367)
     assert pd.read_parquet("x.parquet")["group"].tolist() == ["", "Ann", "Bob", "Ann + Bob"]
+
+
+@pytest.mark.parametrize("name", ["members.csv", "flags.csv", "game.xlsx", "game.parquet", "game.npz", "game.json"])
+def test_an_empty_coalition_that_is_left_out_is_worth_0_with_a_warning(cli, name):
+    members = pd.DataFrame({"coalition": ["AB", "A", "B"], "value": [5.5, 1, 2]})
+    flags = pd.DataFrame({"A": [1, 1, 0], "B": [1, 0, 1], "value": [5.5, 1, 2]})
+    members.to_csv("members.csv", index=False)
+    flags.to_csv("flags.csv", index=False)
+    members.to_excel("game.xlsx")
+    flags.to_parquet("game.parquet")
+    np.savez("game.npz", values=flags["value"] + 10, coalitions=flags[["A", "B"]], normalization_value=10)
+    Path("game.json").write_text(json.dumps({"metadata": {"n_players": 2}, "data": {"0": 1, "1": 2, "0,1": 5.5}}))
+
+    outcome = cli("solve", name, "--format", "json")
+    assert outcome.json[0]["base_value"] == 0
+    assert list(outcome.json[0]["shapley"].values()) == pytest.approx([2.25, 3.25])
+    assert outcome.err == f"Warning: {name} lacks the empty coalition, so its value is taken as 0.\n"
+
+
+def test_a_dict_may_leave_out_the_empty_coalition():
+    with pytest.warns(UserWarning, match="taken as 0"):
+        result = solve({("Ann",): 1, ("Bob",): 2, ("Ann", "Bob"): 5.5})
+    assert result.shapley.to_dict() == pytest.approx({"Ann": 2.25, "Bob": 3.25})
+
+
+def test_an_empty_coalition_that_is_given_keeps_its_value(cli):
+    Path("game.csv").write_text(LISTED.replace("\n,0", "\n,3"))
+    outcome = cli("solve", "game.csv", "--format", "json")
+    assert outcome.json[0]["base_value"] == 3 and not outcome.err
+
+
+def test_an_empty_coalition_that_looks_like_a_title_is_not_taken_as_0(cli):
+    Path("game.csv").write_text("3,\n1,Ann\n2,Bob\n5.5,Ann+Bob\n")
+    assert cli("solve", "game.csv", "--no-header").refused("add a header")

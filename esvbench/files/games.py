@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -106,6 +107,9 @@ def _read_listed(path: Path, hints: Hints, value_column: str | None) -> NamedGam
         names, masks = list(others), np.zeros(len(values), np.int64)
         for player, place in zip(range(_checked_count(path, len(names))), others.values(), strict=True):
             masks |= _parse_flags(sheet, place) << player
+    # Without a header, a first line such as "3," looks like a title and is skipped, but may be the empty coalition.
+    if hints.header is False and sheet.lines[0] > 1 and masks.all():
+        raise InputError(f"{path} lacks the empty coalition, unless it stands above {sheet.place(0)}; add a header.")
     return assemble(path, masks, values.to_numpy(np.float64, na_value=np.nan), names, sheet.place)
 
 
@@ -184,6 +188,8 @@ def _checked_count(path: Path | str, players: int) -> int:
 def assemble(
     path: Path | str, given_masks: Any, values: np.ndarray, names: list[str], place: Callable[[int], str]
 ) -> NamedGame:
+    """Every coalition must stand once. Only the empty one may be left out, since by convention it is worth 0."""
+
     def spelled(mask: int) -> str:
         return "{" + ", ".join(names[player] for player in members(int(mask))) + "}"
 
@@ -194,11 +200,19 @@ def assemble(
     if (repeats := np.flatnonzero(np.diff(ordered) == 0)).size:
         first, second = order[repeats[0] : repeats[0] + 2]
         raise InputError(f"{path} repeats the coalition {spelled(masks[first])}: {place(first)} and {place(second)}.")
-    if absent := (1 << len(names)) - masks.size:
-        gap = int(np.argmax(np.r_[ordered, -1] != np.arange(masks.size + 1)))
+    if not masks.size:
+        raise InputError(f"{path} has no coalitions.")
+    has_empty = ordered[0] == 0
+    nonempty = ordered[1:] if has_empty else ordered
+    if absent := (1 << len(names)) - 1 - nonempty.size:
+        first_absent = 1 + int(np.argmax(np.r_[nonempty, -1] != np.arange(1, nonempty.size + 2)))
         others = f", and {absent - 1:,} more" if absent > 1 else ""
-        raise InputError(f"{path} lacks the {'coalition' if gap else 'empty coalition'} {spelled(gap)}{others}.")
+        raise InputError(f"{path} lacks the coalition {spelled(first_absent)}{others}.")
     if (unusable := np.flatnonzero(~np.isfinite(values))).size:
         row = unusable[0]
         raise InputError(f"{path}, {place(row)}: the coalition {spelled(masks[row])} has no finite value.")
-    return NamedGame(as_table(values[order]), names)
+    table = values[order]
+    if not has_empty:
+        warnings.warn(f"{path} lacks the empty coalition, so its value is taken as 0.", stacklevel=1)
+        table = np.r_[0.0, table]
+    return NamedGame(as_table(table), names)
