@@ -13,6 +13,7 @@ import cloudpickle
 from esvbench.adapters import LIBRARIES
 from esvbench.errors import InputError, import_extra, listing
 from esvbench.files.documents import reading
+from esvbench.files.foreign_models import refuse_foreign_model
 from esvbench.files.sources import check_archive
 
 _HEAD_BYTES = 4096
@@ -77,6 +78,8 @@ def _library_of(path: Path) -> str | None:
     with path.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
     library = next((name for name, signature in _SIGNATURES.items() if signature.match(head)), None)
+    if library is None:
+        refuse_foreign_model(path, head)
     if library is None and path.suffix.lower() in (".json", ".ubj", ".txt", ".cbm"):
         raise InputError(f"{path} is not a model that XGBoost, LightGBM or CatBoost saved with `save_model`.")
     return library
