@@ -20,6 +20,10 @@ class OptionError(InputError, TypeError):
     """A function was given an option that it does not have."""
 
 
+class RowIndexError(InputError, IndexError):
+    """There is no row at that position. As an IndexError, it also ends a loop over the rows."""
+
+
 class ModelError(EsvbenchError):
     """The model failed, or gave an answer that cannot be explained."""
 

@@ -121,3 +121,16 @@ def test_a_model_that_has_changed_is_not_asked_for_more():
     assert results[0].group_value([0, 1]) == pytest.approx(2)
     with pytest.raises(EsvbenchError, match="has changed"):
         results[0].group_value([0, 1, 2])
+
+
+@pytest.mark.parametrize("beyond", [4, -5, np.int8(99), 10**30, [99], [0, -5], np.uint64([2**64 - 1])])
+def test_a_position_beyond_the_rows_is_our_error_and_an_index_error(beyond):
+    with pytest.raises(EsvbenchError, match="no row at position") as caught:
+        explain_many(price, FRAME, FRAME)[beyond]
+    assert isinstance(caught.value, IndexError)
+
+
+@pytest.mark.parametrize("wrong", [slice("w", "y"), slice(None, None, 0), slice(1.5), [0, [1, 2]], 1.0, None])
+def test_a_selection_that_is_not_by_position_is_refused(wrong):
+    with pytest.raises(EsvbenchError, match="Select rows by"):
+        explain_many(price, FRAME, FRAME)[wrong]

@@ -129,8 +129,8 @@ class Results(Displayed, Sequence[R]):
     def __getitem__(self, chosen: slice | Sequence[int] | np.ndarray | pd.Series) -> Self: ...
     def __getitem__(self, chosen: Any) -> Any:
         if isinstance(chosen, int | np.integer):
-            return self.view(self, range(len(self))[chosen])
-        places = chosen if isinstance(chosen, slice) else self.rows.places(chosen)
+            return self.view(self, self.rows.position(chosen))
+        places = self.rows.selection(chosen)
         return type(self)(self.rows.take(places), self.answers.take(places))
 
     @classmethod

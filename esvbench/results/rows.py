@@ -11,7 +11,9 @@ import pandas as pd
 from esvbench.data.containers import Selection
 from esvbench.data.players import Players
 from esvbench.data.values import FeatureValues
-from esvbench.errors import InputError
+from esvbench.errors import InputError, RowIndexError
+
+_WAYS_TO_SELECT = "Select rows by a position, a slice, a list of positions or a boolean mask."
 
 
 class Sources(NamedTuple):
@@ -64,16 +66,35 @@ class Rows:
             raise InputError("A game has no feature values.")
         return self.values.of_player(player)
 
-    def places(self, chosen: Any) -> np.ndarray:
-        """Of a boolean mask, or of a list of positions."""
+    def position(self, index: int | np.integer) -> int:
+        """From 0. A negative index counts from the end."""
+        count = len(self.labels)
+        if not -count <= index < count:
+            raise RowIndexError(f"There is no row at position {index}; the number of rows is {count:,}.")
+        return int(index) % count
+
+    def selection(self, chosen: Any) -> Selection:
+        """Of a slice, a boolean mask or a list of positions."""
+        count = len(self.labels)
         if isinstance(chosen, pd.Series) and chosen.dtype.kind == "b":
             chosen = self.in_own_order(chosen).to_numpy(bool, na_value=False)
-        array = np.asarray(chosen)
+        try:
+            if isinstance(chosen, slice):
+                chosen.indices(count)  # Refuses labels as bounds, and a step of 0.
+                return chosen
+            array = np.asarray(chosen)
+        except (TypeError, ValueError) as error:
+            raise InputError(_WAYS_TO_SELECT) from error
         if array.ndim != 1 or (array.size and array.dtype.kind not in "biu"):
-            raise InputError("Select rows by a position, a slice, a list of positions or a boolean mask.")
-        if array.dtype == bool and array.size != len(self.labels):
-            raise InputError(f"The mask has {array.size:,} entries for {len(self.labels):,} rows.")
-        return np.arange(len(self.labels))[array if array.size else slice(0)]
+            raise InputError(_WAYS_TO_SELECT)
+        if array.dtype == bool:
+            if array.size != count:
+                raise InputError(f"The mask has {array.size:,} entries for {count:,} rows.")
+            return np.flatnonzero(array)
+        if array.size:  # If these two exist, all do.
+            self.position(array.min())
+            self.position(array.max())
+        return np.arange(count)[array.astype(np.intp)]
 
     def in_own_order(self, by_label: pd.Series) -> pd.Series:
         if by_label.index.equals(self.labels):
