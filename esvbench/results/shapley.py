@@ -23,7 +23,6 @@ from esvbench.solvers.groups.base import (
     unpadded,
 )
 from esvbench.solvers.groups.listing import check_group_count, groups_of_size
-from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import Index
 from esvbench.solvers.tables.scales import extended_scale
 from esvbench.system.memory import require_memory
@@ -90,9 +89,14 @@ class Explanation(Result, ForShap):
         return pd.Series(values[0], sets, name=chosen.name, copy=False)
 
     def every_group_value(self) -> np.ndarray:
-        """By bitmask, for a game that was solved exactly."""
-        assert isinstance(self._groups, TabulatedGroups)
-        return self._groups.every_value()
+        """An exact result's 2^n group values, read-only. Bit i of an index means that feature i is a member."""
+        if not self.exact:
+            raise InputError("Every group's value needs an exact result; an estimate has `listed_groups()`.")
+        count = len(self.features)
+        require_memory(8 << count, f"The value of every group of {count:,} features")
+        values = self._groups.every_value().view()
+        values.flags.writeable = False  # It may be the table that later answers are read from.
+        return values
 
     def groups_of_size(self, size: int) -> Measured:
         """The value of each, ordered by last member, then by the one before, and so on."""

@@ -21,6 +21,10 @@ class NotCovered(InputError):
     """The answer holds no value for a group this large."""
 
 
+def _lacks_the_game(purpose: str) -> NotCovered:
+    return NotCovered(f"{purpose} needs the whole game, which this saved result does not hold; explain it again.")
+
+
 class Measured(NamedTuple):
     values: np.ndarray
     errors: np.ndarray  # Standard errors.
@@ -122,7 +126,11 @@ class Groups(ABC):
         return np.array([own.index_values(players, index) for own in answers])
 
     def index_values(self, players: int, index: Index) -> np.ndarray:
-        raise NotCovered(f"{index.name} needs the whole game, which this saved result does not hold; explain it again.")
+        raise _lacks_the_game(index.name)
+
+    def every_value(self) -> np.ndarray:
+        """Of every group of all the players, by bitmask. The game is exact."""
+        raise _lacks_the_game("Every group's value")
 
     @classmethod
     def _stacked(cls, answers: Sequence[Self], ask: Callable[[Self], Measured]) -> Measured:
@@ -154,6 +162,13 @@ class AdditiveGroups(Groups):
 
     def interactions(self) -> Measured:
         return Measured.exactly(np.zeros(len(self.of_size(2))))
+
+    def every_value(self) -> np.ndarray:
+        values = np.zeros(1 << self._contributions.size)
+        for player, contribution in enumerate(self._contributions):
+            bit = 1 << player
+            np.add(values[:bit], contribution, out=values[bit : 2 * bit])
+        return values
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         order = np.argsort(-sign * self._contributions, kind="stable")[: min(largest, self.max_size)]

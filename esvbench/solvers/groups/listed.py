@@ -75,6 +75,9 @@ class RetabulatedGroups(Groups):
     def index_values(self, players: int, index: Index) -> np.ndarray:
         return self._tabulate().index_values(players, index)
 
+    def every_value(self) -> np.ndarray:
+        return self._tabulate().every_value()
+
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         if self._listed.best is None and largest > self.max_size:
             self._listed = self._listed.ranked_by(self._tabulate())

@@ -87,24 +87,26 @@ class TabulatedGroups(Groups):
         return np.concatenate(by_size)
 
     def every_value(self) -> np.ndarray:
-        """Of every group of all the players, by bitmask, for a game of one table."""
-        values = self._solved_parts[0]
+        values = self._solved_whole()
         values[0] = 0.0  # It is zero but for rounding.
-        return spread(Part(self.tables.parts[0].players, values), np.arange(self.tables.players))
+        return spread(Part(self.players, values), np.arange(self.tables.players))
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         if not self.ranks_every_size:
             return super().best_of_each_size(sign, largest)
-        if len(self.tables.parts) == 1:
-            values = self._solved_parts[0]
-        else:
-            values = sweep(self.tables.merged().table, available_cores(), in_place=True)
+        values = self._solved_whole()
         by_block = np.array(over_blocks(_best_by_size, values.size, available_cores(), values, sign))
         best = []
         for masks in by_block.T[1 : largest + 1]:
             mask = int(max(masks[masks >= 0], key=lambda mask: sign * values[mask]))
             best.append(RankedGroup(self.players[members(mask)].tolist(), float(values[mask]), 0.0))
         return best
+
+    def _solved_whole(self) -> np.ndarray:
+        """The value of every group of `players`, by bitmask."""
+        if len(self.tables.parts) == 1:
+            return self._solved_parts[0]
+        return sweep(self.tables.merged().table, available_cores(), in_place=True)
 
     @cached_property
     def _solved_parts(self) -> list[np.ndarray]:

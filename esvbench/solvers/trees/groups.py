@@ -108,6 +108,9 @@ class TreeGroups(Groups):
         sizes = range(1, index.order + 1)
         return np.hstack([_terms(answers, np.arange(players), partial(cube_weights, index, size)) for size in sizes])
 
+    def every_value(self) -> np.ndarray:
+        return self._tabulated().every_value()
+
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         """Among all groups for few players. Otherwise among all small ones, and then by local search."""
         if self.players.size <= LARGEST_RANKED:
