@@ -39,6 +39,8 @@ def _labels(rows: Rows, by: Any) -> pd.Series:
 
 def _ranges(values: pd.Series) -> pd.Series:
     """Each is named by the least and the greatest value that it holds."""
+    if values.dtype.kind == "f":  # Arrow has no quantiles of half floats.
+        values = pd.Series(values.to_numpy(float, na_value=np.nan))
     edges = values.quantile(np.arange(1, _BINS) / _BINS, interpolation="lower").unique()
     bins = sum((values > edge).astype(float) for edge in edges).where(values.notna())  # type: ignore[union-attr]
     ends = values.groupby(bins).agg(["min", "max"])

@@ -1,7 +1,8 @@
 """Results as the file that a suffix names, whether they come from Python or, a part at a time, from a command."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from esvbench.files.writing import replacing, write_text
 from esvbench.results.compared import Compared
 from esvbench.results.overview import Overview
 from esvbench.views import lines as line_files
+from esvbench.views.row_labels import label_table
 from esvbench.views.summaries import overviews_of
 
 _LINE_SUFFIXES = (".csv", ".parquet", ".json")
@@ -39,10 +41,16 @@ def save(shown: Any, given_path: str | os.PathLike[str]) -> None:
     analysis = [own.as_results() for own in (shown.values() if is_compared else [shown])]
     if not any(analysis):
         raise InputError("There are no rows to write.")
-    step = max(1, _CELLS_AT_ONCE // len(analysis[0].features))
-    parts = ([own[start : start + step] for own in analysis] for start in range(0, len(analysis[0]), step))
     overviews = overviews_of(shown) if suffix in _PICTURE_SUFFIXES else []
-    write(path, overviews, lambda _: (line_files.as_bytes(part, suffix) for part in parts), by)
+    write(path, overviews, partial(_parts, analysis), by)
+
+
+def _parts(analysis: line_files.Analysis, suffix: str) -> Iterator[bytes]:
+    labels = label_table(analysis[0].rows.labels, suffix)
+    step = max(1, _CELLS_AT_ONCE // len(analysis[0].features))
+    for start in range(0, len(labels), step):
+        rows = slice(start, start + step)
+        yield line_files.as_bytes([results[rows] for results in analysis], suffix, labels[rows])
 
 
 def write(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from esvbench.files.writing import printable
 from esvbench.results.base import Result
 from esvbench.results.lime import LimeExplanation
 from esvbench.results.overview import Overview
@@ -40,7 +41,7 @@ def feature_labels(result: Result, players: Iterable[int]) -> list[str]:
 
 
 def row_heading(result: Result) -> str:
-    row = "" if result.row is None else f"Row {result.row}: "
+    row = "" if result.row is None else f"Row {printable(result.row)}: "
     return f"{row}{result.output} = {number(result.prediction)}"
 
 

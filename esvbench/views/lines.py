@@ -15,16 +15,21 @@ import pyarrow.csv
 from esvbench.files.writing import json_text, spreadsheet_text
 from esvbench.results.base import Result, Results
 from esvbench.views.labels import shown_value
+from esvbench.views.row_labels import label_table
 
 Analysis = Sequence[Results[Any]]  # For each method in turn, the results for each target.
 
 
-def as_bytes(analysis: Analysis, suffix: str) -> bytes:
+def as_bytes(analysis: Analysis, suffix: str, labels: pa.Table | None = None) -> bytes:
+    """`labels` is this part's share of a `label_table`, so that all parts give their labels the same type."""
     if suffix == ".json":
         return (
             b"[\n" + ",\n".join(json_text(own, indent=None).rstrip() for own in records(analysis)).encode() + b"\n]\n"
         )
-    table, stream = pa.concat_tables(map(_table, analysis), promote_options="default"), io.BytesIO()
+    if labels is None:
+        labels = label_table(analysis[0].rows.labels, suffix)
+    table = pa.concat_tables([_table(results, labels) for results in analysis], promote_options="default")
+    stream = io.BytesIO()
     # Row by row, so that the order does not depend on where a part ends.
     table = (table.sort_by("place") if len(analysis) > 1 else table).drop_columns("place")
     if suffix == ".csv":
@@ -77,11 +82,15 @@ def _join_parquet(stream: IO[bytes], parts: Iterable[bytes]) -> None:
             writer.write_table(table)
 
 
-def _table(results: Results[Any]) -> pa.Table:
+def _table(results: Results[Any], labels: pa.Table) -> pa.Table:
     """Its types do not depend on the rows, so that parts can be joined."""
+    lines = results.lines()
     columns: dict[str, pa.Array] = {}
-    for name, cells in results.lines().items():
-        if name == "value":
+    for name, cells in lines.items():
+        if name == "row":
+            labels_by_line = labels.take(lines["place"].to_numpy(np.intp))
+            columns |= dict(zip(labels.column_names, labels_by_line.columns, strict=True))
+        elif name == "value":
             columns |= _value_columns(cells)
         elif name == "pattern":
             columns[name] = pa.array([" + ".join(map(str, pattern)) for pattern in cells], pa.string())
@@ -110,6 +119,7 @@ def _value_columns(cells: pd.Series) -> dict[str, pa.Array]:
 
 
 def _for_spreadsheet(table: pa.Table) -> pa.Table:
+    """Every column of text has been made `pa.string()`, whichever type it came in."""
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_boolean(column.type):

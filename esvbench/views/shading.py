@@ -48,7 +48,8 @@ def as_numbers(cells: pd.Series) -> np.ndarray | None:
     """Numbers as floats, or dates. None for categories, which booleans are too."""
     cells = cells.infer_objects()
     if cells.dtype.kind == "M":
-        return cells.dt.tz_localize(None).to_numpy()
+        # By way of NumPy's own type, since Arrow's dates have no time zone to drop.
+        return pd.DatetimeIndex(cells).tz_localize(None).to_numpy()
     return cells.to_numpy(float, na_value=np.nan) if cells.dtype.kind in "iuf" else None
 
 
