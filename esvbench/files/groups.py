@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from esvbench.files.writing import replacing, spreadsheet_text
+from esvbench.files.writing import printable, replacing, spreadsheet_text
+from esvbench.games.tables import player_count
 from esvbench.solvers.tables.scales import extended_scales
 
 SUFFIXES = (".csv", ".parquet", ".npy")
@@ -24,7 +25,10 @@ def write_groups(path: Path, values: np.ndarray, names: list[str]) -> None:
         if suffix == ".npy":
             np.save(stream, values)
             return
-        blocks = _blocks(values, names, spreadsheet_text if suffix == ".csv" else str)
+        if suffix == ".csv":
+            blocks = _blocks(values, _group_labels(list(map(printable, names)), spreadsheet_text))
+        else:
+            blocks = _blocks(values, _group_labels(names, str))
         first, open_writer = next(blocks), pyarrow.csv.CSVWriter if suffix == ".csv" else pyarrow.parquet.ParquetWriter
         with open_writer(stream, first.schema) as writer:
             writer.write_table(first)
@@ -41,24 +45,34 @@ def write_listed(path: Path, frame: pd.DataFrame) -> None:
         (pyarrow.csv.write_csv if is_csv else pyarrow.parquet.write_table)(table, stream)
 
 
-def _blocks(values: np.ndarray, names: list[str], spell: Callable[[str], str]) -> Iterator[pa.Table]:
-    scales = extended_scales(len(names))
-    # A label is its low players' label joined to its high players', so only short lists are built here.
-    low, high = [""], [""]
-    for player, name in enumerate(map(spell, names)):
-        labels = low if player < _BLOCK_BITS else high
-        labels += [f"{label} + {name}" if label else name for label in labels]
-    low_labels = pa.array([label or None for label in low], pa.string())
-    for number, high_label in enumerate(high):
-        masks = np.arange(len(low)) + number * len(low)
-        ends = pa.array([high_label or None] * len(low), pa.string())
-        joined = pc.binary_join_element_wise(low_labels, ends, " + ")
+def _blocks(values: np.ndarray, labels_by_block: Iterator[pa.Array]) -> Iterator[pa.Table]:
+    scales = extended_scales(player_count(values))
+    for number, labels in enumerate(labels_by_block):
+        masks = np.arange(len(labels)) + number * len(labels)
         sizes = np.bitwise_count(masks)
         block = {
             "mask": masks,
-            "group": pc.coalesce(joined, low_labels, ends, ""),
+            "group": labels,
             "size": sizes,
             "group_value": values[masks],
             "extended_value": values[masks] * scales[sizes],
         }
         yield pa.table(block)
+
+
+def _group_labels(names: list[str], spell: Callable[[str], str]) -> Iterator[pa.Array]:
+    """A block at a time. A label is its low players' label and then its high players', so the lists stay short."""
+    low_labels, high_labels = _labels_by_mask(names[:_BLOCK_BITS]), _labels_by_mask(names[_BLOCK_BITS:])
+    yield pa.array(map(spell, low_labels), pa.string())
+    # A label's start decides whether it is a formula: "-1" is a number, and "-1 + " is not.
+    starts = pa.array([spell(f"{label} + ") for label in low_labels[1:]], pa.string())
+    for high_label in high_labels[1:]:
+        alone = pa.array([spell(high_label)], pa.string())
+        yield pa.concat_arrays([alone, pc.binary_join_element_wise(starts, high_label, "")])
+
+
+def _labels_by_mask(names: list[str]) -> list[str]:
+    labels = [""]
+    for name in names:
+        labels += [f"{label} + {name}" if label else name for label in labels]
+    return labels

@@ -57,8 +57,9 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def write_csv(path: Path, frame: "pd.DataFrame") -> None:
-    safe = frame.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
-    write_text(path, safe.rename(columns=spreadsheet_text).to_csv(index=False, lineterminator="\n"))
+    from esvbench.files.spreadsheets import escaped_frame  # The command line's help must not wait for pandas.
+
+    write_text(path, escaped_frame(frame).to_csv(index=False, lineterminator="\n"))
 
 
 def json_text(content: Any, indent: int | None = 1) -> str:

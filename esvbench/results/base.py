@@ -12,7 +12,7 @@ from esvbench.data.containers import own_copy
 from esvbench.errors import InputError, listing, whole_number
 from esvbench.results.cohorts import cohort_places
 from esvbench.results.compared import Compared
-from esvbench.results.displayed import Displayed
+from esvbench.results.displayed import Displayed, EscapingFrame
 from esvbench.results.reasons import NONE, reasons_frame
 from esvbench.results.rows import Rows
 from esvbench.solvers.answers import Answers
@@ -87,7 +87,7 @@ class Result(Displayed, ABC):
 
     def to_frame(self) -> pd.DataFrame:
         """One line per feature, largest effect first, or one per pattern."""
-        return self.as_results().details().drop(columns="place")
+        return EscapingFrame(self.as_results().details().drop(columns="place"))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `--format json` prints them."""
@@ -208,7 +208,7 @@ class Results(Displayed, Sequence[R]):
 
     def to_frame(self) -> pd.DataFrame:
         """Every row's own frame, stacked, with what each explains."""
-        return self.lines().drop(columns="place")
+        return EscapingFrame(self.lines().drop(columns="place"))
 
     def lines(self) -> pd.DataFrame:
         """`to_frame`, with the column "place" of `details`."""

@@ -6,6 +6,8 @@ Views and files are functions of results, so they stand above them. This file al
 import os
 from typing import Any
 
+import pandas as pd
+
 
 class Displayed:
     def __repr__(self) -> str:
@@ -44,3 +46,23 @@ class ForShap:
         from esvbench.views.shap import as_explanation
 
         return as_explanation(self)
+
+
+class EscapingFrame(pd.DataFrame):
+    """A DataFrame of real values, whose `to_csv` and `to_excel` escape text that a spreadsheet would run."""
+
+    @property
+    def _constructor(self) -> type["EscapingFrame"]:
+        """pandas' documented hook for subclasses: a selection from this frame then escapes too."""
+        return EscapingFrame
+
+    def to_csv(self, *arguments: Any, **options: Any) -> Any:
+        return self._escaped().to_csv(*arguments, **options)
+
+    def to_excel(self, *arguments: Any, **options: Any) -> None:
+        self._escaped().to_excel(*arguments, **options)
+
+    def _escaped(self) -> pd.DataFrame:
+        from esvbench.files.spreadsheets import escaped_frame
+
+        return escaped_frame(self)

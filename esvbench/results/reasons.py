@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from esvbench.results.displayed import EscapingFrame
 from esvbench.results.rows import Rows
 
 NONE = -1
@@ -28,4 +29,4 @@ def reasons_frame(rows: Rows, players: np.ndarray, measures: dict[str, np.ndarra
             columns[f"{name}_{rank}"] = np.where(chosen == NONE, np.nan, measure[np.arange(len(chosen)), chosen])
     # A column of values holds those of several features, so pandas must not settle on one type for it.
     typed = {name: pd.Series(own, dtype=own.dtype) for name, own in columns.items()}
-    return pd.DataFrame(typed, index=pd.RangeIndex(len(players))).set_axis(rows.labels)
+    return EscapingFrame(typed, index=pd.RangeIndex(len(players))).set_axis(rows.labels)
