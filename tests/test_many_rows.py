@@ -134,3 +134,19 @@ def test_a_position_beyond_the_rows_is_our_error_and_an_index_error(beyond):
 def test_a_selection_that_is_not_by_position_is_refused(wrong):
     with pytest.raises(EsvbenchError, match="Select rows by"):
         explain_many(price, FRAME, FRAME)[wrong]
+
+
+@pytest.mark.parametrize("target", [None, [2, 0]])
+def test_a_row_without_its_tables_is_tabulated_again_for_its_own_class(target):
+    def three_classes(batch):
+        scores = np.exp(3 * batch[:, :3] + np.sin(batch @ np.arange(14.0))[:, None] * [0.1, 0.2, 0.3])
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    rows, background, group = 0.1 + np.eye(3, 14), np.zeros(14), [0, 1, 5, 9]
+    answer = explain_many(three_classes, rows, background, target=target)
+    if target is None:
+        assert answer.targets.tolist() == [0, 1, 2]
+    for results in answer.values() if target else [answer]:
+        for row, result in zip(rows, results, strict=True):
+            alone = explain(three_classes, row, background, target=result.target)
+            assert result.group_value(group) == pytest.approx(alone.group_value(group))

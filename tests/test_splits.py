@@ -139,6 +139,18 @@ def test_the_link_learns_a_vote():
     assert relative_error(games.voting(list(range(1, 26)), 170), 1500) < 0.04
 
 
+def test_the_correction_removes_most_of_the_surrogates_bias():
+    """The mean over seeds shows the bias. The surrogate alone is off by about 0.002."""
+    weights = np.arange(14)
+
+    def vote(coalitions):
+        return 1.0 * (coalitions @ weights > 45)
+
+    truth = solve(vote, players=14).shapley
+    mean = np.mean([solve(vote, players=14, budget=4500, seed=seed).shapley for seed in range(8)], axis=0)
+    assert np.linalg.norm(mean - truth) / np.linalg.norm(truth) < 0.0007
+
+
 def test_parities_recover_a_polynomial():
     is_member = np.random.default_rng(0).permuted(np.tile(np.arange(30), (25, 1)), axis=1) < 3
     problem = products(np.linspace(1, 2, 25), np.ones(is_member.shape), np.where(is_member, -0.5, 1))
