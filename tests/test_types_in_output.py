@@ -81,6 +81,7 @@ DATE_COLUMNS = {
     "time zone": pd.to_datetime([None, *MOMENTS[1:]]).tz_localize("Asia/Tokyo"),
 }
 COLUMNS = DATE_COLUMNS | {
+    "decimal": arrow(list(map(Decimal, range(12))), pa.decimal128(6, 2)),
     "half float": arrow(np.arange(12, dtype=np.float16), pa.float16()),
     "Arrow duration": arrow([day - DAYS[0] for day in DAYS], pa.duration("s")),
     "Arrow boolean": arrow([True, False] * 6, pa.bool_()),

@@ -42,6 +42,8 @@ PANDAS_TEXT = Column("text", as_pandas=True)
 class FileColumn(NamedTuple):
     name: str
     may_hold: Callable[[Sequence[Any]], bool]  # Whether the file's values could be those categories.
+    distinct_texts: Callable[[], set[str]] = set
+    is_plain_number: bool = False  # By the user's word.
 
 
 MADE_BY_A_STEP = FileColumn("", lambda categories: False)  # Stands for a column that is not the file's.

@@ -45,7 +45,10 @@ def read_inputs(source: str, data: Path, background: Path | None, given: dict[st
         names = [column.name for column in columns]
         texts, numbers = _named(names, given["text"]), _named(names, given["number"])
         # A column of plain numbers holds no categories, whatever its values are.
-        told = [FileColumn(own.name, lambda _: False) if own.name in numbers else own for own in columns]
+        told = [
+            FileColumn(column.name, lambda _: False, is_plain_number=True) if column.name in numbers else column
+            for column in columns
+        ]
         with naming_model_errors():
             known = adapter.column_kinds(told)
         return known | dict.fromkeys(texts, TEXT) | dict.fromkeys(numbers, NUMBER)

@@ -99,8 +99,9 @@ def _numbered_names(count: int) -> tuple[str, ...]:
 
 
 def _spelled_as(trained_names: list[str], names: list[Any]) -> list[Any]:
-    # Boosters keep names as text, and LightGBM replaces their spaces.
-    spellings = {str(name).replace(" ", "_"): name for name in names} | {str(name): name for name in names}
+    # Boosters keep names as text. XGBoost joins a MultiIndex's levels with spaces, and LightGBM replaces spaces.
+    spellings: dict[str, Any] = {" ".join(map(str, name)): name for name in names if isinstance(name, tuple)}
+    spellings |= {str(name).replace(" ", "_"): name for name in names} | {str(name): name for name in names}
     return [spellings.get(name, name) for name in trained_names]
 
 

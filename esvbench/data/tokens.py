@@ -30,7 +30,7 @@ def stored_codes(entries: np.ndarray) -> np.ndarray:
 def column_codes(column: Any) -> np.ndarray:
     try:
         codes = pd.factorize(column)[0]
-    except TypeError as error:
+    except (TypeError, NotImplementedError) as error:  # The second is Arrow's, for lists and the like.
         raise InputError(f"The data holds values that cannot be compared ({error}).") from error
     if column.dtype != object:
         return codes

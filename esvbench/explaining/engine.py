@@ -117,9 +117,8 @@ class Analysis:
         for parts, asked in _by_output(self._parts, request, methods):
             prepared = prepare_job(parts, asked, self._dropped)
             pool = self._pools.enter_context(Pool(self._workers, prepared.job))
-            self._sources.append(
-                _Source(partial(_call_for, prepared, pool), prepared.shortcut and prepared.shortcut.name)
-            )
+            shortcut = prepared.shortcut.name if prepared.shortcut else None
+            self._sources.append(_Source(partial(_call_for, prepared, pool), shortcut))
             self._jobs.append(prepared.job)
             self.workers = pool.size
 

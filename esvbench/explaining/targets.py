@@ -20,9 +20,7 @@ def target_columns(output: Output, request: Request, rows: int, classes: np.ndar
     if request.targets:
         columns = list(dict.fromkeys(map(output.find_column, request.targets)))
     elif output.is_multilabel:
-        raise InputError(
-            f"The model predicts several labels at once; choose one of its {output.width} by number with target."
-        )
+        raise InputError("The model predicts several labels at once; choose one by number with target.")
     elif output.classes is None and output.width != 1:
         raise InputError(f"The model has {output.width} outputs; choose one by number with target.")
     else:

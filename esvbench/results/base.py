@@ -85,13 +85,18 @@ class Result(Displayed, ABC):
         """False if anything was sampled."""
         return bool(self._answers.exact[self._place])
 
+    @property
+    def dropped_shortcuts(self) -> dict[str, str]:
+        """Why the model was called although it has "trees", is "linear" or is a "pipeline". Usually empty."""
+        return self._results.dropped_shortcuts
+
     def to_frame(self) -> pd.DataFrame:
         """One line per feature, largest effect first, or one per pattern."""
         return EscapingFrame(self.as_results().details().drop(columns="place"))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `--format json` prints them."""
-        names = ("row", "output", "target", "prediction", "model_rows", "exact")
+        names = ("row", "output", "target", "prediction", "model_rows", "exact", "dropped_shortcuts")
         return {name: getattr(self, name) for name in names}
 
     def _as_dict(self, values: np.ndarray) -> dict[Any, float]:
@@ -153,6 +158,11 @@ class Results(Displayed, Sequence[R]):
         if self.rows.values is None:
             return None
         return self.rows.values.by_player().set_axis(self.rows.labels).set_axis(self.rows.feature_index, axis=1)
+
+    @property
+    def dropped_shortcuts(self) -> dict[str, str]:
+        """As for one row."""
+        return dict(self.rows.dropped_shortcuts)
 
     @property
     def predictions(self) -> pd.Series:

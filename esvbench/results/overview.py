@@ -33,6 +33,7 @@ class Overview:
     first_rows: list[Results[Any]]
     sample: list[Results[Any]]  # Evenly spaced, for figures. They have no groups.
     studied: list[ShapleyResults]  # Fewer, with their groups.
+    dropped_shortcuts: dict[str, str]
     cohort: str = ""
 
     @classmethod
@@ -58,6 +59,7 @@ class Overview:
             first_rows=own_share(np.arange(ROWS_IN_FULL)),
             sample=sample,
             studied=studied,
+            dropped_shortcuts=results.dropped_shortcuts,
             cohort=cohort,
         )
 
@@ -69,7 +71,13 @@ class Overview:
             name: getattr(self, name) + getattr(later, name)
             for name in ("estimates", "first_rows", "sample", "studied")
         }
-        return replace(self, outputs=sorted({*self.outputs, *later.outputs}), by_class=_in_order(by_class), **added)
+        return replace(
+            self,
+            outputs=sorted({*self.outputs, *later.outputs}),
+            by_class=_in_order(by_class),
+            dropped_shortcuts=self.dropped_shortcuts | later.dropped_shortcuts,
+            **added,
+        )
 
     @property
     def rows(self) -> int:

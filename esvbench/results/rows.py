@@ -59,7 +59,8 @@ class Rows:
             values = FeatureValues(frame, Players.one_per_column(first.features))
         outputs, targets = (np.concatenate([getattr(own, name) for own in parts]) for name in ("outputs", "targets"))
         labels = first.labels.append([own.labels for own in parts[1:]])
-        return replace(first, labels=labels, values=values, outputs=outputs, targets=targets)
+        dropped = {name: reason for part in parts for name, reason in part.dropped_shortcuts.items()}
+        return replace(first, labels=labels, values=values, outputs=outputs, targets=targets, dropped_shortcuts=dropped)
 
     def column(self, player: int) -> pd.Series:
         """One feature's values, numbered from 0."""

@@ -15,7 +15,7 @@ from esvbench.views import labels, model_figures
 from esvbench.views.canvas import stacked_axes
 from esvbench.views.sections import Section, html
 from esvbench.views.summaries import first_rows, groups_table, sections_of
-from esvbench.views.words import counted, from_file, in_words
+from esvbench.views.words import counted, dropped_shortcut_notes, from_file, in_words
 
 _SHOWN_FEATURES = 12
 _NAMED_FEATURES = 3
@@ -55,7 +55,7 @@ def page(overviews: list[Overview], by: str | None = None) -> str:
     for result in () if by else first_rows(overviews, rows if rows <= ROWS_IN_FULL else _EXAMPLE_ROWS):
         sections += _one_row(result, in_full=rows <= ROWS_IN_FULL)
     terms = _TERMS | {name: line for own in overviews for name, line in _METHOD_TERMS[own.method].items()}
-    terms |= _RAW_TERM if any(RAW_SCORE in output for own in overviews for output in own.outputs) else {}
+    terms |= _RAW_TERM if any(Kind.RAW_SCORE in output for own in overviews for output in own.outputs) else {}
     sections.append(Section("Terms", terms=terms | _ERROR_TERM))
     return html(map(_in_plain_words, sections), "What the model relies on")
 
@@ -84,7 +84,10 @@ def _opening(overviews: list[Overview], by: str | None, rows: int) -> Section:
         "Values": f"{labels.UNITS[first.method]}s, "
         + (f"estimated in {counted(estimates, 'row')}" if estimates else "exact"),
     }
-    return Section("", [lead], terms={name: text for name, text in facts.items() if text})
+    dropped = {name: reason for overview in overviews for name, reason in overview.dropped_shortcuts.items()}
+    return Section(
+        "", [lead, *dropped_shortcut_notes(dropped)], terms={name: text for name, text in facts.items() if text}
+    )
 
 
 def _whole_model(overview: Overview, is_alone: bool) -> Iterator[Section]:

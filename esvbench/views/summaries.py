@@ -16,7 +16,7 @@ from esvbench.results.shapley import Explanation, groups_frame
 from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views import labels
 from esvbench.views.sections import Section, number
-from esvbench.views.words import counted
+from esvbench.views.words import counted, dropped_shortcut_notes
 
 _SHOWN_LINES, _SHOWN_COLUMNS = 20, 8
 
@@ -44,13 +44,15 @@ def _overview(overview: Overview) -> list[Section]:
     heading = labels.rows_heading(overview).replace("\n", "; ")
     if not overview.rows:
         return [Section(heading)]
+    dropped = dropped_shortcut_notes(overview.dropped_shortcuts)
     if len(overview.by_class) > 1:
-        return [_side_by_side(heading, overview, labels.with_row_counts(overview.by_class))]
+        section = _side_by_side(heading, overview, labels.with_row_counts(overview.by_class))
+        return [section._replace(notes=[*section.notes, *dropped])]
     sums, unit = overview.sums, labels.UNITS[overview.method]
     columns = {"feature": overview.features, "importance": sums.mean_sizes.values, "mean": sums.means}
     errors = {"std_error": sums.mean_sizes.errors} if sums.variances.any() else {}
     note = f"Importance is the mean absolute {unit}, and mean the mean with its sign."
-    return [_leading_lines(heading, [note], pd.DataFrame(columns | errors).iloc[overview.ranking])]
+    return [_leading_lines(heading, [note, *dropped], pd.DataFrame(columns | errors).iloc[overview.ranking])]
 
 
 def _side_by_side(title: str, overview: Overview, series: dict[str, SizeSums]) -> Section:
@@ -114,7 +116,7 @@ def _shapley(result: Explanation) -> list[Section]:
     way = "raise" if result.prediction >= result.base_value else "lower"
     note = f"The features that {way} the output most together{'' if result.exact else ' (estimate)'}."
     return [
-        _leading_lines(labels.row_heading(result), [f"{base}. {status}"], _feature_lines(result).drop(columns=hidden)),
+        _row_section(result, [f"{base}. {status}"], _feature_lines(result).drop(columns=hidden)),
         _leading_lines("Top groups", [note if len(groups) else "No group moves the output."], groups),
     ]
 
@@ -125,7 +127,7 @@ def _lime(result: LimeExplanation) -> list[Section]:
     if result.rows_per_sample:
         notes.append(f"Each mask met {counted(result.rows_per_sample, 'background row')}.")
     frame = _feature_lines(result).drop(columns=["std_error"] if result.exact else [])
-    return [_leading_lines(labels.row_heading(result), notes, frame[frame["weight"] != 0])]
+    return [_row_section(result, notes, frame[frame["weight"] != 0])]
 
 
 @sections_of.register
@@ -140,7 +142,12 @@ def _patterns(result: PatternExplanation) -> list[Section]:
     }
     frame = pd.DataFrame(columns if result.strict is None else columns | {"strict": result.strict[:_SHOWN_LINES]})
     notes = [meaning, *labels.pattern_notes(result)]
-    return [_leading_lines(labels.row_heading(result), notes, frame, len(result.masks))]
+    return [_row_section(result, notes, frame, len(result.masks))]
+
+
+def _row_section(result: Result, notes: list[str], frame: pd.DataFrame, total: int | None = None) -> Section:
+    notes = [*notes, *dropped_shortcut_notes(result.dropped_shortcuts)]
+    return _leading_lines(labels.row_heading(result), notes, frame, total)
 
 
 def _feature_lines(result: Result) -> pd.DataFrame:

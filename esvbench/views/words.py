@@ -16,4 +16,4 @@ def from_file(text: str, name: str) -> str:
 
 
 def dropped_shortcut_notes(dropped: Mapping[str, str]) -> list[str]:
-    return [f'The shortcut "{name}" was dropped, and the model was called: {why}.' for name, why in dropped.items()]
+    return [f'The shortcut "{name}" was dropped: {reason}.' for name, reason in dropped.items()]

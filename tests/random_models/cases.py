@@ -115,7 +115,9 @@ def _draw_steps(random, library, table, container):
     one_hot = OneHotEncoder(sparse_output=output == "default" and random.random() < 0.5)
     encoder = pick(random, [one_hot, OrdinalEncoder(encoded_missing_value=-1)])
     passes_numbers = library.takes_missing and random.random() < 0.4
-    steps = make_column_transformer((encoder, table.categorical), remainder="passthrough" if passes_numbers else numbers)
+    steps = make_column_transformer(
+        (encoder, table.categorical), remainder="passthrough" if passes_numbers else numbers
+    )
     return steps.set_output(transform=output)
 
 

@@ -123,7 +123,9 @@ def check_exact(results, truth):
         assert_allclose(result.shapley, literal.shapley(table), **close)
         pairs = list(combinations(range(players), 2))
         interactions = result.interactions.to_numpy()
-        assert_allclose([interactions[pair] for pair in pairs], [literal.interaction(table, *p) for p in pairs], **close)
+        assert_allclose(
+            [interactions[pair] for pair in pairs], [literal.interaction(table, *p) for p in pairs], **close
+        )
         for mask in range(1, 2**players, 1 + players // 2 * 2):
             group = [name for player, name in enumerate(result.features) if mask >> player & 1]
             assert_allclose(result.group_value(group), literal.group_value(table, mask), **close)
@@ -170,7 +172,13 @@ def check_command(case, truth, target, random, folder):
             table.to_csv(folder / f"{name}.csv", index=False)
         else:
             table.to_parquet(folder / f"{name}.parquet", index=False)
-    command = ["explain", case.drawn.save(folder), folder / f"rows{suffix}", "--background", folder / f"background{suffix}"]
+    command = [
+        "explain",
+        case.drawn.save(folder),
+        folder / f"rows{suffix}",
+        "--background",
+        folder / f"background{suffix}",
+    ]
     command += ["--trust", "--row", "all", "--format", "json", "--drop", "id"]
     command += [] if target is None else ["--target", target]
     for name, columns in case.groups.items():

@@ -155,7 +155,9 @@ def lightgbm_model(random, data, signal, categorical, must_be_estimator):
     options |= some(random, min_split_gain=[0.5, 1e9], learning_rate=[0.8], sigmoid=[0.5, 3], extra_trees=[True])
     options |= some(random, zero_as_missing=[True], max_cat_to_onehot=[1], colsample_bytree=[0.6])
     unusual = [{"boosting_type": "dart"}, {"boosting_type": "rf", "subsample": 0.6, "subsample_freq": 1}]
-    options |= pick(random, [{}] * 12 + unusual * 2 + [{"linear_tree": True}, {"reg_sqrt": True}, {"use_missing": False}])
+    options |= pick(
+        random, [{}] * 12 + unusual * 2 + [{"linear_tree": True}, {"reg_sqrt": True}, {"use_missing": False}]
+    )
     is_classifier = task in ("binary", "classes")
     kind = lightgbm.LGBMClassifier if is_classifier else lightgbm.LGBMRegressor
     fitting = {}
@@ -179,7 +181,14 @@ def lightgbm_model(random, data, signal, categorical, must_be_estimator):
 
 
 CATBOOST_TASKS = {
-    "number": ["RMSE", "MAE", "Quantile:alpha=0.3", "Huber:delta=1", "MultiQuantile:alpha=0.2,0.8", "RMSEWithUncertainty"],
+    "number": [
+        "RMSE",
+        "MAE",
+        "Quantile:alpha=0.3",
+        "Huber:delta=1",
+        "MultiQuantile:alpha=0.2,0.8",
+        "RMSEWithUncertainty",
+    ],
     "mostly zero": ["Poisson", "Tweedie:variance_power=1.5"],
     "binary": ["Logloss", "CrossEntropy", "Focal:focal_alpha=0.3;focal_gamma=2"],
     "classes": ["MultiClass", "MultiClassOneVsAll"],
@@ -227,7 +236,9 @@ def forest_model(random, data, signal, categorical, must_be_estimator):
     task = pick(random, ["number", "numbers", "binary", "classes"])
     is_classifier = task in ("binary", "classes")
     family = pick(random, ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"])
-    kind = getattr(tree if family.endswith("Tree") else ensemble, family + ("Classifier" if is_classifier else "Regressor"))
+    kind = getattr(
+        tree if family.endswith("Tree") else ensemble, family + ("Classifier" if is_classifier else "Regressor")
+    )
     options = some(random, max_depth=[1, 3, 6], ccp_alpha=[0.01, 0.1, 1e9], min_samples_leaf=[5], max_features=[1])
     options |= {} if family.endswith("Tree") else {"n_estimators": int(random.integers(1, 8))}
     options |= {"categorical_features": "from_dtype"} if categorical else {}
@@ -271,7 +282,9 @@ def _boosted(model, options):
 def isolation_model(random, data, signal, categorical, must_be_estimator):
     options = some(random, max_features=[0.5], contamination=[0.1], bootstrap=[True])
     rows = pick(random, [8, 32])
-    model = ensemble.IsolationForest(n_estimators=int(random.integers(1, 8)), max_samples=rows, random_state=0, **options)
+    model = ensemble.IsolationForest(
+        n_estimators=int(random.integers(1, 8)), max_samples=rows, random_state=0, **options
+    )
     model.fit(data)
     usual_length = 2 * (np.log(rows - 1) + np.euler_gamma) - 2 * (rows - 1) / rows
 
@@ -287,7 +300,9 @@ def sklearn_linear_model(random, data, signal, categorical, must_be_estimator):
     if task in ("number", "numbers"):
         model = pick(random, [linear_model.Ridge(), linear_model.Lasso(0.01)]).fit(data, labels)
         return Drawn(model, model.predict, model.predict, solver="linear", raw_solver="linear")
-    model = pick(random, [linear_model.LogisticRegression(max_iter=20), linear_model.RidgeClassifier()]).fit(data, labels)
+    model = pick(random, [linear_model.LogisticRegression(max_iter=20), linear_model.RidgeClassifier()]).fit(
+        data, labels
+    )
     scores = getattr(model, "predict_proba", model.decision_function)
     solver = "table" if hasattr(model, "predict_proba") else "linear"
     return Drawn(model, scores, model.decision_function, scores, solver=solver, raw_solver="linear")

@@ -49,7 +49,5 @@ class Objective(NamedTuple):
             raise Unreadable("with reg_sqrt, LightGBM squares the sum of its trees")
         link = _LINKS[self.name]
         if link is None or (kind == Kind.PROBABILITY and not link.gives_probabilities):
-            raise Unreadable(
-                f"the {kind} of LightGBM's {self.name!r} has no link function that esvbench reads"
-            )
+            raise Unreadable(f"the {kind} of LightGBM's {self.name!r} has no link function that esvbench reads")
         return link._replace(scale=float(self.options.get("sigmoid", 1)))

@@ -12,7 +12,7 @@ from esvbench.adapters.columns import NUMBER, TEXT, Column, FileColumn
 from esvbench.adapters.onnx.external_data import refuse_external_data
 from esvbench.adapters.onnx.graph import Graph, has_attribute
 from esvbench.adapters.onnx.session import Input, Session
-from esvbench.adapters.output import Function, Output, two_sided, votes
+from esvbench.adapters.output import Function, Kind, Output, two_sided, votes
 from esvbench.data.alignment import ModelColumns
 from esvbench.errors import InputError
 
@@ -43,7 +43,7 @@ class OnnxAdapter(Adapter):
         function = self._function(self._scores if one_per_class else self._scores[:1])
         if self._scores_pairs:  # The operator puts the second class's score first.
             function = partial(_reversed, function)
-        output = Output(two_sided(function, 0), "score", "scores", self._classes, predict=self._predict)
+        output = Output(two_sided(function, 0), Kind.SCORE, "scores", self._classes, predict=self._predict)
         if self._label_is_svm and not self._scores_pairs:  # Its label comes from votes, and its scores do not.
             output = replace(output, rule=None)
         return replace(output, may_be_probability=True)
@@ -75,11 +75,13 @@ class OnnxAdapter(Adapter):
         function = self._function(self._scores[:1])
         if self._label is None:
             is_regressor = getattr(self._graph.origin(self._scores[0]), "op_type", "").endswith("Regressor")
-            return Output(function, "output", numbers_its_classes=not is_regressor)
+            return Output(function, Kind.OUTPUT, numbers_its_classes=not is_regressor)
         picked_by = getattr(self._graph.origin(self._label), "op_type", None)
         if picked_by in ("ArgMax", "ArgMin"):  # The label is a score's number.
-            return Output(function, "score", numbers_its_classes=True, may_be_probability=True, predict=self._predict)
-        return Output(function, "score")
+            return Output(
+                function, Kind.SCORE, numbers_its_classes=True, may_be_probability=True, predict=self._predict
+            )
+        return Output(function, Kind.SCORE)
 
     def _votes(self) -> Output:
         assert self._classes is not None

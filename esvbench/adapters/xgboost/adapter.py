@@ -11,11 +11,11 @@ from scipy.special import softmax
 
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.classes import HIGHEST_SCORE
-from esvbench.adapters.columns import NUMBER, Column, FileColumn
+from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import LOG_ODDS, Kind, Output, two_sided
 from esvbench.adapters.sklearn import EstimatorAdapter
-from esvbench.adapters.xgboost.categories import stored_categories
+from esvbench.adapters.xgboost.categories import column_kinds
 from esvbench.adapters.xgboost.objectives import LOG_ODDS_OBJECTIVES, link_of
 from esvbench.adapters.xgboost.trees import read_forest
 from esvbench.data.alignment import ModelColumns
@@ -70,11 +70,7 @@ class BoosterAdapter(Adapter):
         return ModelColumns(names and list(names), self.model.num_features(), trained_on_array=names is None)
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
-        categorical = {
-            columns[place].name: Column("category", tuple(known), True)
-            for place, known in stored_categories(self.model).items()
-        }
-        return {column.name: NUMBER for column in columns} | categorical
+        return column_kinds(self.model, columns)
 
     def is_rowwise(self) -> bool:
         return self.is_librarys_own

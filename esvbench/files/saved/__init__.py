@@ -7,8 +7,8 @@ from esvbench.files.documents import Format, read_document, reading, write_docum
 from esvbench.files.saved import version_1, version_2
 from esvbench.results.base import Result
 
-FORMAT = Format("esvbench explanation", version=2)
-_READERS = {1: version_1.read, 2: version_2.read}
+FORMAT = Format("esvbench explanation", version=3)
+_READERS = {1: version_1.read, 2: version_2.read, 3: version_2.read}
 
 
 def save(result: Any, path: str | os.PathLike[str]) -> None:

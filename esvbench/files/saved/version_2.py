@@ -1,4 +1,4 @@
-"""Format 2: one array over the rows for each field."""
+"""Formats 2 and 3: one array over the rows for each field. Format 3 adds the shortcuts that were dropped."""
 
 from contextlib import suppress
 from dataclasses import fields
@@ -31,6 +31,7 @@ def content(results: Results[Any]) -> dict[str, Any]:
         "outputs": rows.outputs.tolist(),
         "targets": list(map(to_json, rows.targets)),
         "sources": rows.sources._asdict(),
+        "dropped_shortcuts": rows.dropped_shortcuts,
         "answers": {field.name: _field_content(results.answers, field.name) for field in fields(results.answers)},
     }
 
@@ -47,7 +48,8 @@ def read(saved: dict[str, Any]) -> Results[Any]:
             as_frame(list(map(_read_column, saved["feature_values"]))), Players.one_per_column(features)
         )
     outputs, targets = objects(saved["outputs"]), objects(list(map(from_json, saved["targets"])))
-    rows = Rows(labels, features, values, outputs, targets, Sources(**saved.get("sources", {})))
+    sources, dropped_shortcuts = Sources(**saved.get("sources", {})), saved.get("dropped_shortcuts", {})
+    rows = Rows(labels, features, values, outputs, targets, sources, dropped_shortcuts)
     answers = {name: _read_field(name, field, len(features)) for name, field in saved["answers"].items()}
     return assemble(saved["method"], rows, answers)
 
@@ -96,6 +98,6 @@ def _read_column(saved: dict[str, Any]) -> pd.Series:
         return column.infer_objects().astype("category")
     # Before version 3, pandas takes "str" as an order to spell every cell out, a missing one too.
     if saved["dtype"] != "str":
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError, NotImplementedError):  # pandas cannot parse an Arrow decimal's name.
             return column.astype(saved["dtype"])
     return column.infer_objects()

@@ -1,7 +1,6 @@
 """Reading tables of data with the columns and types that a model takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +51,7 @@ def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds
             {name: Cells(sheet, at, Spelling()) for name, at in own.items()}
             for sheet, own in zip(sheets, places, strict=True)
         ]
-        known = kinds([FileColumn(name, partial(_may_hold, [own[name] for own in unparsed])) for name in names or ()])
+        known = kinds([_file_column(name, [columns[name] for columns in unparsed]) for name in names or ()])
         cells = [typed_cells(sheet, own, known, hints) for sheet, own in zip(sheets, places, strict=True)]
         by_name = {name: [own[name] for own in cells] for name in names or ()}
 
@@ -114,8 +113,14 @@ def _converted(name: str, files: list[Cells], column: Column, paths: Sequence[Pa
     return [cells.convert(column) for cells in files]
 
 
-def _may_hold(columns: list[Cells], categories: Sequence[Any]) -> bool:
-    return has_mostly(set().union(*(column.sample() for column in columns)), categories)
+def _file_column(name: str, files: list[Cells]) -> FileColumn:
+    def may_hold(categories: Sequence[Any]) -> bool:
+        return has_mostly(set().union(*(cells.sample() for cells in files)), categories)
+
+    def distinct_texts() -> set[str]:
+        return {text for cells in files for text in cells.spelled_out.distinct}
+
+    return FileColumn(name, may_hold, distinct_texts)
 
 
 def _shared_kind(name: str, columns: list[Cells], paths: Sequence[Path]) -> Column:
