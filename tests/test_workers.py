@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import GradientBoostingClassifier
 
-from esvbench import EsvbenchError, explain, explain_many, linear_lime, linear_lime_many, minimal_patterns
+from esvbench import EsvbenchError, explain, explain_many, linear_lime, linear_lime_many, minimal_patterns, solve
 
 DATA = np.random.default_rng(0).normal(size=(12, 14))
 
@@ -116,6 +116,15 @@ def test_a_cluster_solves_the_rows_of_a_tree_model(cluster, output):
     assert len({task["worker"] for task in stream.data}) == 2 and spread[0].model_rows == 0
     assert_allclose(spread.shapley, local.shapley, atol=1e-14)
     assert_allclose(spread.interactions, local.interactions, atol=1e-14)
+
+
+def test_a_cluster_gets_a_module_as_it_is_now_and_needs_no_file(cluster, cli):
+    Path("cluster_game.py").write_text("WEIGHTS = [1, 2]\ndef game(coalitions):\n    return coalitions @ WEIGHTS\n")
+    import cluster_game
+
+    assert solve(cluster_game.game, players=2, workers=cluster).shapley.tolist() == [1, 2]
+    cluster_game.WEIGHTS = [3, 4]
+    assert solve(cluster_game.game, players=2, workers=cluster).shapley.tolist() == [3, 4]
 
 
 def test_the_commands_use_a_scheduler(cluster, cli):

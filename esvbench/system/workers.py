@@ -1,5 +1,7 @@
 """One way to spread calls over this process, local worker processes, any executor or a Dask cluster."""
 
+import os
+import pickle
 import threading
 import uuid
 import warnings
@@ -9,22 +11,38 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from functools import partial
 from itertools import cycle
 from types import TracebackType
-from typing import Any, Self
-
-import cloudpickle
+from typing import Any, NamedTuple, Self
+from weakref import WeakValueDictionary
 
 from esvbench.errors import EsvbenchError, WorkerError, describe, whole_number
 from esvbench.system.processes import shared_workers
+from esvbench.system.sending.parcel import ModulesDiffer, Parcel, Unpacked, pack, unpack, with_copies
 
 MOST_WORKERS = 256
 _KEPT_CONTEXTS = 4
 
-_contexts: dict[str, Any] = {}  # In a worker: what it has loaded, oldest first.
+Verify = Callable[[Any], None]
+
+_contexts: dict[str, Unpacked | None] = {}  # In a worker: what it has loaded, oldest first. None awaits copies.
 _contexts_lock = threading.Lock()
+# By process and token. A worker that is a thread of this process needs no copy, which would alter the user's classes.
+_pools: "WeakValueDictionary[tuple[int, str], Pool]" = WeakValueDictionary()
 
 
 class _ContextMissing(Exception):
     """The worker has not been sent the context yet."""
+
+
+class _Task(NamedTuple):
+    future: Future
+    item: Any
+
+
+def workers_disagree(evidence: str) -> WorkerError:
+    return WorkerError(
+        f"The workers disagree with this process: {evidence}. They must see the same files, working folder, "
+        "environment variables and libraries, and a worker opens its own connections. Mend that, or use one worker."
+    )
 
 
 def check_workers(workers: Any) -> None:
@@ -41,11 +59,16 @@ class Pool:
             Dask client.
         context: What every call needs, such as the model and the background.
         addresses: For Dask, the workers to prefer.
+        verify: Each worker calls it with the context that it has loaded, before any other use. It should raise
+            `workers_disagree(...)` unless the context answers as it did in this process.
     """
 
-    def __init__(self, workers: Any, context: Any, addresses: list[str] | None = None) -> None:
-        self._context = context
-        self._token = ""
+    def __init__(
+        self, workers: Any, context: Any, addresses: list[str] | None = None, verify: Verify | None = None
+    ) -> None:
+        self._context, self._verify = context, verify
+        self._token = uuid.uuid4().hex
+        self._parcel: Parcel | None = None
         self._payload: Any = None
         self._unsent = 0
         self._turns: Iterator[str] | None = None
@@ -80,15 +103,21 @@ class Pool:
             self._executor.shutdown(kill_workers=True)
             self._executor = None
 
+    def pack_context(self) -> None:
+        """Now, rather than for the first task: a call in this process may open something that cannot be sent."""
+        if self._parcel is None and not self.is_serial and not isinstance(self._executor, ThreadPoolExecutor):
+            self._send(partial(pack, (self._context, self._verify)))
+            _pools[os.getpid(), self._token] = self
+
     def map(self, function: Callable[[Any, Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """Results in order. Only a few items are in flight, so memory stays flat."""
         if self.is_serial:
             yield from map(partial(function, self._context), items)
             return
-        pending: deque[tuple[Future, Any]] = deque()
+        pending: deque[_Task] = deque()
         try:
             for item in items:
-                pending.append((self._submit(function, item), item))
+                pending.append(_Task(self._submit(function, item), item))
                 if len(pending) > 4 * self.size:
                     yield self._oldest_result(function, pending)
             while pending:
@@ -104,18 +133,32 @@ class Pool:
                 for future, _ in pending:
                     future.cancel()
 
-    def _oldest_result(self, function: Callable[..., Any], pending: deque[tuple[Future, Any]]) -> Any:
-        future, item = pending.popleft()
-        try:
-            return future.result()
-        except _ContextMissing:
-            return self._submit(function, item, with_context=True).result()
+    def _oldest_result(self, function: Callable[..., Any], pending: deque[_Task]) -> Any:
+        while True:
+            try:
+                result = pending[0].future.result()
+            except _ContextMissing:
+                item = pending[0].item
+                pending[0] = _Task(self._submit(function, item, with_context=True), item)
+            except ModulesDiffer:
+                self._send_copies(function, pending)
+            else:
+                pending.popleft()
+                return result
+
+    def _send_copies(self, function: Callable[..., Any], pending: deque[_Task]) -> None:
+        """And start again every task that was turned down, so that they run side by side."""
+        assert self._parcel is not None
+        if self._parcel.copies is None:
+            self._send(partial(with_copies, self._parcel))
+        for index, task in enumerate(list(pending)):
+            if isinstance(task.future.exception(), ModulesDiffer | _ContextMissing):
+                pending[index] = _Task(self._submit(function, task.item, with_context=True), task.item)
 
     def _submit(self, function: Callable[..., Any], item: Any, with_context: bool = False) -> Future:
         if isinstance(self._executor, ThreadPoolExecutor):
             return self._executor.submit(function, self._context, item)
-        if self._payload is None:
-            self._pack_context()
+        self.pack_context()
         if self._client is not None:
             # Left to itself, Dask keeps short tasks on the first worker that has the context.
             placement = {"workers": next(self._turns), "allow_other_workers": True} if self._turns else {}
@@ -127,26 +170,47 @@ class Pool:
         with_context, self._unsent = with_context or self._unsent > 0, self._unsent - 1
         return self._executor.submit(_run, self._token, function, item, self._payload if with_context else None)
 
-    def _pack_context(self) -> None:
+    def _send(self, make_parcel: Callable[[], Parcel]) -> None:
         try:
-            self._payload = cloudpickle.dumps(self._context)
+            self._parcel = make_parcel()
         except Exception as error:
             raise WorkerError(f"The model cannot be sent to workers ({describe(error)}).") from error
-        self._token, self._unsent = uuid.uuid4().hex, self.size
+        self._payload, self._unsent = self._parcel, self.size
         if self._client is not None:
             # Dask copies a task's result to each worker once and, unlike scattered data, can remake it.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                self._payload = self._client.submit(bytes, self._payload, key=f"context-{self._token}")
+                key = f"context-{uuid.uuid4().hex}"
+                self._payload = self._client.submit(pickle.loads, pickle.dumps(self._parcel), key=key)
 
 
-def _run(token: str, function: Callable[[Any, Any], Any], item: Any, payload: bytes | None) -> Any:
+def _run(token: str, function: Callable[[Any, Any], Any], item: Any, parcel: Parcel | None) -> Any:
+    if (pool := _pools.get((os.getpid(), token))) is not None:
+        return function(pool._context, item)
     with _contexts_lock:
-        if token not in _contexts:
-            if payload is None:
-                raise _ContextMissing
-            _contexts[token] = cloudpickle.loads(payload)
-            if len(_contexts) > _KEPT_CONTEXTS:
-                del _contexts[next(iter(_contexts))]
-        context = _contexts[token]
-    return function(context, item)
+        loaded = _contexts.get(token) or _load(token, parcel)
+    result = function(loaded.context, item)
+    return result if loaded.copies is None else loaded.copies.for_parent(result)
+
+
+def _load(token: str, parcel: Parcel | None) -> Unpacked:
+    if parcel is None:
+        raise _ContextMissing
+    if token in _contexts and parcel.copies is None:  # The modules have been compared already.
+        raise ModulesDiffer
+    try:
+        (context, verify), copies = unpack(parcel)
+    except ModulesDiffer:
+        _keep(token, None)
+        raise
+    if verify is not None:
+        verify(context)
+    loaded = Unpacked(context, copies)
+    _keep(token, loaded)
+    return loaded
+
+
+def _keep(token: str, loaded: Unpacked | None) -> None:
+    _contexts[token] = loaded
+    if len(_contexts) > _KEPT_CONTEXTS:
+        del _contexts[next(iter(_contexts))]

@@ -1,0 +1,1 @@
+"""Sending a function to workers as it is now, whatever they have imported before."""
