@@ -248,17 +248,20 @@ def test_a_kill_loses_only_the_call_in_flight(cli):
 
 
 def test_workers_share_the_calls_and_give_the_same_answer(tmp_path):
+    parent = os.getpid()
+
     def game(coalitions):
         with (tmp_path / str(os.getpid())).open("a") as log:
             log.write("x" * len(coalitions))
-        while len(list(tmp_path.iterdir())) < 2 and 0 < coalitions[0].sum() < 3:  # One alone cannot finish.
-            pass
+        while os.getpid() != parent and len(list(tmp_path.iterdir())) < 3 and 0 < coalitions[0].sum() < 3:
+            pass  # One worker alone cannot finish.
         return coalitions.sum(axis=1) ** 2.0
 
     assert_array_equal(
         solve(game, players=9, workers=2).shapley, solve(lambda own: own.sum(axis=1) ** 2.0, players=9).shapley
     )
-    assert sum(path.stat().st_size for path in tmp_path.iterdir()) == 512 + 4 and len(list(tmp_path.iterdir())) == 2
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) == 512 + 4 and len(list(tmp_path.iterdir())) == 3
+    assert (tmp_path / str(parent)).stat().st_size == 4
 
 
 @pytest.mark.parametrize(

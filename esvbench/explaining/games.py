@@ -17,7 +17,7 @@ from esvbench.explaining.budget import DEFAULT_BUDGET, CountedCalls, RowBudget
 from esvbench.explaining.given_games import GivenGame, given_game
 from esvbench.explaining.methods import AnswersByMethod, Question, answer_methods
 from esvbench.explaining.planner import allowed_solvers
-from esvbench.explaining.repeats import check_steady, measure_noise, repeat_count
+from esvbench.explaining.repeats import Callers, check_steady, measure_noise, repeat_count
 from esvbench.explaining.request import PATTERNS, SHAPLEY, Request
 from esvbench.files.cache import open_cache
 from esvbench.games.base import Game
@@ -68,7 +68,7 @@ def solve(
         names: The players' names; 0, 1, ... by default.
         players: Their number, for a function with no `names`.
         budget: The most coalitions to evaluate. The answer is exact if that covers them all.
-        cache: An SQLite file that keeps each finished call, for this game alone.
+        cache: An SQLite file that keeps each finished call. It is refused if the game's code or data changes.
         noisy: Whether the function's answers are random. The result is then never exact.
     """
     request = Request(
@@ -109,15 +109,18 @@ def _answer_function(given: GivenGame, request: Request, calling: Calling) -> An
     if PATTERNS in request.methods and calling.threshold is None:
         function = partial(_simple_values, function)
     with (
-        nullcontext() if calling.cache is None else open_cache(calling.cache, about) as cache,
+        nullcontext() if calling.cache is None else open_cache(calling.cache, about, given.function) as cache,
         Pool(calling.workers, function) as pool,
         progress_bar("Solving", calling.progress) as show,
     ):
         show.advice = partial(game_advice, request, pool.is_serial, cache is not None, calling.spell)
         show.watch_first_step()
-        caller, repeats = Caller(pool), repeat_count(players, request.budget, noisy)
-        game, calls = CalledGame(caller, players, cache), CountedCalls(on_progress=show)
-        checked = measure_noise(game, caller, repeats) if noisy else check_steady(game, caller, cache, repeats)
+        pool.pack_context()
+        here = Caller(Pool(1, function))
+        callers = Callers(here, workers=here if pool.is_serial else Caller(pool))
+        game, calls = CalledGame(callers.workers, players, cache), CountedCalls(on_progress=show)
+        check = measure_noise if noisy else check_steady
+        checked = check(game, callers, cache, repeat_count(players, request.budget, noisy))
         game.on_used = calls.add
         left = request.budget and request.budget - checked.calls + 1  # A budget counts the full coalition itself.
         answers = _answer(game, request, calling, calls, left, lambda: checked.calls + calls.rows)
