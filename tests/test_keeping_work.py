@@ -105,6 +105,96 @@ def test_a_job_is_not_resumed_with_other_inputs(cli, monkeypatch, changed):
     assert cli(*JOB, "--resume").refused("another model, other data")
 
 
+def stop_job(cli, monkeypatch, *job):
+    monkeypatch.setenv("STOP_AT", "300")
+    monkeypatch.setenv("THEN", "fail")
+    assert cli(*job).refused("out of order")
+    monkeypatch.delenv("STOP_AT")
+    return sorted(Path().glob("*.unfinished/*.done"))
+
+
+WEIGHTED_MODEL = (
+    MODEL.replace("def f(", "def scores(")
+    + """
+everywhere, one_row, background, mixes = map(float, pathlib.Path("weights.txt").read_text().split())
+
+def f(x):
+    is_mix = (x["a"] >= 100) & (x["c"] == "x")
+    return scores(x)["high"] * everywhere + one_row * (x["a"] == 107) + background * (x["a"] == 1) + mixes * is_mix
+"""
+)
+
+
+@pytest.mark.parametrize("method", ["shapley", "lime"])
+@pytest.mark.parametrize("weights", ["1.1 0 0 0", "1 0.1 0 0", "1 0 0.1 0", "1 0 0 0.1"])
+def test_a_job_is_not_resumed_once_the_model_loads_other_weights(cli, monkeypatch, weights, method):
+    def run_with(weights):
+        sys.modules.pop("job_model", None)
+        Path("weights.txt").write_text(weights)
+        return cli(*job, "--resume")
+
+    job = (*JOB[:-7], "0-19,200", "--out", "out.csv", "--method", method, "--budget", 19)
+    Path("job_model.py").write_text(WEIGHTED_MODEL)
+    Path("weights.txt").write_text("1 0 0 0")
+    stop_job(cli, monkeypatch, *job)
+    refusal = run_with(weights)
+    assert refusal.refused("another model", "gets other values") and "--resume" not in refusal.err
+    assert not Path("out.csv").exists() and run_with("1 0 0 0").status == 0
+
+
+def flip_a_digit(path):
+    content = path.read_bytes()
+    path.write_bytes(content.replace(b"1", b"2", 1) if b"1" in content else b"")
+
+
+@pytest.mark.parametrize(
+    ("part", "suffix", "harm"),
+    [
+        (0, ".csv", Path.unlink),
+        (0, ".done", Path.unlink),
+        (1, ".parquet", Path.unlink),
+        (1, ".done", lambda path: path.write_text('{".csv')),
+        (1, ".json", flip_a_digit),
+        (1, ".summary", flip_a_digit),
+        (-1, ".summary", Path.unlink),
+    ],
+)
+def test_the_rows_of_a_lost_or_damaged_part_are_done_again(cli, monkeypatch, part, suffix, harm):
+    monkeypatch.setattr("esvbench.cli.parts._MOST_TABULATED_ROWS", 6)
+    job = (*JOB[:-7], "0-19,200", *OUTS)
+    whole = cli(*job).out, outputs()
+    finished = stop_job(cli, monkeypatch, *job)
+    assert len(finished) >= 4
+    harm(finished[part].with_suffix(suffix))
+    monkeypatch.setenv("STOP_AT", "110")  # In a part that is whole, so it is not explained again.
+    assert cli(*job, "--resume").out == whole[0]
+    check_same(outputs(), whole[1])
+
+
+def test_a_report_is_the_same_after_a_part_was_lost(cli, monkeypatch):
+    monkeypatch.setattr("esvbench.cli.parts._MOST_TABULATED_ROWS", 6)
+    job = (*JOB[:-7], "0-19,200", "--out", "out.html")
+    assert cli(*job).status == 0
+    whole = Path("out.html").read_text("utf-8")
+    stop_job(cli, monkeypatch, *job)[1].unlink()
+    assert cli(*job, "--resume").status == 0 and Path("out.html").read_text("utf-8") == whole
+
+
+def test_a_tree_models_job_resumes(cli, monkeypatch):
+    data = pd.read_csv("data.csv")[["a", "b"]]
+    model = pytest.importorskip("xgboost").XGBClassifier(n_estimators=9).fit(data, data["a"] % 3)
+    model.save_model("model.ubj")
+    job = ("explain", "model.ubj", "data.csv", "--row", "all", "--model-output", "raw", "--out", "out.csv")
+    assert cli(*job).status == 0
+    whole = pd.read_csv("out.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr("esvbench.views.export.write", lambda *_: sys.exit(1))
+        with pytest.raises(SystemExit):
+            cli(*job)
+    assert list(Path().glob("*.unfinished/*.done")) and cli(*job, "--resume").status == 0
+    assert_frame_equal(pd.read_csv("out.csv"), whole)
+
+
 def start(*arguments, **options):
     command = [sys.executable, "-m", "esvbench", *arguments]
     return subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **options)

@@ -78,7 +78,8 @@ def command(
     if resume and not outs:
         raise click.UsageError("--resume needs the --out of the job that was stopped.")
     from esvbench.cli.inputs import demo_inputs, read_inputs
-    from esvbench.cli.parts import Work, explain_in_parts
+    from esvbench.cli.parts import explain_in_parts
+    from esvbench.cli.work import Work
     from esvbench.files.unfinished import keeping_parts
     from esvbench.files.writing import prepare_output
     from esvbench.system.cluster import dask_client

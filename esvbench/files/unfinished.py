@@ -1,32 +1,47 @@
 """The finished parts of a long job, kept in a folder beside its output until that is written."""
 
+import hashlib
+import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from esvbench.errors import InputError
 from esvbench.files.documents import Format, read_document, reading, write_document
 from esvbench.files.saved import version_2
-from esvbench.files.writing import holding, replacing
+from esvbench.files.writing import holding, replacing, write_text
 from esvbench.results.overview import Overview
 from esvbench.results.rows import Sources
 from esvbench.solvers.groups.sizes import SizeSums
 
-_FORMAT = Format("esvbench part", version=1)
+_FORMAT = Format("esvbench part", version=2)
+_SUMMARY = ".summary"
 _RESULT_FIELDS = ("first_rows", "sample")
 
 
 class Part(NamedTuple):
     overviews: list[Overview]  # For each method and target.
     lines: dict[str, bytes]  # By suffix, a whole file of its rows.
+    numbers: np.ndarray  # A few for each row, by which to know the model again.
+
+
+@dataclass
+class SavedPart:
+    rows: range  # Among the job's rows.
+    stem: Path
+    overviews: list[Overview]
+    numbers: np.ndarray
 
 
 class Parts:
-    """A part's lines are written first, and then the file that vouches for them.
+    """The job's rows in order. A part's files are written first, and then the `.done` file with their checksums.
 
     Args:
         open_folder: Makes the folder, or takes it over. A job of one part needs none.
@@ -37,11 +52,13 @@ class Parts:
         self._open_folder, self._fingerprint = open_folder, fingerprint
         self.overviews: list[Overview] = []
         self.saved_rows, self.is_delivered = 0, False
+        self.restored: list[SavedPart] = []  # A stopped job's parts that have not been reached yet, in order.
         self._stems: list[Path] = []
         self._last_lines: dict[str, bytes] | None = None
 
     @property
     def rows(self) -> int:
+        """How many are finished from the first one on, with none missing between."""
         return self.overviews[0].rows if self.overviews else 0
 
     def add(self, part: Part, is_last: bool) -> None:
@@ -49,30 +66,41 @@ class Parts:
         if is_last:
             self._last_lines = part.lines
         else:
-            stem = self._next_stem()
-            for suffix, content in part.lines.items():
-                with replacing(stem.with_suffix(suffix)) as stream:
-                    stream.write(content)
-            overviews = list(map(_overview_content, part.overviews))
-            write_document(stem.with_suffix(".done"), _FORMAT, {"job": self._job, "overviews": overviews})
-            self._note_saved(stem, part.overviews)
+            self._save(part)
         self._count(part.overviews)
 
     def restore(self) -> None:
-        while (path := (stem := self._next_stem()).with_suffix(".done")).exists():
-            saved = read_document(path, _FORMAT).content
-            if saved.get("job") != self._job:
-                raise InputError(
-                    f"{path.parent} is of a job with another model, other data or other options; "
-                    "give the same ones, or delete that folder."
-                )
-            with reading(path, "a finished part"):
+        """Find the parts that are whole. The rows of any other are simply missing."""
+        for path in sorted(self._folder.glob("from-*.done")):
+            stem = path.with_suffix("")
+            if not _is_whole(stem):
+                continue
+            saved = read_document(stem.with_suffix(_SUMMARY), _FORMAT).content
+            if saved["job"] != self._job:
+                raise self.other_job("another model, other data or other options")
+            rows = range(saved["start"], saved["start"] + len(saved["numbers"]))
+            if not self.restored or self.restored[-1].rows.stop <= rows.start:  # A lost part may have been put back.
                 overviews = list(map(_read_overview, saved["overviews"]))
-            self._note_saved(stem, overviews)
-            self._count(overviews)
+                self.restored.append(SavedPart(rows, stem, overviews, saved["numbers"]))
+        self.saved_rows = sum(len(part.rows) for part in self.restored)
+
+    def next_missing(self, total: int) -> range:
+        """Take in the restored parts that come next, and give the rows from there to the next restored part."""
+        while self.restored and self.restored[0].rows.start == self.rows:
+            part = self.restored.pop(0)
+            self._stems.append(part.stem)
+            self._count(part.overviews)
+        return range(self.rows, self.restored[0].rows.start if self.restored else total)
+
+    def other_job(self, difference: str) -> InputError:
+        self.saved_rows = 0  # They are of no use to this job, so it does not advise resuming.
+        return InputError(f"{self._folder} is of a job with {difference}; give the same ones, or delete that folder.")
 
     def lines(self, suffix: str) -> Iterator[bytes]:
-        yield from (stem.with_suffix(suffix).read_bytes() for stem in self._stems)
+        for stem in self._stems:
+            with reading(stem.with_suffix(suffix), "a finished part"):
+                content = stem.with_suffix(suffix).read_bytes()
+            yield content
         if self._last_lines is not None:
             yield self._last_lines[suffix]
 
@@ -88,17 +116,34 @@ class Parts:
     def _job(self) -> str:
         return self._fingerprint()
 
-    def _next_stem(self) -> Path:
-        return self._folder / f"from-{self.rows:09}"
-
-    def _note_saved(self, stem: Path, overviews: list[Overview]) -> None:
+    def _save(self, part: Part) -> None:
+        stem = self._folder / f"from-{self.rows:09}"
+        for suffix, content in part.lines.items():
+            with replacing(stem.with_suffix(suffix)) as stream:
+                stream.write(content)
+        overviews = list(map(_overview_content, part.overviews))
+        summary = {"job": self._job, "start": self.rows, "overviews": overviews, "numbers": part.numbers}
+        write_document(stem.with_suffix(_SUMMARY), _FORMAT, summary)
+        write_text(stem.with_suffix(".done"), json.dumps(_checksums(stem, [*part.lines, _SUMMARY])))
         self._stems.append(stem)
-        self.saved_rows += overviews[0].rows
+        self.saved_rows += len(part.numbers)
 
     def _count(self, overviews: list[Overview]) -> None:
         self.overviews = (
             [known + new for known, new in zip(self.overviews, overviews, strict=True)] if self.overviews else overviews
         )
+
+
+def _checksums(stem: Path, suffixes: Iterable[str]) -> dict[str, str]:
+    return {suffix: hashlib.sha256(stem.with_suffix(suffix).read_bytes()).hexdigest() for suffix in suffixes}
+
+
+def _is_whole(stem: Path) -> bool:
+    try:
+        checksums = json.loads(stem.with_suffix(".done").read_bytes())
+        return _SUMMARY in checksums and checksums == _checksums(stem, checksums)
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 @contextmanager

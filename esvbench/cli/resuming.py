@@ -1,0 +1,80 @@
+"""Taking over the finished parts of a stopped job."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from esvbench.adapters import adapt
+from esvbench.cli.work import Work
+from esvbench.data.alignment import align
+from esvbench.errors import naming_model_errors
+from esvbench.explaining.request import PATTERNS
+from esvbench.explaining.tolerance import is_close, tolerance_for
+from esvbench.files.unfinished import Parts, SavedPart
+from esvbench.games.tabular import TabularModel
+from esvbench.results.base import Results
+from esvbench.results.many import ShapleyResults
+from esvbench.results.overview import studied_rows
+
+_PREDICTION = 0  # The column of `telling_numbers`.
+
+
+def telling_numbers(results: list[Results[Any]]) -> np.ndarray:
+    """For each row, its prediction and then that less each effect, all on the scale of the model's output.
+
+    Shapley values add up to the prediction less the base value, so these numbers fix the base value too.
+    """
+    predictions = results[0].answers.predictions[:, None]
+    return np.hstack([predictions, predictions - results[0].effects.to_numpy()])
+
+
+def check_same_model(work: Work, parts: Parts, rows: np.ndarray, workers: Any) -> None:
+    """The model's file may be the same while what it loads or imports is not.
+
+    The model predicts every finished row again. The first one, and the one that has moved most, are then explained
+    again, which also asks it about the background. Only that decides, since trees round unlike their library.
+    """
+    finished = rows[np.concatenate([part.rows for part in parts.restored])]
+    saved = np.concatenate([part.numbers for part in parts.restored])
+    # The explained score is one of the model's scores for the row.
+    moved = np.abs(_scores(work, finished) - saved[:, [_PREDICTION]]).min(axis=1)
+    chosen = np.unique([0, moved.argmax()])
+    with work.prepared(finished[chosen], workers) as analysis:
+        again = telling_numbers(analysis.answer(analysis.rows, lambda _: None))
+    for row, then, now in zip(finished[chosen], saved[chosen], again, strict=True):
+        if not is_close(then, now, tolerance_for(then[:, None], now[:, None])):
+            raise parts.other_job(f"another model, or other files that it loads: row {row} gets other values now")
+
+
+def study_again(work: Work, restored: list[SavedPart], rows: np.ndarray, workers: Any) -> None:
+    """A page needs the groups of some rows, which a stopped job has not kept."""
+    studied = studied_rows(rows.size, len(restored[0].overviews[0].features))
+    studied = studied[np.isin(studied, np.concatenate([part.rows for part in restored]))]
+    if not studied.size:
+        return
+    with work.prepared(rows[studied], workers) as analysis:
+        results = analysis.answer(analysis.rows, lambda _: None)
+    for part in restored:
+        start, stop = studied.searchsorted([part.rows.start, part.rows.stop])
+        for index, result in enumerate(results):
+            if isinstance(result, ShapleyResults) and start < stop:
+                part.overviews[index] = replace(part.overviews[index], studied=[result[start:stop]])
+
+
+def _scores(work: Work, rows: np.ndarray) -> np.ndarray:
+    """Those that the job's first method explains."""
+    with naming_model_errors():
+        adapter = adapt(work.inputs.model)
+        columns = adapter.columns()
+        if work.request.methods == (PATTERNS,):
+            output = adapter.deciding_output()
+        else:
+            output = adapter.raw_output() if work.request.model_output == "raw" else adapter.output()
+    scores = []
+    for start in range(0, rows.size, work.rows_at_once):
+        table = work.inputs.table.iloc[rows[start : start + work.rows_at_once]]
+        data = align(columns, table, work.inputs.background, None, work.groups, work.one_hot).data
+        step = TabularModel(output, data).batch_rows
+        scores += [output(data.rows(slice(first, first + step))) for first in range(0, len(table), step)]
+    return np.concatenate(scores)
