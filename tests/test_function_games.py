@@ -135,7 +135,7 @@ def test_a_threshold_says_when_any_other_game_is_won():
             r"nan for the players \[1\]",
         ),
         (lambda: solve(lambda own: ["a"] * len(own), players=2), "real numbers"),
-        (lambda: solve({("a",): 1}), "lacks the empty coalition"),
+        (lambda: solve({("a",): 1, ("b",): 1}), "lacks the coalition {a, b}"),
         (lambda: solve({(): 0, "a": 1}), "tuple or frozenset"),
         (lambda: solve(dict.fromkeys([(), (0,), (1,), *permutations(range(2))], 1)), "repeats"),
         (lambda: solve({(0, 0): 0, (0, 1): 1, (1, 0): 1, (1, 1): 2}), "not a flag"),

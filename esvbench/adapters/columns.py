@@ -25,6 +25,7 @@ class Column(NamedTuple):
     categories: tuple[Any, ...] = ()
     as_categorical: bool = False  # Whether the model needs pandas' category dtype.
     as_float: bool = False  # Whether it needs whole numbers as floats too.
+    as_objects: bool = False  # Whether it needs the dtype object, even for numbers.
     as_pandas: bool = False  # Whether text keeps its spaces, and NA is missing, as in `pandas.read_csv`.
     date_format: str | None = None  # That by which the model itself parses dates.
     vocabulary: Vocabulary | None = None

@@ -9,8 +9,8 @@ from esvbench.adapters import adapt
 from esvbench.cli.work import Work
 from esvbench.data.alignment import align
 from esvbench.errors import naming_model_errors
+from esvbench.explaining.checks.tolerance import is_close, tolerance_for
 from esvbench.explaining.request import PATTERNS
-from esvbench.explaining.tolerance import is_close, tolerance_for
 from esvbench.files.unfinished import Parts, SavedPart
 from esvbench.games.tabular import TabularModel
 from esvbench.results.base import Results

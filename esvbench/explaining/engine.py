@@ -21,7 +21,7 @@ from esvbench.explaining.checks.shortcut import Disagreement, ShortcutCheck
 from esvbench.explaining.job import Job, PreparedJob, prepare_job
 from esvbench.explaining.planner import allowed_solvers, choose_solver
 from esvbench.explaining.request import PATTERNS, SHAPLEY, Request
-from esvbench.explaining.rows import ChangedAnswer, Progress, answer_job, solve_in_runs
+from esvbench.explaining.rows import ChangedAnswer, Progress, answer_job, solve_in_runs, verify_job
 from esvbench.explaining.shortcuts.base import LINEAR, TREES, DroppedShortcuts, ModelParts, ReadGames
 from esvbench.explaining.shortcuts.linear import read_linear_games
 from esvbench.explaining.shortcuts.trees import check_walks, read_forest_games
@@ -116,7 +116,7 @@ class Analysis:
             methods = tuple(method for method in methods if method != SHAPLEY)
         for parts, asked in _by_output(self._parts, request, methods):
             prepared = prepare_job(parts, asked, self._dropped)
-            pool = self._pools.enter_context(Pool(self._workers, prepared.job))
+            pool = self._pools.enter_context(Pool(self._workers, prepared.job, verify=verify_job))
             shortcut = prepared.shortcut.name if prepared.shortcut else None
             self._sources.append(_Source(partial(_call_for, prepared, pool), shortcut))
             self._jobs.append(prepared.job)

@@ -9,7 +9,7 @@ import numpy as np
 from esvbench.data.base import Mixes
 from esvbench.errors import ModelError
 from esvbench.explaining.budget import CountedCalls, RowBudget, spare_rows
-from esvbench.explaining.checks.tolerance import check_repeated
+from esvbench.explaining.checks.tolerance import check_repeated, is_close
 from esvbench.explaining.job import Job
 from esvbench.explaining.methods import AnswersByMethod, Question, answer_methods
 from esvbench.explaining.request import PATTERNS, SHAPLEY
@@ -21,9 +21,10 @@ from esvbench.solvers.groups.base import Groups
 from esvbench.solvers.groups.listed import UNLISTED, ListedGroups, lightened
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.system.threads import available_cores, in_order, own_core_limit
-from esvbench.system.workers import Pool
+from esvbench.system.workers import Pool, workers_disagree
 
 _TASKS_PER_WORKER = 16
+_ROWS_VERIFIED_BY_WORKERS = 8
 _RUNS_PER_WORKER = 2  # Each run builds its own tables, and brings back its own copy of the model.
 
 Progress = Callable[[float], None]
@@ -52,6 +53,15 @@ def answer_job(job: Job, rows: range, pool: Pool, show: Progress) -> AnswersByMe
         estimate = partial(_estimate_again, job, rows, target)
         answers[SHAPLEY][target] = with_way_back(own, tabulate, estimate, job.request.max_group_size)
     return answers
+
+
+def verify_job(job: Job) -> None:
+    """In a worker, before it uses the model."""
+    if job.model.calls_model:
+        expected = job.scores[:_ROWS_VERIFIED_BY_WORKERS]
+        scores = job.model.output(job.model.data.rows(slice(len(expected))))
+        if not is_close(expected, scores, job.tolerance):
+            raise workers_disagree("the model gives other scores there for the same rows")
 
 
 def _growing_runs(rows: range, workers: int) -> list[range]:

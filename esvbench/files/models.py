@@ -8,8 +8,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from esvbench.adapters import LIBRARIES
 from esvbench.errors import InputError, import_extra, listing
 from esvbench.files.documents import reading
@@ -104,6 +102,4 @@ def _import(module_name: str, name: str) -> Any:
         folder, module_name = Path(module_name).resolve().parent, Path(module_name).stem
     sys.path.insert(0, str(folder))
     module = importlib.import_module(module_name)
-    if Path(module.__file__ or "").parent == folder:  # Workers on other machines do not have the file.
-        cloudpickle.register_pickle_by_value(module)
     return functools.reduce(getattr, name.split("."), module)

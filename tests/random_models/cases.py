@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
 
+from esvbench.adapters import adapt
 from random_models import models
 from random_models.data import CATEGORY_COLUMNS, FRAME_COLUMNS, NUMBER_COLUMNS, draw_table, in_container, pick
 
@@ -56,7 +57,7 @@ class Case:
     def __str__(self):
         dtypes = getattr(self.data, "dtypes", None)
         about = self.data.dtype if dtypes is None else dict(zip(self.data.columns, map(str, dtypes), strict=True))
-        return f"{self.drawn.model!r} {self.drawn.options} on {self.container} {about}, groups {self.groups}"
+        return f"{adapt(self.drawn.model).name} {self.drawn.options} on {self.container} {about}, groups {self.groups}"
 
 
 def draw_case(seed):

@@ -7,6 +7,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 from scipy.special import expit, softmax
 from sklearn import ensemble, linear_model, neural_network, svm, tree
 
@@ -131,6 +132,8 @@ def xgboost_model(random, data, signal, categorical, must_be_estimator):
         drawn.solver, drawn.unread = "table", "no link function"
     if np.ndim(options.get("quantile_alpha")):
         drawn.unread = "in order"
+    if any(name.startswith("accented") for name in categorical) and not isinstance(data, pd.DataFrame):
+        drawn.unread_raw = "cuts names"  # polars numbers its categories anew in each batch.
     return drawn
 
 

@@ -30,9 +30,9 @@ _LOSSES = (
 def loss_of(model: Any) -> str:
     """Without its parameters. A model from `sum_models` has no training options, and keeps only its loss."""
     metadata = model.get_metadata()
-    if "params" in metadata:
+    if metadata.get("params"):
         return json.loads(metadata["params"])["loss_function"]["type"]
-    return json.loads(metadata.get("loss_function", "{}")).get("type", "")
+    return json.loads(metadata.get("loss_function") or "{}").get("type", "")
 
 
 def link_of(model: Any, kind: Kind) -> Link:

@@ -148,7 +148,11 @@ def _merged(kinds: list[Kinds]) -> Kinds:
         known = merged.setdefault(name, kind)
         if kind.kind == "category":
             categories = tuple(dict.fromkeys([*known.categories, *kind.categories]))
-            merged[name] = Column("category", categories, known.as_categorical or kind.as_categorical)
+            as_categorical, as_objects = (
+                known.as_categorical or kind.as_categorical,
+                known.as_objects or kind.as_objects,
+            )
+            merged[name] = Column("category", categories, as_categorical, as_objects=as_objects)
         elif known.kind == "any" and not known.is_hashed and kind.kind != "any":
             merged[name] = kind
     return merged
@@ -161,7 +165,10 @@ def _own_kinds(model: Any, columns: list[FileColumn]) -> Kinds:
             [_along([part], _selected(model, columns, selector)) for _, part, selector in model.transformers_]
         )
     if stock_name(model) and hasattr(model, "categories_"):
-        return {name: Column("category", tuple(known)) for name, known in zip(names, model.categories_, strict=False)}
+        return {
+            name: Column("category", tuple(known), as_objects=known.dtype == object)
+            for name, known in zip(names, model.categories_, strict=False)
+        }
     # Histogram boosting, trees and forests keep their categories only in this private step. Tests guard the name.
     if hasattr(model, "is_categorical_") and _is_column_transformer(getattr(model, "_preprocessor", None)):
         return dict.fromkeys(names, NUMBER) | column_kinds(model._preprocessor, columns)

@@ -6,7 +6,7 @@ import numpy as np
 
 from esvbench.data.base import Mixes
 from esvbench.explaining.checks.model import CheckedModel, ask_all
-from esvbench.explaining.checks.tolerance import tolerance_for
+from esvbench.explaining.checks.tolerance import Summation, tolerance_for
 from esvbench.games.tabular import TabularModel
 from esvbench.solvers.answers import Answers, ShapleyAnswers
 
@@ -25,11 +25,11 @@ class ShortcutCheck:
     """
     Args:
         mixes_per_row: How many more mixed rows to try for each explained row.
-        summands: How many numbers the model adds up for a score. A float32 sum's rounding grows with them.
+        summation: How the model adds up a score, if that is known.
     """
 
-    def __init__(self, model: CheckedModel, mixes_per_row: float, summands: int = 1) -> None:
-        self.model, self._summands = model, summands
+    def __init__(self, model: CheckedModel, mixes_per_row: float, summation: Summation | None = None) -> None:
+        self.model, self._summation = model, summation
         data, players = model.data, len(model.data.players.names)
         wanted = FEWEST_MIXES + int(mixes_per_row * data.row_count)
         count = min(wanted, _MOST_MIXES, max(FEWEST_MIXES, _MOST_MIX_FLAGS // players))
@@ -48,7 +48,7 @@ class ShortcutCheck:
         return self.tolerance_for(self.model.scores, self.mixed_scores)
 
     def tolerance_for(self, *batches: np.ndarray) -> np.ndarray:
-        return tolerance_for(*batches, summands=self._summands)
+        return tolerance_for(*batches, summation=self._summation)
 
     def check_stand_in(self, stand_in: TabularModel) -> None:
         """For a shortcut that gives the scores of any mix, in place of the model."""

@@ -1,25 +1,31 @@
 """When two of a model's answers count as the same."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from esvbench.errors import ModelError
 
 INDEPENDENCE = "a row's output must not depend on the other rows of a batch"
 _SHARE_OF_SPREAD = 1e-4  # A float32 model rounds about a tenth as differently in batches of different sizes.
-_FLOAT32_ROUNDING, _FLOAT64_ROUNDING = 5e-7, 1e-13
+_FLOAT32_ROUNDING, _FLOAT64_ROUNDING = 5e-7, 1e-12
 
 
-def tolerance_for(*batches: np.ndarray, summands: int = 1) -> np.ndarray:
-    """For each column of these scores. It follows their spread: a large offset must not hide noise.
+class Summation(NamedTuple):
+    """What is known of the sum that gives a score, whose rounding grows with both."""
 
-    Args:
-        summands: How many numbers the model adds up for a score, such as one for each tree.
-    """
+    terms: int = 1
+    size: float = 0.0  # Of the terms together. They may cancel, and leave a far smaller score.
+
+
+def tolerance_for(*batches: np.ndarray, summation: Summation | None = None) -> np.ndarray:
+    """For each column of these scores. It follows their spread: a large offset must not hide noise."""
+    terms, size = summation or Summation()
     seen = np.concatenate(batches)
     with np.errstate(over="ignore"):
         is_float32 = any((scores.astype(np.float32) == scores).all() for scores in batches)
-    rounding = (_FLOAT32_ROUNDING if is_float32 else _FLOAT64_ROUNDING) * max(1, np.sqrt(summands) / 2)
-    return _SHARE_OF_SPREAD * (seen.max(axis=0) - seen.min(axis=0)) + rounding * np.abs(seen).max()
+    rounding = (_FLOAT32_ROUNDING if is_float32 else _FLOAT64_ROUNDING) * max(1, np.sqrt(terms) / 2)
+    return _SHARE_OF_SPREAD * (seen.max(axis=0) - seen.min(axis=0)) + rounding * max(size, np.abs(seen).max())
 
 
 def is_close(first: np.ndarray, second: np.ndarray, tolerance: np.ndarray) -> bool:

@@ -10,6 +10,7 @@ from esvbench.data.containers import Container, is_sparse
 from esvbench.data.dense import DenseData
 from esvbench.data.sparse import SparseData
 from esvbench.explaining.checks.shortcut import ShortcutCheck, check_totals
+from esvbench.explaining.checks.tolerance import Summation
 from esvbench.explaining.request import Request
 from esvbench.explaining.shortcuts.base import MIXES_PER_BATCHED_ROW, ModelParts, ReadGames
 from esvbench.explaining.targets import target_columns
@@ -32,7 +33,8 @@ def read_linear_games(parts: ModelParts, request: Request) -> ReadGames | None:
         background, rows = _as_matrix(data.background(slice(None))), _as_matrix(data.rows(slice(None)))
     targets = target_columns(model.output, request, data.row_count, model.classes)
 
-    check = ShortcutCheck(model, MIXES_PER_BATCHED_ROW)
+    term_sizes = abs(rows[:1]) @ np.abs(terms.coefficients.T) + np.abs(terms.intercepts)
+    check = ShortcutCheck(model, MIXES_PER_BATCHED_ROW, Summation(size=float(term_sizes.max())))
     columns = targets[check.mixes.rows]
     mixed = LinearGames(terms, background[:1], _as_matrix(data.mix(check.mixes)), data.players, columns)
     for answers, explained in zip(LinearSolver().solve(mixed, Task.exact(columns.shape[1])), columns.T, strict=True):

@@ -15,6 +15,7 @@ from esvbench.explaining.checks.edges import edge_rows
 from esvbench.explaining.checks.model import CheckedModel
 from esvbench.explaining.checks.shortcut import ShortcutCheck, check_totals, require_close
 from esvbench.explaining.checks.sides import evenly_spread
+from esvbench.explaining.checks.tolerance import Summation, tolerance_for
 from esvbench.explaining.request import Request
 from esvbench.explaining.shortcuts.base import MIXES_PER_BATCHED_ROW, MIXES_PER_SINGLE_ROW, ModelParts, ReadGames
 from esvbench.explaining.targets import target_columns
@@ -47,7 +48,7 @@ def read_forest_games(parts: ModelParts, request: Request) -> ReadGames | None:
     if max(score.paths.slots for score in games.scores) > MOST_SLOTS:
         return None
     targets = target_columns(model.output, request, len(games), model.classes)
-    check = ShortcutCheck(model, MIXES_PER_BATCHED_ROW, summands=len(forest.trees))
+    check = ShortcutCheck(model, MIXES_PER_BATCHED_ROW, _summation(forest, games))
     _check_solver(games, targets, check, _edges(parts, forest, games, check))
     return ReadGames(replace(games, columns=targets), targets, check)
 
@@ -58,7 +59,7 @@ def forest_model(parts: ModelParts, model: CheckedModel) -> tuple[ForestModel, S
         return None
     games = _read(parts, forest)
     trees = ForestModel(model.output, parts.data_at_last_step.detached(), games, forest.link)
-    check = ShortcutCheck(model, MIXES_PER_SINGLE_ROW, summands=len(forest.trees))
+    check = ShortcutCheck(model, MIXES_PER_SINGLE_ROW, _summation(forest, games))
     check.check_stand_in(trees)
 
     edges = _edges(parts, forest, games, check)
@@ -88,6 +89,10 @@ def _read(parts: ModelParts, forest: Forest) -> ForestGames:
     return read_games(forest, _sums_output(parts, forest), parts.data_at_last_step)
 
 
+def _summation(forest: Forest, games: ForestGames) -> Summation:
+    return Summation(len(forest.trees), games.largest_score if forest.link == IDENTITY else 0.0)
+
+
 def _sums_output(parts: ModelParts, forest: Forest) -> Output:
     """The output that the trees add up to."""
     return parts.last_step.output if forest.link == IDENTITY else parts.last_step.adapter.raw_output()
@@ -103,7 +108,7 @@ def _edges(parts: ModelParts, forest: Forest, games: ForestGames, check: Shortcu
         cells = read_cells(forest, games.nodes, batch)
         with suppress(ModelError):
             sums = output(batch)
-            return _Edges(cells, sums, check.tolerance_for(sums))
+            return _Edges(cells, sums, tolerance_for(sums, summation=Summation(len(forest.trees), games.largest_score)))
     raise Unreadable("the model refused the rows on which its trees are checked")
 
 

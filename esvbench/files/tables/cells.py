@@ -126,7 +126,7 @@ class Cells:
                 values = values.mask(values.isna() & self._typed.notna(), self._typed.astype(object))
         if column.as_categorical:
             return values.astype(pd.CategoricalDtype(list(dict.fromkeys([*known, *values.dropna().unique()]))))
-        return values
+        return values.astype(object) if column.as_objects else values
 
     def _as_pandas_text(self) -> pd.Series:
         if self._typed is None:

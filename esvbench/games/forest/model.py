@@ -60,7 +60,7 @@ class ForestModel(TabularModel):
         """From the sums of trees by score, to an array for each of the columns."""
         raw = self._raw_scores(sums, self._columns_behind(columns))
         if self.link.curve == "identity":
-            return without_rounding(raw, self._largest_score)
+            return without_rounding(raw, self.games.largest_score)
         return self.link(raw)[columns] if self.link.mixes_scores else self.link(raw)
 
     def _raw_scores(self, sums: dict[int, np.ndarray], columns: list[int]) -> np.ndarray:
@@ -88,12 +88,6 @@ class ForestModel(TabularModel):
         """Of each distinct row."""
         numbers = self.data.distinct_background.numbers
         return self(Mixes(np.zeros_like(numbers), numbers, np.zeros((numbers.size, self.games.players), bool)))
-
-    @cached_property
-    def _largest_score(self) -> float:
-        nodes = self.games.nodes
-        leaves = np.where(nodes.left < 0, np.abs(nodes.values).max(axis=1), 0)
-        return np.maximum.reduceat(leaves, nodes.roots).sum() + max(abs(own.constant) for own in self.games.scores)
 
     @property
     def _all_columns(self) -> list[int]:

@@ -23,6 +23,7 @@ from esvbench.solvers.precision import growth_needed, next_rows
 from esvbench.solvers.table import TableSolver
 
 _FEWEST_FIRST_WALKS, _MOST_FIRST_WALKS = 512, 4096
+_MOST_REPEATS = 16
 
 
 class _Division(NamedTuple):
@@ -122,6 +123,8 @@ class _Sampling:
                 [walked(walker.walks[output], empty_values[output] if empty_values else None) for output in outputs]
             )
             growth, self._rows_left = self._growth(estimates), rows - walker.rows
+            if growth == np.inf and walker.rows > _MOST_REPEATS * game.component_costs[components].sum():
+                break  # Every coalition has been met many times, and all were worth the same.
             if growth * walker.rows > self._rows_left > walker.rows and self._may_split(self._rows_left):
                 return self.by_splits()  # Walks alone would miss the precision.
             more = min(next_rows(walker.rows, growth), self._rows_left)

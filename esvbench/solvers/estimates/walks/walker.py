@@ -55,7 +55,8 @@ class Walker:
         if count := int(np.searchsorted(costs, budget, side="right")):
             components, orders = routes.components[:count], routes.orders[:count]
             values = self._game.walk(components, orders)
-            self.rows += int(costs[count - 1])
+            # Walks that only repeat coalitions must count for something too, or the rounds would never end.
+            self.rows += max(int(costs[count - 1]), 2 * orders.size // _STEPS_PER_EVALUATION)
         elif self.walks:
             return False
         else:
