@@ -103,7 +103,7 @@ def test_version_1_explanations_open():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "upgrade esvbench"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "upgrade esvbench"),
         (lambda text: text[:200], "Cannot read"),
         (lambda text: "[1]", "not a saved"),
         (lambda text: "[" * 100_000, "Cannot read"),

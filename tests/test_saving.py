@@ -136,6 +136,12 @@ def test_version_2_files_open():
     assert patterns.patterns == [("x0", "x1", "x2")] and patterns.strict.all()
 
 
+def test_a_version_3_file_says_which_shortcut_was_dropped():
+    result = esvbench.load(FORMATS / "v3" / "dropped.json")
+    assert result.dropped_shortcuts == {"trees": "this gradient boosting starts from another model"}
+    assert result.base_value + result.shapley.sum() == pytest.approx(result.prediction)
+
+
 @pytest.mark.parametrize("name", ["narrow", "wide", "linear"])
 def test_a_version_2_file_whose_parts_do_not_fit_is_refused(tmp_path, name):
     document = json.loads((FORMATS / "v2" / f"{name}.json").read_text())

@@ -38,6 +38,7 @@ from esvbench.adapters.sklearn import estimator
 from esvbench.data.alignment import align
 from esvbench.explaining.job import prepare_job
 from esvbench.explaining.request import Request
+from esvbench.explaining.shortcuts.base import DroppedShortcuts, ModelParts
 
 xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -219,7 +220,8 @@ def mixed_and_walked(model, data):
     for asked in (model, lambda batch: model.predict(batch)):
         adapter = adapt(asked)
         rows, background = brute_force.rows_of(data, [0]), brute_force.rows_of(data, list(range(1, 40)))
-        job = prepare_job(adapter, adapter.output(), align(adapter.columns(), rows, background, None, None), REQUEST)
+        parts = ModelParts(adapter, adapter.output(), align(adapter.columns(), rows, background, None, None))
+        job = prepare_job(parts, REQUEST, DroppedShortcuts()).job
         assert job.model.calls_model == (asked is not model)
         games.append(job.model.game(0, [0], partial(map, job.model)))
     return games
@@ -316,7 +318,7 @@ def test_a_log_link_is_exact_in_its_raw_score_and_still_right_in_its_prediction(
         (lambda: GradientBoostingClassifier(loss="exponential", n_estimators=4), 1 * (THREE > 0)),
     ],
 )
-def test_other_link_functions_are_found_by_asking_the_model(make, labels):
+def test_other_link_functions_come_from_the_objective(make, labels):
     check(make().fit(GRID, labels), GRID, solver="table", is_read=True)
 
 
@@ -331,7 +333,7 @@ def test_other_link_functions_are_found_by_asking_the_model(make, labels):
     ],
 )
 def test_what_is_no_sum_of_readable_trees_takes_the_black_box_route(make):
-    check(*make(), solver="table")
+    assert list(check(*make(), solver="table").dropped_shortcuts) == ["trees"]
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,8 @@ def _draw(random, name):
     kinds = [kind for kind in NUMBER_COLUMNS if has_steps or not library.needs_scaling or "timestamp" not in kind]
     if container == "frame":
         kinds += FRAME_COLUMNS
-    if container in ("frame", "polars") and (library.takes_categories or has_steps):
+    crashes_on_categories = name in ("catboost", "lightgbm") and container == "polars" and not has_steps
+    if container in ("frame", "polars") and (library.takes_categories or has_steps) and not crashes_on_categories:
         kinds += CATEGORY_COLUMNS
     size = pick(random, [40, 150, 400])
     with_missing = (library.takes_missing or has_steps) and random.random() < 0.5

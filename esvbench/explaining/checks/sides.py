@@ -63,9 +63,12 @@ class Side:
 
     def refuse_if_form_matters(self, output: Output, rows: Selection, tolerance: np.ndarray) -> None:
         """After the model gave two answers for one row: raise an error if the index or the dtypes are the cause."""
-        as_given = self.ask(output, rows)
-        check_repeated(as_given, self.ask(output, rows), tolerance)
-        labelled = output(self._labelled(rows))
+        try:
+            as_given, again = self.ask(output, rows), self.ask(output, rows)
+            labelled = output(self._labelled(rows))
+        except ModelError:  # It takes these rows only among others, so their form is not the cause.
+            return
+        check_repeated(as_given, again, tolerance)
         if not is_close(as_given, labelled, tolerance):
             raise ModelError(
                 f"{two_answers(as_given, labelled)}: first for the {self.name} as you gave it, and then in the form "

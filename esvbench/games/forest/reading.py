@@ -11,7 +11,7 @@ from esvbench.data.base import Data
 from esvbench.data.containers import Container
 from esvbench.errors import describe
 from esvbench.games.forest.games import ForestGames, Score
-from esvbench.games.forest.paths import Nodes, Paths
+from esvbench.games.forest.paths import MOST_SLOTS, Nodes, Paths, tree_sums
 
 _ROWS_AT_ONCE = 1 << 14
 
@@ -29,7 +29,7 @@ def read_games(forest: Forest, sums: Output, data: Data) -> ForestGames:
     background = all_cells(data.background, data.background_size)
     rows = all_cells(data.rows, data.row_count)
     paths = [Paths.of(nodes, number, owners) for number in range(nodes.scores)]
-    scores = _with_constants(paths, background[:, :1].copy(), model_scores)
+    scores = _with_constants(nodes, paths, background[:, :1].copy(), model_scores)
     no_targets = np.zeros((data.row_count, 0), int)
     return ForestGames(nodes, scores, background, rows, owners, len(data.players.names), no_targets)
 
@@ -50,7 +50,7 @@ def feature_columns(forest: Forest, nodes: Nodes) -> np.ndarray:
     return nodes.used_features if forest.columns is None else forest.columns[nodes.used_features]
 
 
-def _with_constants(paths: list[Paths], row: np.ndarray, model_scores: np.ndarray) -> list[Score]:
+def _with_constants(nodes: Nodes, paths: list[Paths], row: np.ndarray, model_scores: np.ndarray) -> list[Score]:
     """A score's constant is what the model adds to its trees, in one row."""
     if (model_scores.size, len(paths)) == (2, 1):  # Two classes share their trees.
         bare = [Score(paths[0], 0, sign, constant=0) for sign in (-1.0, 1.0)]
@@ -58,4 +58,14 @@ def _with_constants(paths: list[Paths], row: np.ndarray, model_scores: np.ndarra
         bare = [Score(score_paths, number, sign=1.0, constant=0) for number, score_paths in enumerate(paths)]
     else:
         raise Unreadable(f"the trees give {len(paths)} scores for a row, and the model gives {model_scores.size}")
-    return [replace(score, constant=total - score(row)[0]) for score, total in zip(bare, model_scores, strict=True)]
+    sums = [_tree_sum(nodes, score_paths, number, row) for number, score_paths in enumerate(paths)]
+    return [
+        replace(score, constant=total - score.sign * sums[score.number])
+        for score, total in zip(bare, model_scores, strict=True)
+    ]
+
+
+def _tree_sum(nodes: Nodes, paths: Paths, score: int, row: np.ndarray) -> float:
+    if paths.slots > MOST_SLOTS:  # A whole row reaches the same leaves if all its features are one player.
+        paths = Paths.of(nodes, score, owners=np.zeros(nodes.used_features.size, np.int64))
+    return tree_sums(paths, row)[0]
