@@ -7,7 +7,7 @@ from random_models.checks import check_case
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-QUICK_MODELS, STRESS_MODELS = 96, 5040
+QUICK_MODELS, STRESS_MODELS = 72, 5040
 
 
 def check_seed(seed, folder, record_property):

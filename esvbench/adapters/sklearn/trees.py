@@ -139,24 +139,27 @@ def _input_reader(model: Any) -> Callable[[Container, np.ndarray], np.ndarray]:
 
 def _histogram_forest(model: Any, link: Link) -> Forest:
     """Its trees and its encoder have no public names. If these change, the model is called as a black box."""
-    columns, categories = np.arange(model.n_features_in_), {}
-    if model._preprocessor is not None:  # It puts the categorical columns first.
-        encoded = np.flatnonzero(model.is_categorical_)
-        columns = np.append(encoded, np.flatnonzero(~model.is_categorical_))
-        categories = dict(
-            zip(encoded.tolist(), model._preprocessor.named_transformers_["encoder"].categories_, strict=True)
-        )
     trees = [
-        _histogram_tree(own, columns, score) for predictors in model._predictors for score, own in enumerate(predictors)
+        _histogram_tree(predictor, score)
+        for predictors in model._predictors
+        for score, predictor in enumerate(predictors)
     ]
-    return Forest(trees, partial(numbers, categories=categories), link)
+    if model._preprocessor is None:
+        return Forest(trees, numbers, link)
+    # The encoder puts the categorical columns first.
+    columns = np.append(np.flatnonzero(model.is_categorical_), np.flatnonzero(~model.is_categorical_))
+    return Forest(trees, partial(_read_encoded, model._preprocessor), link, columns)
 
 
-def _histogram_tree(predictor: Any, columns: np.ndarray, score: int) -> Tree:
+def _read_encoded(encoder: Any, batch: Container, features: np.ndarray) -> np.ndarray:
+    return numbers(encoder.transform(batch), features)
+
+
+def _histogram_tree(predictor: Any, score: int) -> Tree:
     nodes = predictor.nodes
     require_known("the field of scikit-learn's nodes", nodes.dtype.names, _HISTOGRAM_NODE_FIELDS)
     left, right = (np.where(nodes["is_leaf"], -1, nodes[side].astype(int)) for side in ("left", "right"))
     sets = np.flatnonzero(nodes["is_categorical"] & (nodes["is_leaf"] == 0)).tolist()
     categories = {node: set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]]) for node in sets}
-    splits = columns[nodes["feature_idx"]], nodes["num_threshold"], nodes["missing_go_to_left"] > 0
+    splits = nodes["feature_idx"], nodes["num_threshold"], nodes["missing_go_to_left"] > 0
     return Tree(left, right, *splits, nodes["value"][:, None], score, categories)

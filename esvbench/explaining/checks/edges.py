@@ -11,6 +11,7 @@ from esvbench.games.forest.paths import Nodes
 
 _MISSING_SHARE = 0.15
 _LARGEST_THRESHOLD = 1e30  # A larger one only parts the missing values from the rest.
+_SMALLEST_THRESHOLD = 1e-30  # LightGBM puts two smaller ones around 0, and what is on them depends on the container.
 _LARGEST_WHOLE_NUMBER = 2.0**62
 
 
@@ -55,6 +56,7 @@ def _number_types(like: Container, columns: np.ndarray) -> dict[int, Any]:
 
 def _near(thresholds: np.ndarray, is_whole: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The last value that passes each test, or the first that does not: as a float64, float32 or whole number."""
+    thresholds = np.where(np.abs(thresholds) < _SMALLEST_THRESHOLD, 0, thresholds)
     step = random.integers(3, size=thresholds.shape)
     next_float32 = np.nextafter(thresholds.astype(np.float32), np.float32(np.inf))
     floats = np.choose(step, [thresholds, np.nextafter(thresholds, np.inf), next_float32])
@@ -79,7 +81,8 @@ def _with_cells(like: Container, dtypes: dict[int, Any], cells: np.ndarray) -> C
         changed = like.clone()
         for column, values in zip(columns, cells.T, strict=True):
             series = like.to_series(column)
-            changed.replace_column(column, type(series)(series.name, _cast(values, dtypes[column])).cast(series.dtype))
+            replacement = type(series)(series.name, _cast(values, dtypes[column]))
+            changed.replace_column(column, replacement.cast(series.dtype, strict=False))  # Whole numbers get nulls.
         return changed
     if like.dtypes.nunique() == 1 and isinstance(like.dtypes.iloc[0], np.dtype):  # pandas is slow column by column.
         matrix = _with_cells(like.to_numpy(), dtypes, cells)

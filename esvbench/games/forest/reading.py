@@ -36,6 +36,8 @@ def read_games(forest: Forest, sums: Output, data: Data) -> ForestGames:
 
 def read_cells(forest: Forest, nodes: Nodes, batch: Container) -> np.ndarray:
     """Used features x rows, as the kernels compare them."""
+    if (nodes.left < 0).all():  # No tree tests anything.
+        return np.zeros((1, batch.shape[0]))
     try:
         matrix = forest.read(batch, nodes.used_features)
     except Unreadable:
