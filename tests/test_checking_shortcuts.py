@@ -81,12 +81,12 @@ def test_the_kernel_for_mixes_is_checked_on_mixes(monkeypatch):
 
 
 def test_the_kernel_for_permutations_is_checked_between_their_ends(monkeypatch):
-    def wrong_on_the_way(*arguments, real=forest_model.walked_sums):
+    def wrong_on_the_way(*arguments, real=forest_model.permutation_sums):
         sums = real(*arguments)
         sums[:, :, 1:-1] += 0.1
         return sums
 
-    monkeypatch.setattr(forest_model, "walked_sums", wrong_on_the_way)
+    monkeypatch.setattr(forest_model, "permutation_sums", wrong_on_the_way)
     check_dropped(BOOSTED, "trees", "a mix of two rows", solver="estimate")
 
 

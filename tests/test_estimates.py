@@ -12,9 +12,9 @@ from esvbench.errors import TooLargeError
 from esvbench.explaining.engine import analyse
 from esvbench.explaining.request import Request
 from esvbench.games.tables import masks_to_coalitions
-from esvbench.solvers.estimates.splits.estimate import SplitEstimate
-from esvbench.solvers.estimates.walks.estimate import WalkEstimate
-from esvbench.solvers.groups.listing import groups_of_size, places_of
+from esvbench.solvers.estimates.paired.estimate import SplitEstimate
+from esvbench.solvers.estimates.permutations.estimate import WalkEstimate
+from esvbench.solvers.groups.listing import group_indices, groups_of_size
 
 
 def network(features):
@@ -165,7 +165,7 @@ def test_larger_groups_must_be_asked_for():
 def test_groups_are_listed_once_each_in_their_place(players, size):
     groups = groups_of_size(players, size).tolist()
     assert sorted(map(tuple, groups)) == list(combinations(range(players), size))
-    assert places_of(groups_of_size(players, size)).tolist() == list(range(len(groups)))
+    assert group_indices(groups_of_size(players, size)).tolist() == list(range(len(groups)))
 
 
 def council(members):

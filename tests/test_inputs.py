@@ -160,7 +160,7 @@ def test_a_pipelines_encoders_see_each_row_once_and_not_each_mix(adult, monkeypa
 def test_a_pipeline_that_passes_frames_between_its_steps():
     model = make_pipeline(StandardScaler(), GradientBoostingRegressor(n_estimators=9)).set_output(transform="pandas")
     model.fit(FRAME, FRAME.prod(axis=1))
-    assert adapt(model).split(adapt(model).output()) is not None
+    assert adapt(model).last_step(adapt(model).output()) is not None
     check_values(model, FRAME, lambda batch, _: model.predict(batch))
 
 

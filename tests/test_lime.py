@@ -14,11 +14,11 @@ from sklearn.linear_model import lars_path
 
 from esvbench import EsvbenchError, linear_lime, minimal_patterns
 from esvbench.adapters.classes import HIGHEST_SCORE
+from esvbench.experiments.lime.games import FunctionGames
 from esvbench.experiments.lime.modes import explain_instances
 from esvbench.experiments.settings import LimeSettings
-from esvbench.games.function import FunctionGames
 from esvbench.solvers.lime import draw_sample
-from esvbench.solvers.patterns.search import Search, run_stage, start_searches
+from esvbench.solvers.patterns.search import PatternSearch, run_stage, start_searches
 from esvbench.system.workers import Pool
 
 
@@ -123,7 +123,11 @@ def test_the_stages_of_a_search_find_every_pattern_and_evaluate_no_set_twice(tab
 
     games, full = FunctionGames(values, 1, n, 2), np.array([[0.0, table[-1]]])
     (search,) = start_searches(games, HIGHEST_SCORE(full), full, limit=100)
-    for stage in (Search.from_everyone, Search.from_breaking_sets, lambda search: search.through_every_set(5)):
+    for stage in (
+        PatternSearch.from_everyone,
+        PatternSearch.from_breaking_sets,
+        lambda search: search.through_every_set(5),
+    ):
         assert run_stage(games, HIGHEST_SCORE, [search], stage)
     assert sorted(search.found) == sorted(literal.minimal_patterns((table > 0) == (table[-1] > 0)))
     assert sorted(asked) == list(range(2**n - 1))

@@ -234,7 +234,9 @@ def assert_same_mixes_and_walks(model, data):
     components = random.integers(ours.counts.size, size=150)
     orders = random.random((150, ours.players)).argsort(axis=1).astype(np.int32)
     assert_allclose(ours(coalitions), called(coalitions), atol=1e-5)
-    assert_allclose(ours.walk(components, orders), called.walk(components, orders), atol=1e-5)
+    assert_allclose(
+        ours.along_permutations(components, orders), called.along_permutations(components, orders), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "forest: sparse"])

@@ -14,7 +14,7 @@ from esvbench.errors import InputError
 METHODS = ("predict", "predict_proba", "decision_function")
 
 
-class Split(NamedTuple):
+class LastStep(NamedTuple):
     """An output, as steps that each read one column, and the output of the model behind them."""
 
     encoder: Encoder | None  # None if there are no steps.
@@ -60,7 +60,7 @@ class Adapter(ABC):
         return {}
 
     @property
-    def is_librarys_own(self) -> bool:
+    def is_stock_class(self) -> bool:
         """Whether the model's class is that of the adapter's library, and no subclass, which could do anything."""
         return type(self.model).__module__.partition(".")[0] == self.library
 
@@ -68,7 +68,7 @@ class Adapter(ABC):
         """Whether the model is known to predict each row by itself, with no user's code and no random numbers."""
         return False
 
-    def split(self, output: Output) -> Split | None:
+    def last_step(self, output: Output) -> LastStep | None:
         """A shorter way to the same output. It is checked against the model before it is used."""
         return None
 

@@ -34,8 +34,8 @@ class Aligned(NamedTuple):
     data: Data
     labels: pd.Index  # Of the explained rows.
     # The user's own input, with only its columns chosen. None where the model could not take it as it is.
-    own_rows: Container | None
-    own_background: Container | None
+    given_rows: Container | None
+    given_background: Container | None
 
 
 def align(

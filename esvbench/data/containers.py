@@ -69,7 +69,7 @@ def column_names(data: Container) -> list[Any] | None:
 def take_rows(data: Container, rows: Selection) -> Container:
     """A copy, which a model may change."""
     if isinstance(data, pd.DataFrame):
-        return own_copy(data.iloc[rows])
+        return independent_copy(data.iloc[rows])
     if is_polars(data):
         return data[rows]
     return _copied(data[rows]) if isinstance(data, np.ndarray) and isinstance(rows, slice) else data[rows]
@@ -98,7 +98,7 @@ def take_columns(data: Container, places: list[int]) -> Container:
     return data.iloc[:, places] if isinstance(data, pd.DataFrame) else data[:, places]
 
 
-def own_copy(frame: pd.DataFrame) -> pd.DataFrame:
+def independent_copy(frame: pd.DataFrame) -> pd.DataFrame:
     """A frame whose changes stay its own, without copying the cells where pandas can promise that."""
     return frame.copy(deep=not _COPIES_ON_WRITE)
 
@@ -123,7 +123,7 @@ def missing_counts(data: Container) -> np.ndarray:
 def as_pandas(cells: Container) -> pd.DataFrame:
     """A frame of its own, with the same types."""
     if isinstance(cells, pd.DataFrame):
-        return own_copy(cells)
+        return independent_copy(cells)
     if is_polars(cells):
         return cells.to_pandas()
     matrix = cells.toarray() if is_sparse(cells) else cells

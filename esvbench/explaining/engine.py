@@ -24,7 +24,7 @@ from esvbench.explaining.request import PATTERNS, SHAPLEY, Request
 from esvbench.explaining.rows import ChangedAnswer, Progress, answer_job, solve_in_runs, verify_job
 from esvbench.explaining.shortcuts.base import LINEAR, TREES, DroppedShortcuts, ModelParts, ReadGames
 from esvbench.explaining.shortcuts.linear import read_linear_games
-from esvbench.explaining.shortcuts.trees import check_walks, read_forest_games
+from esvbench.explaining.shortcuts.trees import check_permutations, read_forest_games
 from esvbench.games.forest.model import ForestModel
 from esvbench.results.base import Results
 from esvbench.results.methods import RESULT_TYPES
@@ -85,8 +85,8 @@ class Analysis:
     def answer(self, rows: range, show: Progress) -> list[Results[Any]]:
         """Results for each requested method in turn, and within it for each target."""
         solved = self._solve(rows, show)
-        chosen, (data, labels, own_rows, _) = slice(rows.start, rows.stop), self._parts.aligned
-        cells = take_rows(own_rows, chosen) if isinstance(own_rows, pd.DataFrame) else data.rows(chosen)
+        chosen, (data, labels, given_rows, _) = slice(rows.start, rows.stop), self._parts.aligned
+        cells = take_rows(given_rows, chosen) if isinstance(given_rows, pd.DataFrame) else data.rows(chosen)
         values = FeatureValues(cells, data.players)
         return [
             RESULT_TYPES[one.method](_rows(labels[chosen], values, one, self._names, self._dropped), one.answers)
@@ -234,7 +234,7 @@ def _call_for(prepared: PreparedJob, pool: Pool, rows: range, show: Progress) ->
         _check_finished(shortcut.check, solved, rows)
         has_estimates = any(isinstance(one.answers, ShapleyAnswers) and not one.answers.exact.all() for one in solved)
         if has_estimates and isinstance(shortcut.model, ForestModel):
-            check_walks(shortcut.model, shortcut.check, rows)
+            check_permutations(shortcut.model, shortcut.check, rows)
     return solved
 
 

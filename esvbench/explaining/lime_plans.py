@@ -20,7 +20,7 @@ _SAMPLES_PER_RANK = 20
 
 
 class _Lime(NamedTuple):
-    fit: lime.Fit
+    fit: lime.LinearFit
     errors: np.ndarray
     rows_per_sample: int | None = None
 
@@ -51,11 +51,11 @@ def fit_lime(game: Game, outputs: list[int], request: Request, budget: RowBudget
 
 
 def _sampled_lime(
-    game: Game, outputs: list[int], sample: lime.Sample, request: Request, budget: RowBudget
+    game: Game, outputs: list[int], sample: lime.MaskSample, request: Request, budget: RowBudget
 ) -> list[_Lime]:
     """Each sample meets more and more background rows, until the precision is met or the whole is hardly dearer."""
 
-    def fitted(own: lime.Sample, values: np.ndarray, rows_per_sample: int | None = None) -> list[_Lime]:
+    def fitted(own: lime.MaskSample, values: np.ndarray, rows_per_sample: int | None = None) -> list[_Lime]:
         fits = [lime.fit_values(own, values[:, output], game.varies, request.max_features) for output in outputs]
         errors = [lime.weight_errors(own, values[:, output], fit) for output, fit in zip(outputs, fits, strict=True)]
         return [_Lime(fit, error, rows_per_sample) for fit, error in zip(fits, errors, strict=True)]
@@ -84,7 +84,7 @@ def _sampled_lime(
 class _Meetings:
     """Each sample with background rows of its own."""
 
-    def __init__(self, game: Mixture, sample: lime.Sample, seed: int) -> None:
+    def __init__(self, game: Mixture, sample: lime.MaskSample, seed: int) -> None:
         self._game, self.sample, self._random = game, sample, np.random.default_rng(seed)
         self._count, self._sums, self._rank_sums, self._ranks = 0, np.zeros(1), np.zeros(1), None
         if game.ranks and game.players <= min(_MOST_RANKED_PLAYERS, sample.counts.size / _SAMPLES_PER_RANK):
@@ -98,4 +98,4 @@ class _Meetings:
         if self._ranks is None:
             return self._sums / self._count
         self._rank_sums = sum((self._ranks[own] for own in components.T), self._rank_sums)
-        return lime.without_luck(self.sample, self._sums / self._count, self._rank_sums * ~coalitions)
+        return lime.with_control_variates(self.sample, self._sums / self._count, self._rank_sums * ~coalitions)

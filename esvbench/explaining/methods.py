@@ -50,10 +50,13 @@ def answer_methods(
 
 
 def _solve(game: Game, request: Request, question: Question, budget: RowBudget) -> list[ShapleyAnswers]:
-    games, sample_rows = GameList([game]), budget.estimate_rows(game.has_cheap_walks or request.precision is not None)
+    games, sample_rows = (
+        GameList([game]),
+        budget.estimate_rows(game.has_cheap_permutations or request.precision is not None),
+    )
     task = Task(question.outputs, budget.left, sample_rows, request.max_group_size, request.seed)
-    has_dear_rows = request.budget is not None or game.has_dear_calls
-    task = task._replace(precision=request.stopping_precision(SHAPLEY), has_dear_rows=has_dear_rows)
+    has_expensive_rows = request.budget is not None or game.has_expensive_calls
+    task = task._replace(precision=request.stopping_precision(SHAPLEY), has_expensive_rows=has_expensive_rows)
     solver = choose_solver(games, task, request.solver)
     budget.calls.expect(solver.cost(games, task) or 0)
     return solver.solve(games, task)

@@ -11,7 +11,7 @@ from esvbench.games.base import Game, GameList
 from esvbench.games.mixture import as_mixture
 from esvbench.solvers.answers import PatternAnswers, boxed
 from esvbench.solvers.groups.base import LARGEST_RANKED
-from esvbench.solvers.patterns.search import Search, run_stage, start_searches
+from esvbench.solvers.patterns.search import PatternSearch, run_stage, start_searches
 from esvbench.solvers.patterns.table import Rule, all_patterns
 
 _MOST_SETS_AT_ONCE = 4096
@@ -49,26 +49,26 @@ def _affordable_game(game: Game, limit: int, seed: int, budget: RowBudget) -> Ga
     return game
 
 
-def _search(game: Game, rule: Rule, search: Search, budget: RowBudget) -> bool:
+def _search(game: Game, rule: Rule, search: PatternSearch, budget: RowBudget) -> bool:
     """Go on until the limit or a proof that no pattern is left. Returns False if the budget ends first."""
     run = partial(run_stage, GameList([game]), rule, [search])
     table_cost = game.table_cost(budget.left)
     # A model may keep its class for any odd set, so only the whole table proves that none is left.
     if table_cost <= budget.left and 2.0 ** min(500, game.varies.sum()) <= max(2**LARGEST_RANKED, 4 * table_cost):
-        run(Search.from_everyone, _within(game, budget, budget.left - table_cost))
+        run(PatternSearch.from_everyone, _within(game, budget, budget.left - table_cost))
         if table_cost:
-            run(Search.from_breaking_sets, _within(game, budget, min(table_cost, budget.left - table_cost)))
+            run(PatternSearch.from_breaking_sets, _within(game, budget, min(table_cost, budget.left - table_cost)))
         if not search.is_full:
             budget.tabulate(game)
             search.add(all_patterns(game, rule, search.kept_class))
         return True
-    run(Search.from_everyone, _within(game, budget, budget.left))
+    run(PatternSearch.from_everyone, _within(game, budget, budget.left))
     rows = min(budget.left, budget.sample_rows)
     can_afford = _within(game, budget, rows)
     budget.calls.expect(rows)
     batch_size = int(np.clip(rows // (4 * max(1, game.call_cost)), 1, _MOST_SETS_AT_ONCE))
-    every_set = partial(Search.through_every_set, batch_size=batch_size)
-    return run(Search.from_breaking_sets, can_afford) and run(every_set, can_afford)
+    every_set = partial(PatternSearch.through_every_set, batch_size=batch_size)
+    return run(PatternSearch.from_breaking_sets, can_afford) and run(every_set, can_afford)
 
 
 def _within(game: Game, budget: RowBudget, rows: float) -> Callable[[int], bool]:

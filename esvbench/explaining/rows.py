@@ -20,7 +20,7 @@ from esvbench.solvers.base import Solver, Task
 from esvbench.solvers.groups.base import Groups
 from esvbench.solvers.groups.listed import UNLISTED, ListedGroups, lightened
 from esvbench.solvers.groups.tabulated import TabulatedGroups
-from esvbench.system.threads import available_cores, in_order, own_core_limit
+from esvbench.system.threads import available_cores, core_limit, in_order
 from esvbench.system.workers import Pool, workers_disagree
 
 _TASKS_PER_WORKER = 16
@@ -99,7 +99,7 @@ def _answer_rows(
         show((len(finished) + fraction) / len(rows))
 
     def answer_on_one_core(row: int) -> AnswersByMethod:
-        with own_core_limit(1):
+        with core_limit(1):
             return _answer_row(job, int(row), CountedCalls(ask))
 
     answers: Iterable[AnswersByMethod]
@@ -133,7 +133,7 @@ def _answer_row(job: Job, row: int, calls: CountedCalls, is_kept: bool = True) -
         except ModelError as error:
             raise ChangedAnswer(str(error), row) from None
     if SHAPLEY in answers and is_kept:
-        answers[SHAPLEY] = [_lightened(own, len(job.scores), game.has_cheap_walks) for own in answers[SHAPLEY]]
+        answers[SHAPLEY] = [_lightened(own, len(job.scores), game.has_cheap_permutations) for own in answers[SHAPLEY]]
     return answers
 
 

@@ -15,11 +15,11 @@ class Game(ABC):
     Attributes:
         varies: False for each player that is known to be null.
         call_cost: The most model rows that one coalition takes.
-        has_cheap_walks: Whether more walks take less time than fitting or keeping those that were taken.
-        has_dear_calls: Whether calls are to be spared, even with no budget.
+        has_cheap_permutations: Whether more walks take less time than fitting or keeping those that were taken.
+        has_expensive_calls: Whether calls are to be spared, even with no budget.
     """
 
-    has_cheap_walks = has_dear_calls = False
+    has_cheap_permutations = has_expensive_calls = False
     players: int
     outputs: int
     varies: np.ndarray

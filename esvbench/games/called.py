@@ -67,7 +67,7 @@ class CalledGame(Game):
         on_used: Told how many more coalitions have got a value, from the function or from the store.
     """
 
-    outputs, call_cost, has_dear_calls = 1, 1, True
+    outputs, call_cost, has_expensive_calls = 1, 1, True
 
     def __init__(self, caller: Caller, players: int, store: Store | None) -> None:
         self._caller, self._store, self.players, self.varies = caller, store, players, np.ones(players, bool)

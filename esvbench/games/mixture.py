@@ -12,7 +12,7 @@ import pandas as pd
 
 from esvbench.games.base import Game
 from esvbench.games.keys import KEYS_AT_ONCE, TableChunk, TableLayout, coalition_keys, walk_keys
-from esvbench.games.sums import Part, TableSum
+from esvbench.games.sums import SubTable, TableSum
 from esvbench.system.jit import kernel
 from esvbench.system.memory import require_memory
 
@@ -42,7 +42,7 @@ class Mixture(Game):
     Args:
         tokens: components x players; see `keys`.
         counts: The weight of each component, as a whole number.
-        own_seed: Gives a number to join the user's seed, so that different games' errors are independent.
+        row_seed: Gives a number to join the user's seed, so that different games' errors are independent.
 
     Attributes:
         ranks: If it is set, it gives components x players of numbers that go with what each player's absence means.
@@ -51,9 +51,9 @@ class Mixture(Game):
     ranks: Callable[[], np.ndarray] | None = None
 
     def __init__(
-        self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator, own_seed: Callable[[], int] = int
+        self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator, row_seed: Callable[[], int] = int
     ) -> None:
-        self.own_seed = own_seed
+        self.row_seed = row_seed
         self._tokens, self.counts, self._evaluator = tokens, counts, evaluator
         self._full_value: np.ndarray | None = None
         self.players, self.outputs, self.call_cost = tokens.shape[1], evaluator.outputs, len(counts)
@@ -149,16 +149,16 @@ class Mixture(Game):
             values = self._evaluate(chunk.keys, partial(_describe_chunk, layout, chunk), components.size > 1)
             _accumulate(tables, chunk.entries, values, weights[chunk.components])
         ends = np.cumsum(layout.table_sizes)[:-1]
-        parts = [list(map(Part, layout.table_players, np.split(table, ends))) for table in tables]
+        parts = [list(map(SubTable, layout.table_players, np.split(table, ends))) for table in tables]
         return [TableSum(self.players, own).compact() for own in parts]
 
-    def walk_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    def permutation_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
         """The evaluations that the first 1, 2, ... of these walks take together."""
         # Codes count up in order of appearance. Key 0, which is free, is in every walk.
         codes = pd.factorize(walk_keys(self._tokens, components, orders).ravel())[0]
         return np.maximum.accumulate(codes.reshape(len(orders), -1).max(axis=1))
 
-    def walk(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    def along_permutations(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
         """[output, walk, 0, t] has the first t players of the order present, and [output, walk, 1, t] absent."""
         keys = walk_keys(self._tokens, components, orders)
         positions = positions_in(orders)

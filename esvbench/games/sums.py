@@ -14,27 +14,27 @@ _ALWAYS_MERGED = 1 << 12
 _RUN_BITS = 8
 
 
-class Part(NamedTuple):
+class SubTable(NamedTuple):
     players: np.ndarray  # Ascending; bit i of the table stands for players[i].
     table: np.ndarray
 
-    def without_null_players(self) -> "Part":
+    def without_null_players(self) -> "SubTable":
         null = np.array([_is_null(self.table, 1 << bit) for bit in range(self.players.size)], dtype=bool)
         if not null.any():
             return self
         kept = tuple(0 if is_null else slice(None) for is_null in null[::-1])
-        return Part(self.players[~null], np.array(self.table.reshape((2,) * null.size)[kept]).ravel())
+        return SubTable(self.players[~null], np.array(self.table.reshape((2,) * null.size)[kept]).ravel())
 
 
 @dataclass(frozen=True)
 class TableSum:
     players: int
-    parts: list[Part]
+    parts: list[SubTable]
 
     @classmethod
     def of_table(cls, table: np.ndarray) -> "TableSum":
         players = table.size.bit_length() - 1
-        return cls(players, [Part(np.arange(players), table)])
+        return cls(players, [SubTable(np.arange(players), table)])
 
     @property
     def entries(self) -> int:
@@ -66,35 +66,35 @@ class TableSum:
         parts = [part.without_null_players() for part in self.parts]
         if len(parts) > 1 and sum(part.table.size for part in parts) < self.entries:
             # Tables that share one array would keep the dropped entries alive.
-            return TableSum(self.players, [Part(players, table.copy()) for players, table in parts]).compact()
+            return TableSum(self.players, [SubTable(players, table.copy()) for players, table in parts]).compact()
         return TableSum(self.players, parts)
 
     @property
     def merges_for_free(self) -> bool:
         return 1 << self.active.size <= max(_ALWAYS_MERGED, self.entries)
 
-    def merged(self) -> Part:
+    def merged(self) -> SubTable:
         """One table over the active players."""
         if not self.parts:
-            return Part(self.active, np.zeros(1))
+            return SubTable(self.active, np.zeros(1))
         return _merge(sorted(self.parts, key=lambda part: part.players[::-1].tolist()))
 
 
-def _merge(parts: list[Part]) -> Part:
+def _merge(parts: list[SubTable]) -> SubTable:
     """Add halves. Sorted neighbours share players, so few of the sums are as large as the result."""
     if len(parts) == 1:
         return parts[0]
     halves = _merge(parts[: len(parts) // 2]), _merge(parts[len(parts) // 2 :])
     players = np.array(sorted({*halves[0].players.tolist(), *halves[1].players.tolist()}), dtype=np.intp)
-    return Part(players, _sum_over(players, halves))
+    return SubTable(players, _sum_over(players, halves))
 
 
-def spread(part: Part, players: np.ndarray) -> np.ndarray:
+def spread(part: SubTable, players: np.ndarray) -> np.ndarray:
     """The part's table over a superset of its players."""
     return part.table if part.players.size == players.size else _sum_over(players, [part])
 
 
-def _sum_over(players: np.ndarray, parts: Sequence[Part]) -> np.ndarray:
+def _sum_over(players: np.ndarray, parts: Sequence[SubTable]) -> np.ndarray:
     table = empty_table(1 << players.size)
     table[:] = 0
     for part in parts:

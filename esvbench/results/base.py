@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar, overload
 import numpy as np
 import pandas as pd
 
-from esvbench.data.containers import own_copy
+from esvbench.data.containers import independent_copy
 from esvbench.errors import InputError, listing, whole_number
 from esvbench.results.cohorts import cohort_places
 from esvbench.results.compared import Compared
@@ -252,7 +252,7 @@ class Results(Displayed, Sequence[R]):
         if field not in self._frames:  # While this one lives, pandas copies the others before it writes to them.
             values = np.require(getattr(self.answers, field), requirements="W")
             self._frames[field] = pd.DataFrame(values, self.rows.labels, self.rows.feature_index, copy=False)
-        return own_copy(self._frames[field])
+        return independent_copy(self._frames[field])
 
     def _ranked_details(self, **columns: np.ndarray) -> pd.DataFrame:
         """A line per row and feature, ranked by the first of these rows x features arrays."""

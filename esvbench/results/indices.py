@@ -11,7 +11,7 @@ import pandas as pd
 from esvbench.errors import InputError
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.groups import many
-from esvbench.solvers.groups.listing import places_of
+from esvbench.solvers.groups.listing import group_indices
 from esvbench.solvers.indices import Index
 from esvbench.system.memory import require_memory
 
@@ -38,6 +38,6 @@ def _places(players: int, order: int) -> np.ndarray:
     places, start = [np.empty(0, np.intp)], 0
     for size in range(1, order + 1):
         sets = np.fromiter(chain.from_iterable(combinations(range(players), size)), np.intp).reshape(-1, size)
-        places.append(start + places_of(sets))
+        places.append(start + group_indices(sets))
         start += len(sets)
     return np.concatenate(places)

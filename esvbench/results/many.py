@@ -16,7 +16,7 @@ from esvbench.results.shapley import Explanation, groups_frame
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.groups import many
 from esvbench.solvers.groups.base import NEGLIGIBLE, Measured, RankedGroup
-from esvbench.solvers.groups.listing import places_of
+from esvbench.solvers.groups.listing import group_indices
 from esvbench.solvers.indices import Index
 from esvbench.system.memory import require_memory
 
@@ -133,7 +133,7 @@ class ShapleyResults(Results[Explanation], ForShap):
     def _by_row_and_pair(self, values: np.ndarray) -> pd.DataFrame:
         names = self.rows.feature_index
         first, second = np.triu_indices(names.size, 1)
-        in_order = values.take(places_of(np.column_stack([first, second])), axis=1)
+        in_order = values.take(group_indices(np.column_stack([first, second])), axis=1)
         pairs = pd.MultiIndex.from_arrays([names[first], names[second]])
         return pd.DataFrame(in_order, self.rows.labels, pairs, copy=False)
 

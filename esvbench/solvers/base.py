@@ -16,7 +16,7 @@ class Task(NamedTuple):
     seed: int
     on_progress: Callable[[float], None] = lambda fraction: None  # For work that makes no model calls.
     precision: float | None = None  # An estimate stops once its errors are this share of its largest value.
-    has_dear_rows: bool = False  # Whether a fit that spares model rows is worth its own time.
+    has_expensive_rows: bool = False  # Whether a fit that spares model rows is worth its own time.
 
     @classmethod
     def exact(cls, outputs: int) -> "Task":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.base import Game
-from esvbench.games.sums import Part
+from esvbench.games.sums import SubTable
 from esvbench.games.tables import coalitions_to_masks, masks_to_coalitions
 from esvbench.system.jit import kernel
 from esvbench.system.memory import require_memory
@@ -22,13 +22,13 @@ _MASKS_AT_ONCE = 1 << 14
 _TINY, _GUARD = 1e-6, 1e-10
 
 
-class Sample(NamedTuple):
+class MaskSample(NamedTuple):
     coalitions: np.ndarray
     counts: np.ndarray
 
-    def with_repeats(self) -> "Sample":
+    def with_repeats(self) -> "MaskSample":
         """Each mask as often as it was drawn, which is how the paper evaluates them. The fit is the same."""
-        return Sample(np.repeat(self.coalitions, self.counts, axis=0), np.ones(self.counts.sum(), int))
+        return MaskSample(np.repeat(self.coalitions, self.counts, axis=0), np.ones(self.counts.sum(), int))
 
 
 class Moments(NamedTuple):
@@ -41,19 +41,19 @@ class Moments(NamedTuple):
     yy: float
 
 
-class Fit(NamedTuple):
+class LinearFit(NamedTuple):
     weights: np.ndarray
     intercept: float
     r_squared: float
 
 
-def fit_values(sample: Sample, values: np.ndarray, varies: np.ndarray, max_features: int | None) -> Fit:
+def fit_values(sample: MaskSample, values: np.ndarray, varies: np.ndarray, max_features: int | None) -> LinearFit:
     with one_blas_thread():
         return _fit(_sample_moments(sample, values), np.flatnonzero(varies), max_features)
 
 
 @one_blas_thread()
-def weight_errors(sample: Sample, values: np.ndarray, fit: Fit) -> np.ndarray:
+def weight_errors(sample: MaskSample, values: np.ndarray, fit: LinearFit) -> np.ndarray:
     """Beside infinitely many samples with the same chosen players: the sandwich estimate, with each residual
     taken as if its sample had been left out."""
     chosen, errors, weights = np.flatnonzero(fit.weights), np.zeros(fit.weights.size), _mask_weights(sample)
@@ -68,7 +68,7 @@ def weight_errors(sample: Sample, values: np.ndarray, fit: Fit) -> np.ndarray:
 
 
 @one_blas_thread()
-def without_luck(sample: Sample, values: np.ndarray, luck: np.ndarray) -> np.ndarray:
+def with_control_variates(sample: MaskSample, values: np.ndarray, luck: np.ndarray) -> np.ndarray:
     """Take from samples x outputs what goes with `luck`: control variates, whose mean is 0 for every mask."""
     roots = np.sqrt(_mask_weights(sample))[:, None]
     design = roots * np.hstack([luck, sample.coalitions, np.ones((len(luck), 1))])
@@ -77,7 +77,7 @@ def without_luck(sample: Sample, values: np.ndarray, luck: np.ndarray) -> np.nda
     return values - luck @ slopes[: luck.shape[1]]
 
 
-def fit_every_mask(game: Game, outputs: list[int], max_features: int | None) -> list[Fit]:
+def fit_every_mask(game: Game, outputs: list[int], max_features: int | None) -> list[LinearFit]:
     """The limit of `fit_values` for infinitely many samples."""
     tables, candidates = game.tabulate(), np.flatnonzero(game.varies)
     with one_blas_thread():
@@ -90,7 +90,7 @@ def closeness(dropped: np.ndarray, players: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=1)
-def draw_sample(players: int, samples: int, seed: int) -> Sample:
+def draw_sample(players: int, samples: int, seed: int) -> MaskSample:
     """The full coalition, then masks that each drop a uniformly drawn number of players. Repeats are merged."""
     require_memory(12.0 * samples * players, f"LIME with {samples:,} samples")
     random = np.random.default_rng(seed)
@@ -99,10 +99,10 @@ def draw_sample(players: int, samples: int, seed: int) -> Sample:
     if 1 << players <= _MOST_COUNTED_MASKS:
         counts = np.bincount(coalitions_to_masks(coalitions))
         masks = np.flatnonzero(counts)
-        return Sample(masks_to_coalitions(masks, players), counts[masks])
+        return MaskSample(masks_to_coalitions(masks, players), counts[masks])
     keys = coalitions_to_masks(coalitions) if players < 64 else coalitions.view(f"V{players}")
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
-    return Sample(coalitions[firsts], counts)
+    return MaskSample(coalitions[firsts], counts)
 
 
 @kernel
@@ -136,13 +136,13 @@ def _scaled_rows(coalitions: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return scaled
 
 
-def _mask_weights(sample: Sample) -> np.ndarray:
+def _mask_weights(sample: MaskSample) -> np.ndarray:
     players = sample.coalitions.shape[1]
     weights = sample.counts * closeness(np.arange(players + 1), players)[_count_absent(sample.coalitions)]
     return weights / weights.sum()
 
 
-def _sample_moments(sample: Sample, values: np.ndarray) -> Moments:
+def _sample_moments(sample: MaskSample, values: np.ndarray) -> Moments:
     coalitions, players, weights = sample.coalitions, sample.coalitions.shape[1], _mask_weights(sample)
     shifted = values - values[0]  # A constant game gives exact zeros.
     residuals = shifted - weights @ shifted
@@ -157,7 +157,7 @@ def _sample_moments(sample: Sample, values: np.ndarray) -> Moments:
     return Moments(mean_x, values[0] + weights @ shifted, xx - np.outer(mean_x, mean_x), xy, weights @ residuals**2)
 
 
-def _exact_moments(game: Part, players: int) -> Moments:
+def _exact_moments(game: SubTable, players: int) -> Moments:
     """Weighs each mask by its exact probability. Players outside `game` are null."""
     dropped = np.arange(players + 1)
     # The one full mask counts for nothing in the limit, but a single player has only one other.
@@ -201,18 +201,18 @@ def _exact_moments(game: Part, players: int) -> Moments:
     return Moments(np.full(players, single), game.table[0] + mean, xx, xy, squares - mean**2)
 
 
-def _fit(moments: Moments, candidates: np.ndarray, max_features: int | None) -> Fit:
+def _fit(moments: Moments, candidates: np.ndarray, max_features: int | None) -> LinearFit:
     """Let the Lasso path pick among the candidate players, then refit them by least squares."""
     weights = np.zeros(moments.xy.size)
     if moments.yy <= 0:
-        return Fit(weights, float(moments.mean_y), 1.0)
+        return LinearFit(weights, float(moments.mean_y), 1.0)
     chosen = candidates
     if max_features is not None and candidates.size > max_features:
         xx = moments.xx[np.ix_(candidates, candidates)]
         chosen = candidates[_lasso_choice(xx, moments.xy[candidates] / np.sqrt(moments.yy), max_features)]
     weights[chosen] = np.linalg.lstsq(moments.xx[np.ix_(chosen, chosen)], moments.xy[chosen])[0]
     explained = min(1.0, float(weights @ moments.xy / moments.yy))
-    return Fit(weights, float(moments.mean_y - weights @ moments.mean_x), explained)
+    return LinearFit(weights, float(moments.mean_y - weights @ moments.mean_x), explained)
 
 
 def _lasso_choice(xx: np.ndarray, xy: np.ndarray, most: int) -> np.ndarray:

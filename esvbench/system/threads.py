@@ -35,7 +35,7 @@ def _machine_cores() -> int:
 
 
 @contextmanager
-def own_core_limit(count: int) -> Iterator[None]:
+def core_limit(count: int) -> Iterator[None]:
     """For the threads that our own kernels take, when they are called from this thread."""
     token = _core_limit.set(count)
     try:
@@ -49,7 +49,7 @@ def using_cores(count: int) -> Iterator[None]:
     """For a benchmark: our own threads, and those of BLAS and OpenMP."""
     from threadpoolctl import threadpool_limits
 
-    with own_core_limit(count), threadpool_limits(count):
+    with core_limit(count), threadpool_limits(count):
         yield
 
 

@@ -63,7 +63,7 @@ class BoosterAdapter(Adapter):
         return {column.name: NUMBER for column in columns} | categorical
 
     def is_rowwise(self) -> bool:
-        return self.is_librarys_own
+        return self.is_stock_class
 
     def forest(self, output: Output, objects_as: type = np.float32) -> Forest | None:
         return read_forest(self.model, self._objective, output.kind, objects_as)

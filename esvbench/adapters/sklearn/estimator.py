@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from esvbench import adapters
-from esvbench.adapters.base import METHODS, Adapter, Split
+from esvbench.adapters.base import METHODS, Adapter, LastStep
 from esvbench.adapters.classes import ClassRule
 from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
@@ -82,7 +82,7 @@ class EstimatorAdapter(Adapter):
         steps, core, _ = unwrap(self.model)
         return all(map(is_columnwise, steps)) and type(core).__module__.startswith(_ROWWISE_MODULES)
 
-    def split(self, output: Output) -> Split | None:
+    def last_step(self, output: Output) -> LastStep | None:
         steps, core, threshold = unwrap(self.model)
         if core is self.model or not all(map(is_columnwise, steps)):
             return None
@@ -90,7 +90,7 @@ class EstimatorAdapter(Adapter):
         if not isinstance(behind, EstimatorAdapter) or (threshold is not None and output.source == "predict"):
             return None
         inner = behind.raw_output() if output.source == _RAW else behind._output_of(output.source)
-        return Split(partial(_transform, steps) if steps else None, behind, inner)
+        return LastStep(partial(_transform, steps) if steps else None, behind, inner)
 
     def forest(self, output: Output) -> Forest | None:
         return read_forest(self.model, output.kind)

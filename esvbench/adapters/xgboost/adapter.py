@@ -73,7 +73,7 @@ class BoosterAdapter(Adapter):
         return column_kinds(self.model, columns)
 
     def is_rowwise(self) -> bool:
-        return self.is_librarys_own
+        return self.is_stock_class
 
     def forest(self, output: Output, missing: float = np.nan, rounds: int | None = None) -> Forest | None:
         if self._is_linear:

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from esvbench.adapters.classes import HIGHEST_SCORE
+from esvbench.experiments.lime.games import FunctionGames
 from esvbench.experiments.lime.models import PaperModel
 from esvbench.experiments.settings import LimeSettings
 from esvbench.games.base import Games
-from esvbench.games.function import FunctionGames
 from esvbench.solvers.lime import draw_sample, fit_values
-from esvbench.solvers.patterns.search import Search, run_stage, start_searches
+from esvbench.solvers.patterns.search import PatternSearch, run_stage, start_searches
 from esvbench.system.workers import Pool
 
 _MAX_FEATURES = 10
@@ -74,7 +74,7 @@ def _published_patterns(games: Games, limit: int) -> list[list[int]]:
     """The search's first stage alone, which is where the paper stops."""
     full_values = games(np.arange(len(games)), np.ones((len(games), games[0].players), bool))
     searches = start_searches(games, HIGHEST_SCORE(full_values), full_values, limit)
-    run_stage(games, HIGHEST_SCORE, searches, Search.from_everyone)
+    run_stage(games, HIGHEST_SCORE, searches, PatternSearch.from_everyone)
     return [search.found for search in searches]
 
 

@@ -48,8 +48,8 @@ def check_model(
         has_shortcut: Whether the answer will be read off the model, which has a larger check of its own.
     """
     data, needs_rule = aligned.data, PATTERNS in request.methods
-    rows = Side("row", data.row_count, aligned.own_rows, aligned.labels, data.rows)
-    given = aligned.own_background
+    rows = Side("row", data.row_count, aligned.given_rows, aligned.labels, data.rows)
+    given = aligned.given_background
     labels = given.index if isinstance(given, pd.DataFrame) else None
     background = Side("background", data.background_size, given, labels, data.background)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from esvbench.adapters.base import Adapter, Split
+from esvbench.adapters.base import Adapter, LastStep
 from esvbench.adapters.forest import Forest, Unreadable
 from esvbench.adapters.output import Kind, Output
 from esvbench.data.alignment import Aligned
@@ -56,9 +56,9 @@ class ModelParts:
         self.adapter, self.output, self.aligned = adapter, output, aligned
 
     @cached_property
-    def last_step(self) -> Split:
+    def last_step(self) -> LastStep:
         """The model behind any wrappers and per-column steps; else the whole model."""
-        return self.adapter.split(self.output) or Split(None, self.adapter, self.output)
+        return self.adapter.last_step(self.output) or LastStep(None, self.adapter, self.output)
 
     @cached_property
     def data_at_last_step(self) -> Data:
@@ -80,7 +80,7 @@ class ModelParts:
             raise
         except Exception as error:  # A library has changed its form, and its model can still be called.
             raise Unreadable(f"the trees could not be read ({describe(error)})") from error
-        if forest and not adapter.is_librarys_own:
+        if forest and not adapter.is_stock_class:
             raise Unreadable(f"{adapter.name} is a subclass, which may predict in its own way")
         return forest if forest and forest.trees else None
 

@@ -11,7 +11,6 @@ from esvbench.adapters.links import IDENTITY
 from esvbench.adapters.output import Output
 from esvbench.data.base import Data, Mixes
 from esvbench.errors import ModelError
-from esvbench.explaining.checks.edges import edge_rows
 from esvbench.explaining.checks.model import CheckedModel
 from esvbench.explaining.checks.shortcut import ShortcutCheck, check_totals, require_close
 from esvbench.explaining.checks.sides import evenly_spread
@@ -19,6 +18,7 @@ from esvbench.explaining.checks.tolerance import Summation, tolerance_for
 from esvbench.explaining.request import Request
 from esvbench.explaining.shortcuts.base import MIXES_PER_BATCHED_ROW, MIXES_PER_SINGLE_ROW, ModelParts, ReadGames
 from esvbench.explaining.targets import target_columns
+from esvbench.games.forest.edges import edge_rows
 from esvbench.games.forest.games import ForestGames
 from esvbench.games.forest.model import ForestModel
 from esvbench.games.forest.paths import MOST_SLOTS
@@ -69,7 +69,7 @@ def forest_model(parts: ModelParts, model: CheckedModel) -> tuple[ForestModel, S
     return trees, check
 
 
-def check_walks(trees: ForestModel, check: ShortcutCheck, rows: range) -> None:
+def check_permutations(trees: ForestModel, check: ShortcutCheck, rows: range) -> None:
     """An estimate takes its values from another kernel, which works out whole permutations of the players."""
     data, players, random = check.model.data, trees.games.players, check.random
     walks, ours, mixes = np.arange(_WALKS_PER_ROW), [], []
@@ -77,7 +77,7 @@ def check_walks(trees: ForestModel, check: ShortcutCheck, rows: range) -> None:
         background_rows = random.integers(data.background_size, size=walks.size)
         orders = random.random((walks.size, players)).argsort(axis=1).astype(np.int32)
         steps, is_backward = random.integers(players + 1, size=walks.size), walks % 2
-        scores = trees.walk(row, background_rows, orders, list(range(len(trees.games.scores))))
+        scores = trees.along_permutations(row, background_rows, orders, list(range(len(trees.games.scores))))
         ours.append(scores[:, walks, is_backward, steps].T)
         present = (orders.argsort(axis=1) < steps[:, None]) != is_backward[:, None]
         mixes.append(Mixes(np.full(walks.size, row), background_rows, present))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from esvbench.games.sums import Part, TableSum
+from esvbench.games.sums import SubTable, TableSum
 from esvbench.games.tables import as_table
 from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, RankedGroup
 from esvbench.solvers.groups.listed import NARROW_PLAYERS, ListedGroups
@@ -57,12 +57,12 @@ def read_groups(saved: dict[str, Any] | None, features: int) -> Groups | None:
     return ListedGroups(players, max_size, by_size, _read_measured(saved["interactions"], comb(players.size, 2)), best)
 
 
-def checked_part(players: np.ndarray, table: np.ndarray, features: int) -> Part:
+def checked_part(players: np.ndarray, table: np.ndarray, features: int) -> SubTable:
     """The kernels check no bounds."""
     check_players(players, features)
     if table.size != 1 << players.size:
         raise ValueError("a table does not fit its players")
-    return Part(players, as_table(table))
+    return SubTable(players, as_table(table))
 
 
 def check_players(players: np.ndarray, features: int) -> None:

@@ -10,7 +10,7 @@ from esvbench.adapters.links import Link
 from esvbench.data.base import Mixes
 from esvbench.games.forest.games import ForestGames, without_rounding
 from esvbench.games.forest.mixes import Trees, mixed_sums
-from esvbench.games.forest.walks import walked_sums
+from esvbench.games.forest.permutations import permutation_sums
 from esvbench.games.mixture import Mixture, positions_in
 from esvbench.games.tabular import Ask, TabularModel
 
@@ -34,11 +34,13 @@ class ForestModel(TabularModel):
         sums = mixed_sums(self.trees, np.ascontiguousarray(cells.T), self.background, mixes)
         return self._raw_scores(dict(enumerate(sums.T)), self._all_columns).T
 
-    def walk(self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]) -> np.ndarray:
-        """As `Mixture.walk`, for those columns of the scores."""
+    def along_permutations(
+        self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
+    ) -> np.ndarray:
+        """As `Mixture.along_permutations`, for those columns of the scores."""
         positions = positions_in(orders)
         sums = {
-            score: walked_sums(self.trees, score, self.rows[row], self.background, background_rows, positions)
+            score: permutation_sums(self.trees, score, self.rows[row], self.background, background_rows, positions)
             for score in self.scores_behind(columns)
         }
         return self.outputs(sums, columns)
@@ -100,7 +102,7 @@ class ForestModel(TabularModel):
 class _ForestMixture(Mixture):
     """Its walks are read off the trees whole."""
 
-    has_cheap_walks = True
+    has_cheap_permutations = True
 
     def __init__(self, model: ForestModel, row: int, columns: list[int], *mixture: Any) -> None:
         super().__init__(*mixture)
@@ -111,8 +113,8 @@ class _ForestMixture(Mixture):
         outputs = self._model.background_outputs[components][:, self._columns]
         return np.einsum("c,co->o", self.counts[components] / self.counts.sum(), outputs)
 
-    def walk_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    def permutation_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
         return np.cumsum(2 * self.varying_counts[components])
 
-    def walk(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        return self._model.walk(self._row, self._background_rows[components], orders, self._columns)
+    def along_permutations(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
+        return self._model.along_permutations(self._row, self._background_rows[components], orders, self._columns)

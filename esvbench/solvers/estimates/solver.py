@@ -11,10 +11,10 @@ from esvbench.games.mixture import Mixture, as_mixture
 from esvbench.games.sums import TableSum
 from esvbench.solvers.answers import ShapleyAnswers, boxed
 from esvbench.solvers.base import GameByGameSolver, Task
-from esvbench.solvers.estimates.splits.clusters import Splitter
-from esvbench.solvers.estimates.walks.design import REPEATS_TO_TRUST, Design
-from esvbench.solvers.estimates.walks.estimate import WalkEstimate
-from esvbench.solvers.estimates.walks.walker import Walker, rows_per_walk
+from esvbench.solvers.estimates.paired.clusters import Splitter
+from esvbench.solvers.estimates.permutations.design import REPEATS_TO_TRUST, Design
+from esvbench.solvers.estimates.permutations.estimate import WalkEstimate
+from esvbench.solvers.estimates.permutations.walker import Walker, rows_per_walk
 from esvbench.solvers.groups.base import GroupSum, Measured
 from esvbench.solvers.groups.listing import check_group_count
 from esvbench.solvers.groups.sampled import SampledGroups
@@ -93,13 +93,13 @@ class _Sampling:
         ]
         spent = int(game.component_costs[tabulated].sum())
         self._first_rows, self._rows_left = first_rows - spent, task.sample_rows - spent
-        self._random = np.random.default_rng([task.seed, game.own_seed()])
+        self._random = np.random.default_rng([task.seed, game.row_seed()])
 
     def starts_with_splits(self) -> bool:
-        return self._task.has_dear_rows and self._may_split(self._first_rows)
+        return self._task.has_expensive_rows and self._may_split(self._first_rows)
 
     def _may_split(self, rows: int) -> bool:
-        return not self.game.has_cheap_walks and Splitter.beats_walks(self.game, self._components, rows)
+        return not self.game.has_cheap_permutations and Splitter.beats_walks(self.game, self._components, rows)
 
     def by_splits(self) -> list[_Estimate]:
         splitter, precision = Splitter(self.game, self._components, self._random), self._task.precision

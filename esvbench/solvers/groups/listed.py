@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, NotCovered, RankedGroup, Reach, by_members_among
-from esvbench.solvers.groups.listing import places_of
+from esvbench.solvers.groups.listing import group_indices
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import Index
-from esvbench.system.threads import available_cores, in_order, own_core_limit
+from esvbench.system.threads import available_cores, core_limit, in_order
 
 NARROW_PLAYERS = 12  # Up to here, the value of every coalition is small enough to keep for each row.
 _MOST_DEFERRED_ROWS = 100
@@ -43,7 +43,7 @@ class ListedGroups(Groups):
         return by_members_among(self.players, groups, self.max_size, self._listed_at)
 
     def _listed_at(self, places: np.ndarray) -> Measured:
-        listed, at = self.by_size[places.shape[1] - 1], places_of(places)
+        listed, at = self.by_size[places.shape[1] - 1], group_indices(places)
         return Measured(listed.values[at], listed.errors[at])
 
     def interactions(self) -> Measured:
@@ -104,7 +104,7 @@ class DeferredGroups(Groups):
         return super()._stacked(list(with_groups), ask)
 
     def _listed_on_one_core(self) -> Self:
-        with own_core_limit(1):
+        with core_limit(1):
             self._list()
         return self
 

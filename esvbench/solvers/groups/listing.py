@@ -47,7 +47,7 @@ def flags_up_to(players: int, largest: int) -> np.ndarray:
     return np.concatenate([(groups[..., None] == np.arange(players)).any(axis=1) for groups in by_size])
 
 
-def places_of(groups: np.ndarray) -> np.ndarray:
+def group_indices(groups: np.ndarray) -> np.ndarray:
     """Where each ascending row stands in `groups_of_size`."""
     places = np.zeros(len(groups), np.int64)
     for rank, members in enumerate(groups.T):

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from esvbench.games.sums import Part, TableSum, spread
+from esvbench.games.sums import SubTable, TableSum, spread
 from esvbench.games.tables import members
 from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup
-from esvbench.solvers.groups.listing import flags_up_to, groups_of_size, places_of
+from esvbench.solvers.groups.listing import flags_up_to, group_indices, groups_of_size
 from esvbench.solvers.indices import Index
 from esvbench.solvers.tables.indices import index_values
 from esvbench.solvers.tables.singles import pair_interactions, single_values
@@ -82,14 +82,14 @@ class TabulatedGroups(Groups):
         by_size = [np.zeros(comb(players, size)) for size in range(1, index.order + 1)]
         for own, table in self.tables.parts:
             for size, values in enumerate(index_values(table, index), 1):
-                places = slice(None) if own.size == players else places_of(own[groups_of_size(own.size, size)])
+                places = slice(None) if own.size == players else group_indices(own[groups_of_size(own.size, size)])
                 by_size[size - 1][places] += values
         return np.concatenate(by_size)
 
     def every_value(self) -> np.ndarray:
         values = self._solved_whole()
         values[0] = 0.0  # It is zero but for rounding.
-        return spread(Part(self.players, values), np.arange(self.tables.players))
+        return spread(SubTable(self.players, values), np.arange(self.tables.players))
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         if not self.ranks_every_size:

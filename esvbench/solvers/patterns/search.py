@@ -17,7 +17,7 @@ _STARTS_AT_ONCE = 16
 Stage = Generator[list[int], list[float], None]
 
 
-class Search:
+class PatternSearch:
     """One game's search, in three stages. Each goes on from the last, and ends once there are `limit` patterns."""
 
     def __init__(self, varies: np.ndarray, kept_class: int, full_score: float, limit: int) -> None:
@@ -101,17 +101,17 @@ class Search:
         return keeps and all(self.scores[mask ^ bit] == _LOST for bit in self._bits if mask & bit)
 
 
-def start_searches(games: Games, kept_classes: np.ndarray, full_values: np.ndarray, limit: int) -> list[Search]:
+def start_searches(games: Games, kept_classes: np.ndarray, full_values: np.ndarray, limit: int) -> list[PatternSearch]:
     full_scores = full_values[np.arange(len(games)), kept_classes].round(_SCORE_DECIMALS)
     starts = zip(games, kept_classes.tolist(), full_scores.tolist(), strict=True)
-    return [Search(game.varies, kept_class, score, limit) for game, kept_class, score in starts]
+    return [PatternSearch(game.varies, kept_class, score, limit) for game, kept_class, score in starts]
 
 
 def run_stage(
     games: Games,
     rule: Rule,
-    searches: Sequence[Search],
-    stage: Callable[[Search], Stage],
+    searches: Sequence[PatternSearch],
+    stage: Callable[[PatternSearch], Stage],
     can_afford: Callable[[int], bool] = lambda coalitions: True,
 ) -> bool:
     """Advance the searches together, with one call of the games per step. Returns whether the stage could end."""

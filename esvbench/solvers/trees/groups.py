@@ -13,10 +13,10 @@ import numpy as np
 
 from esvbench.games.forest.games import ForestGames, Score
 from esvbench.games.forest.paths import Paths
-from esvbench.games.sums import Part, TableSum
+from esvbench.games.sums import SubTable, TableSum
 from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup, Reach
 from esvbench.solvers.groups.listed import NARROW_PLAYERS, ListedGroups
-from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, places_of, summed_over_subsets
+from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, group_indices, summed_over_subsets
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import PAIR_INTERACTIONS, Index, cube_weights
 from esvbench.solvers.trees import batch
@@ -62,7 +62,7 @@ class TreeGroups(Groups):
     def values(self, groups: np.ndarray) -> Measured:
         players, size = self._shared.games.players, groups.shape[1]
         if size <= _SEARCHED_SIZE and len(groups) > 1:
-            return Measured.exactly(_cubes(self).small_groups(players, size)[-1][places_of(groups)])
+            return Measured.exactly(_cubes(self).small_groups(players, size)[-1][group_indices(groups)])
         flags = (np.isin(np.arange(players), group) for group in groups)
         return Measured.exactly(np.array([_cubes(self).value_and_neighbours(own)[0] for own in flags]))
 
@@ -140,7 +140,7 @@ class TreeGroups(Groups):
                 return own._tabulated()
             if pairs is None:
                 return ListedGroups.of(own)
-            own_pairs = pairs[place, places_of(pool.searchsorted(own.of_size(2)))]
+            own_pairs = pairs[place, group_indices(pool.searchsorted(own.of_size(2)))]
             return ListedGroups.of(own, pairs=Measured.exactly(own_pairs))
 
         return list(in_order(saved, range(len(answers)), min(len(answers), available_cores())))
@@ -149,7 +149,7 @@ class TreeGroups(Groups):
         cubes, players = _cubes(self), self.players
         table = cubes._replace(members=players.searchsorted(cubes.members).astype(np.int32)).table(players.size)
         table += self._shared.score.constant
-        return TabulatedGroups(TableSum(self._shared.games.players, [Part(players, table)]), self.max_size)
+        return TabulatedGroups(TableSum(self._shared.games.players, [SubTable(players, table)]), self.max_size)
 
 
 def _cubes(groups: TreeGroups) -> Cubes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import beta, roots_legendre
 
-from esvbench.solvers.estimates.splits.sample import EVEN, ODD
+from esvbench.solvers.estimates.paired.sample import EVEN, ODD
 from esvbench.system.jit import summing_kernel
 
 _quadrature = cache(roots_legendre)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from esvbench.solvers.estimates.splits.pieces import Products
-from esvbench.solvers.estimates.splits.sample import Sample
+from esvbench.solvers.estimates.paired.pieces import Products
+from esvbench.solvers.estimates.paired.sample import Sample
 from esvbench.system.threads import one_blas_thread
 
 _END, _SHARE_AT_ENDS = 0.05, 0.4  # A link is tried if that share of the values is this near an end of their range.

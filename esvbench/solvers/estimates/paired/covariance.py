@@ -16,8 +16,8 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from esvbench.solvers.estimates.splits.pieces import BySize, Piece, Products
-from esvbench.solvers.estimates.splits.sample import ODD
+from esvbench.solvers.estimates.paired.pieces import BySize, Piece, Products
+from esvbench.solvers.estimates.paired.sample import ODD
 from esvbench.system.jit import kernel
 
 _STEPS = 20

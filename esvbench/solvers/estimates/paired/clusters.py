@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from esvbench.games.mixture import Mixture
-from esvbench.solvers.estimates.splits.estimate import SplitEstimate
-from esvbench.solvers.estimates.splits.sampler import Sampler
+from esvbench.solvers.estimates.paired.estimate import SplitEstimate
+from esvbench.solvers.estimates.paired.sampler import Sampler
 from esvbench.system.memory import require_memory
 
 _CLUSTER_SIZE = 7

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.tables import coalitions_to_masks
-from esvbench.solvers.estimates.splits.covariance import Covariance, Sides
-from esvbench.solvers.estimates.splits.link import Link
-from esvbench.solvers.estimates.splits.pieces import Piece
-from esvbench.solvers.estimates.splits.terms import Terms
+from esvbench.solvers.estimates.paired.covariance import Covariance, Sides
+from esvbench.solvers.estimates.paired.link import Link
+from esvbench.solvers.estimates.paired.pieces import Piece
+from esvbench.solvers.estimates.paired.terms import Terms
 
 _SPLITS_AT_ONCE = 512
 

@@ -54,7 +54,7 @@ class Walker:
         routes, costs = self._draw_routes(budget)
         if count := int(np.searchsorted(costs, budget, side="right")):
             components, orders = routes.components[:count], routes.orders[:count]
-            values = self._game.walk(components, orders)
+            values = self._game.along_permutations(components, orders)
             # Walks that only repeat coalitions must count for something too, or the rounds would never end.
             self.rows += max(int(costs[count - 1]), 2 * orders.size // _STEPS_PER_EVALUATION)
         elif self.walks:
@@ -81,7 +81,7 @@ class Walker:
             require_memory(2.0 * _BYTES_PER_STEP * count * players, f"An estimate from {budget:,} model rows")
             orders = np.vstack([orders, _shuffled(self._random.random((count - len(orders), players)))])
             routes = _Routes(self._cycle[(taken + np.arange(count)) % self._cycle.size], orders)
-            costs = self._game.walk_costs(*routes)
+            costs = self._game.permutation_costs(*routes)
             if costs[-1] >= budget or count == most:
                 return routes, costs
             count = min(most, 1 + int(1.3 * count * budget / max(1, costs[-1])))
@@ -110,7 +110,7 @@ def _shuffled(uniforms: np.ndarray) -> np.ndarray:
 
 @kernel
 def _gains(values: np.ndarray, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The fields `mean_gains` and `gain_gaps`, from one output of `Mixture.walk`."""
+    """The fields `mean_gains` and `gain_gaps`, from one output of `Mixture.along_permutations`."""
     means, gaps = np.empty(orders.shape), np.empty(orders.shape)
     for walk in range(len(orders)):
         for step in range(orders.shape[1]):
@@ -122,7 +122,7 @@ def _gains(values: np.ndarray, orders: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _stride(game: Mixture, component: int, order: np.ndarray, budget: int) -> np.ndarray:
-    """In the form of `Mixture.walk`: one forward walk in long strides, whose players share each gain equally."""
+    """One forward permutation in long strides, whose players share each marginal contribution equally."""
     passed = np.r_[0, np.cumsum(game.varies_in[component, order])]
     stops = np.searchsorted(passed, np.linspace(0, passed[-1], min(budget, passed[-1]) + 1).round())
     known = game.mean_over(np.full((stops.size, 1), component), np.argsort(order) < stops[:, None])

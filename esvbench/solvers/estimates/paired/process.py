@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from esvbench.solvers.estimates.splits.covariance import Covariance, Sides, cholesky_with_noise
+from esvbench.solvers.estimates.paired.covariance import Covariance, Sides, cholesky_with_noise
 
 
 class Process:

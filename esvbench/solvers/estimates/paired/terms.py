@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.solvers.estimates.splits.pieces import Products
+from esvbench.solvers.estimates.paired.pieces import Products
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import comb, stdtrit
 
-from esvbench.solvers.estimates.splits.fit import Effort, Fit, Part
-from esvbench.solvers.estimates.splits.pieces import INTERACTION, Contrast, Points, chances_of
-from esvbench.solvers.estimates.splits.sample import Sample
+from esvbench.solvers.estimates.paired.fit import Effort, Fit, Part
+from esvbench.solvers.estimates.paired.pieces import INTERACTION, Contrast, Points, chances_of
+from esvbench.solvers.estimates.paired.sample import Sample
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.listing import groups_of_size
 from esvbench.solvers.groups.sampled import SampledGroups

@@ -25,7 +25,7 @@ _TREE = np.dtype([("first_split", np.int64), ("first_leaf", np.int64)])  # One m
 _HIT = np.dtype([("walks", np.uint64), ("leaf", np.uint64)])
 
 
-def walked_sums(
+def permutation_sums(
     trees: Trees, score: int, row: np.ndarray, background: np.ndarray, others: np.ndarray, positions: np.ndarray
 ) -> np.ndarray:
     """[walk, 0, t] has the first t players of the walk's order present, and [walk, 1, t] has them absent.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
-from esvbench.solvers.estimates.splits.terms import NO_TERMS, Terms
+from esvbench.solvers.estimates.paired.terms import NO_TERMS, Terms
 from esvbench.system.jit import kernel
 
 _EVIDENCE = 2.5  # The squared z-score that a term needs, for each of its members.

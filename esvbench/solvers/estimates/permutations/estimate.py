@@ -5,8 +5,8 @@ from math import comb
 
 import numpy as np
 
-from esvbench.solvers.estimates.walks.design import Design
-from esvbench.solvers.estimates.walks.walker import Walks
+from esvbench.solvers.estimates.permutations.design import Design
+from esvbench.solvers.estimates.permutations.walker import Walks
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sampled import SampledGroups
 from esvbench.system.jit import kernel

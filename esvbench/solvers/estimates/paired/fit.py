@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.tables import coalitions_to_masks
-from esvbench.solvers.estimates.splits.covariance import Covariance, Sides, tuned_covariance
-from esvbench.solvers.estimates.splits.link import Link, fit_link, looks_like_a_link
-from esvbench.solvers.estimates.splits.process import Process
-from esvbench.solvers.estimates.splits.sample import ODD, Sample
-from esvbench.solvers.estimates.splits.search import MOST_PLAYERS, Search
-from esvbench.solvers.estimates.splits.selection import Selection
-from esvbench.solvers.estimates.splits.surrogate import Surrogate
-from esvbench.solvers.estimates.splits.terms import NO_TERMS, Terms
+from esvbench.solvers.estimates.paired.covariance import Covariance, Sides, tuned_covariance
+from esvbench.solvers.estimates.paired.link import Link, fit_link, looks_like_a_link
+from esvbench.solvers.estimates.paired.process import Process
+from esvbench.solvers.estimates.paired.sample import ODD, Sample
+from esvbench.solvers.estimates.paired.search import MOST_PLAYERS, Search
+from esvbench.solvers.estimates.paired.selection import Selection
+from esvbench.solvers.estimates.paired.surrogate import Surrogate
+from esvbench.solvers.estimates.paired.terms import NO_TERMS, Terms
 
 _HELD_OUT_SHARE = 1 / 6
 _LINK_EVIDENCE = 1.5  # The squared z-score that a link needs, for each player.

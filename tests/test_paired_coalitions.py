@@ -15,14 +15,14 @@ from esvbench import explain, solve
 from esvbench.experiments.peers.accuracy import games
 from esvbench.experiments.peers.accuracy.problems import PAIRS, SHAPLEY, values_of, values_of_products
 from esvbench.games.tables import masks_to_coalitions
-from esvbench.solvers.estimates.splits import covariance
-from esvbench.solvers.estimates.splits.covariance import Covariance, Sides
-from esvbench.solvers.estimates.splits.link import Link
-from esvbench.solvers.estimates.splits.pieces import INTERACTION, Contrast, Points
-from esvbench.solvers.estimates.splits.sample import EVEN, ODD
-from esvbench.solvers.estimates.splits.sampler import Sampler
-from esvbench.solvers.estimates.splits.surrogate import Surrogate
-from esvbench.solvers.estimates.splits.terms import Terms
+from esvbench.solvers.estimates.paired import covariance
+from esvbench.solvers.estimates.paired.covariance import Covariance, Sides
+from esvbench.solvers.estimates.paired.link import Link
+from esvbench.solvers.estimates.paired.pieces import INTERACTION, Contrast, Points
+from esvbench.solvers.estimates.paired.sample import EVEN, ODD
+from esvbench.solvers.estimates.paired.sampler import Sampler
+from esvbench.solvers.estimates.paired.surrogate import Surrogate
+from esvbench.solvers.estimates.paired.terms import Terms
 
 
 def check_pieces(pieces, table, parity):

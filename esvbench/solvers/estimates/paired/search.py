@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from esvbench.solvers.estimates.splits.sample import ODD
-from esvbench.solvers.estimates.splits.terms import NO_TERMS, Terms
+from esvbench.solvers.estimates.paired.sample import ODD
+from esvbench.solvers.estimates.paired.terms import NO_TERMS, Terms
 from esvbench.system.jit import kernel
 from esvbench.system.simd import popcount
 

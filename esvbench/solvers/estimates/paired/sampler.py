@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import comb
 
-from esvbench.solvers.estimates.splits.link import Link, fit_link, looks_like_a_link
-from esvbench.solvers.estimates.splits.sample import Sample
+from esvbench.solvers.estimates.paired.link import Link, fit_link, looks_like_a_link
+from esvbench.solvers.estimates.paired.sample import Sample
 from esvbench.system.jit import inline, kernel
 from esvbench.system.threads import one_blas_thread
 
