@@ -15,11 +15,14 @@ if TYPE_CHECKING:
         minimal_patterns,
         minimal_patterns_many,
     )
-    from esvbench.explaining.games import solve
+    from esvbench.explaining.explainer import Explainer
+    from esvbench.explaining.given_games.solving import solve
     from esvbench.files.saved import load
     from esvbench.results.base import Results
-    from esvbench.results.lime import LimeExplanation
-    from esvbench.results.patterns import PatternExplanation
+    from esvbench.results.compared import Compared
+    from esvbench.results.lime import LimeExplanation, LimeResults
+    from esvbench.results.many import ShapleyResults
+    from esvbench.results.patterns import PatternExplanation, PatternResults
     from esvbench.results.shapley import Explanation
     from esvbench.solvers.tables.functions import (
         extended_shapley_values,
@@ -29,11 +32,16 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Compared",
     "EsvbenchError",
+    "Explainer",
     "Explanation",
     "LimeExplanation",
+    "LimeResults",
     "PatternExplanation",
+    "PatternResults",
     "Results",
+    "ShapleyResults",
     "__version__",
     "explain",
     "explain_many",
@@ -49,23 +57,31 @@ __all__ = [
     "solve",
 ]
 
-# Searched lightest first, so that `esvbench --help` loads no Numba and the table solvers no pandas.
-_HOMES = (
-    "solvers.tables.functions",
-    "results.shapley",
-    "results.lime",
-    "results.patterns",
-    "explaining.games",
-    "files.saved",
-    "explaining.api",
-)
+# Each module is imported when one of its names is first used, so that `esvbench --help` loads no Numba.
+_HOMES = {
+    "solvers.tables.functions": ("extended_shapley_values", "group_values", "interaction_values", "shapley_values"),
+    "explaining.api": (
+        *("explain", "explain_many"),
+        *("linear_lime", "linear_lime_many"),
+        *("minimal_patterns", "minimal_patterns_many"),
+    ),
+    "explaining.explainer": ("Explainer",),
+    "explaining.given_games.solving": ("solve",),
+    "files.saved": ("load",),
+    "results.base": ("Results",),
+    "results.compared": ("Compared",),
+    "results.lime": ("LimeExplanation", "LimeResults"),
+    "results.many": ("ShapleyResults",),
+    "results.patterns": ("PatternExplanation", "PatternResults"),
+    "results.shapley": ("Explanation",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if value := getattr(import_module(f"esvbench.{home}"), name, None):
-            globals()[name] = value
-            return value
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"esvbench.{home}"), name)
+            return globals()[name]
     raise AttributeError(f"module 'esvbench' has no attribute {name!r}")
 
 

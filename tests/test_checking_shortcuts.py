@@ -17,7 +17,7 @@ import esvbench
 from esvbench import EsvbenchError, explain, explain_many, linear_lime_many, minimal_patterns_many
 from esvbench.adapters.sklearn import estimator
 from esvbench.data import encoding
-from esvbench.games import linear
+from esvbench.explaining.value_functions.interventional import linear
 from esvbench.games.forest import model as forest_model
 from esvbench.solvers.trees import solver as tree_solver
 from esvbench.views import progress
@@ -65,7 +65,7 @@ def test_the_finished_values_are_compared_and_not_a_twin_of_the_solver(monkeypat
 
 
 def test_a_wrong_linear_kernel_is_noticed(monkeypatch):
-    monkeypatch.setattr(linear, "_column_means", lambda matrix: np.median(matrix, axis=0))
+    monkeypatch.setattr(linear, "column_means", lambda matrix: np.median(matrix, axis=0))
     check_dropped(Ridge().fit(DATA, TARGET), "linear", "the background's mean")
 
 
@@ -155,6 +155,11 @@ def test_a_model_that_reads_the_index_is_refused(model, frame, row):
     for given in (frame.iloc[row], frame.iloc[[row]]):
         with pytest.raises(EsvbenchError, match="depends on the index"):
             explain(model, given, frame)
+
+
+def test_a_model_that_reads_the_index_of_only_a_few_background_rows_is_refused():
+    with pytest.raises(EsvbenchError, match="depends on the index"):
+        explain(lambda frame: frame["a"] + 100 * frame.index.isin(DAYS.index[[17, 123]]), DAYS.iloc[0], DAYS)
 
 
 def test_a_change_of_dtype_that_matters_in_one_row_of_many_is_named():

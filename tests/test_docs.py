@@ -1,5 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import doctest
+import inspect
 import re
 import shlex
 from pathlib import Path
@@ -10,7 +12,8 @@ import pytest
 
 import esvbench
 from esvbench import adapters
-from esvbench.explaining import planner
+from esvbench.explaining import planner, value_functions
+from esvbench.results import registry
 
 ROOT = Path(__file__).parent.parent
 ARCHITECTURE = ROOT / "docs" / "architecture.md"
@@ -44,7 +47,7 @@ def test_command_examples_run(page, cli, adult):
 
 
 def test_a_library_and_a_solver_are_added_as_the_architecture_page_shows(cli, monkeypatch):
-    adapter, solver = blocks(ARCHITECTURE, "python")
+    adapter, solver, *_ = blocks(ARCHITECTURE, "python")
     Path("acme_adapter.py").write_text(adapter)
     monkeypatch.setitem(adapters.LIBRARIES, "acme", "acme_adapter")
     model = type("Net", (), {"__module__": "acme.nets", "inputs": ["b", "a"], "run": lambda _, x: x.a * x.b})()
@@ -56,6 +59,42 @@ def test_a_library_and_a_solver_are_added_as_the_architecture_page_shows(cli, mo
     one, two = (esvbench.explain(model, {"a": 2, "b": b}, background) for b in (3, 4))
     assert (one.solver, one.shapley.to_dict(), one.base_value) == ("one player", {"b": 0, "a": 6}, 0)
     assert (two.solver, two.shapley.sum()) == ("table", pytest.approx(8))
+
+
+def test_a_value_function_is_added_as_the_architecture_page_shows(cli, monkeypatch):
+    names = {}
+    exec(blocks(ARCHITECTURE, "python")[2], names)
+    monkeypatch.setattr(value_functions, "VALUE_FUNCTIONS", [*value_functions.VALUE_FUNCTIONS, names["WorstCase"]])
+    arguments = (lambda rows: rows[:, 0] + rows[:, 1], [5, 5], [[0, 3], [4, 1]])
+    result = esvbench.explain(*arguments, value_function="worst case")
+    assert (result.base_value, result.shapley.tolist()) == (3, [4, 3])  # The coalitions are worth 3, 6, 5 and 10.
+    assert esvbench.linear_lime(*arguments, value_function="worst case").prediction == 10
+
+
+def test_a_kind_of_result_is_added_as_the_architecture_page_shows(cli, monkeypatch):
+    Path("ablation.py").write_text(blocks(ARCHITECTURE, "python")[3])
+    monkeypatch.setitem(registry.METHODS, "ablation", "ablation:Ablation")
+    Path("product.py").write_text("def f(x):\n    return x.a * x.b\n")
+    Path("rows.csv").write_text("a,b\n1,2\n3,4\n")
+    outs = [part for suffix in ("csv", "html", "png", "json") for part in ("--out", f"out.{suffix}")]
+    outcome = cli("explain", "product:f", "rows.csv", "--trust", "--row", "all", "--method", "ablation", *outs)
+    assert outcome.status == 0 and "drop" in outcome.out, outcome.err
+    assert pd.read_csv("out.csv").set_index(["row", "feature"])["drop"][1].to_dict() == {"a": 4, "b": 3}
+
+    explainer = esvbench.Explainer(lambda x: x.prod(axis=1), [[1, 2], [3, 4]])
+    explainer.run(registry.find_method("ablation")(), [[3, 4]]).save("saved.json")
+    assert esvbench.load("saved.json").importance().to_dict() == {"x0": 4, "x1": 3}
+
+
+@pytest.mark.parametrize("name", [*(name for name in esvbench.__all__ if name[0].islower()), "Explainer"])
+def test_each_public_function_shows_its_options_and_an_example_that_runs(name, cli):
+    function = getattr(esvbench, name)
+    kinds = {parameter.kind for parameter in inspect.signature(function).parameters.values()}
+    assert not kinds & {inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL}
+    assert "Args:" in function.__doc__ and ("Returns:" in function.__doc__ or name == "Explainer")
+    example = doctest.DocTestParser().get_doctest(function.__doc__, {}, name, None, None)
+    outcome = doctest.DocTestRunner().run(example)
+    assert outcome.attempted and not outcome.failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,9 +9,11 @@ from numpy.testing import assert_allclose
 
 from esvbench import EsvbenchError, explain, explain_many, linear_lime, minimal_patterns, solve
 from esvbench.errors import TooLargeError
-from esvbench.explaining.engine import analyse
-from esvbench.explaining.request import Request
+from esvbench.explaining.explainer import OneCallExplainer
+from esvbench.explaining.methods.lime import Lime
+from esvbench.explaining.methods.patterns import Patterns
 from esvbench.games.tables import masks_to_coalitions
+from esvbench.results.rows import Sources
 from esvbench.solvers.estimates.paired.estimate import SplitEstimate
 from esvbench.solvers.estimates.permutations.estimate import WalkEstimate
 from esvbench.solvers.groups.listing import group_indices, groups_of_size
@@ -60,9 +62,10 @@ def test_a_table_made_after_another_method_keeps_the_budget():
             seen.append(len(batch))
             return np.c_[batch.sum(axis=1), -batch[:, 0]]
 
-        request = Request(("lime", "patterns"), budget=budget, samples=2, limit=None)
+        explainer = OneCallExplainer(model, np.zeros(6), budget=budget)
         with suppress(TooLargeError):
-            assert analyse(model, np.ones(6), np.zeros(6), request)[1][0].model_rows == sum(seen)
+            analysis = explainer.analysis([Lime(samples=2), Patterns(limit=None)], np.ones(6), Sources())
+            assert analysis.answer(analysis.rows, lambda _: None)[1][0].model_rows == sum(seen)
             answered.append(budget)
         assert sum(seen) <= budget
     assert answered == list(range(64, 110))

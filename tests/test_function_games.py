@@ -19,10 +19,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import esvbench
 from esvbench import EsvbenchError, linear_lime, minimal_patterns, shapley_values, solve
-from esvbench.explaining.games import Calling, analyse_game
-from esvbench.explaining.given_games import given_game
-from esvbench.explaining.request import METHODS, Request
+from esvbench.explaining.given_games.forms import given_game
+from esvbench.explaining.given_games.solving import GameOptions, analyse_game
+from esvbench.explaining.request import Request
 from esvbench.games.tables import masks_to_coalitions
+from esvbench.results.registry import METHODS, find_method
 from esvbench.system.batches import BatchSizer
 
 VOTES = np.array([4, 4, 4, 2, 2, 1])
@@ -84,7 +85,8 @@ def test_a_shapiq_game_brings_its_players():
 @given(st.integers(1, 30), st.integers(6, 1500))
 def test_the_budget_holds_and_only_the_check_repeats_a_coalition(players, budget):
     game = Counted(lambda own: own.sum(axis=1) ** 2.0 + own[:, 0])
-    results = analyse_game(given_game(game, None, players), Request(METHODS, budget=budget), Calling(threshold=1))
+    methods = [find_method(name)() for name in METHODS]
+    results = analyse_game(given_game(game, None, players), methods, Request(budget=budget), GameOptions(threshold=1))
     assert results[-1].model_rows == game.calls.total() <= budget and game.repeats <= 4
     assert results[0].exact == (budget >= 2**players) and results[0].shapley.sum() == pytest.approx(players**2 + 1)
 

@@ -22,7 +22,7 @@ from esvbench import EsvbenchError, explain, explain_many
 from esvbench.adapters import adapt
 from esvbench.data.alignment import ModelColumns, align
 from esvbench.data.base import Mixes
-from esvbench.data.encoding import encode
+from esvbench.data.encoding import Encoding
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=list("abc"))
 MODEL = LinearRegression().fit(FRAME, FRAME @ [1, 10, 100])
@@ -141,7 +141,7 @@ def test_mixing_behind_an_encoder_equals_encoding_the_mixes(choices, background_
     mixes = Mixes(
         random.integers(0, 3, 70), random.integers(0, background_size, 70), random.random((70, frame.shape[1])) < 0.5
     )
-    ours, expected = encode(data, encoder.transform).mix(mixes), encoder.transform(data.mix(mixes))
+    ours, expected = Encoding(encoder.transform, data).encode(data).mix(mixes), encoder.transform(data.mix(mixes))
     assert scipy.sparse.issparse(ours) == scipy.sparse.issparse(expected)
     assert abs(ours - expected).max() == 0
 

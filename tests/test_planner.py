@@ -18,7 +18,7 @@ from esvbench import EsvbenchError, explain, explain_many, linear_lime
 from esvbench.adapters.output import LinearTerms
 from esvbench.data.players import Players
 from esvbench.explaining.planner import SOLVERS
-from esvbench.games.base import GameList
+from esvbench.games.base import GameList, Games
 from esvbench.games.function import FunctionGame, TableGame
 from esvbench.games.linear import LinearGames
 from esvbench.games.tables import coalitions_to_masks
@@ -61,11 +61,13 @@ def test_what_cannot_be_done_is_refused(options, cause):
 @pytest.mark.parametrize("solver", SOLVERS, ids=lambda solver: solver.name)
 def test_every_solver_takes_any_game_or_says_that_it_does_not_apply(solver):
     terms, table = LinearTerms(DATA[:1], np.ones(1)), literal.masked_table(lambda x: x @ DATA[0] + 1, DATA[1], DATA[2:])
-    linear = LinearGames(terms, DATA[2:], DATA[1:2], Players.one_per_column(list("abcd")), np.zeros((1, 1), int))
+    linear = LinearGames(
+        terms, DATA[2:].mean(axis=0), DATA[1:2], Players.one_per_column(list("abcd")), np.zeros((1, 1), int)
+    )
     function = FunctionGame(lambda coalitions: table[coalitions_to_masks(coalitions), None], np.ones(4, bool), 1)
     task = Task([0], budget=100, sample_rows=100, max_group_size=2, seed=0)
     for games in (linear, GameList([function]), GameList([TableGame(table)])):
-        if solver.cost(games, task) is None:
+        if not isinstance(games, solver.structure or Games):
             assert solver.name == "trees" or (solver.name == "linear" and games is not linear)
         else:
             (answers,) = solver.solve(games, task)

@@ -176,6 +176,12 @@ def test_a_file_that_does_not_keep_its_categories_is_refused(cli):
     assert record["prediction"] == pytest.approx(model.predict(frame)[1], abs=1e-4)
 
 
+def test_sparse_columns_of_a_frame():
+    frame = pd.DataFrame(DATA.round()).astype(pd.SparseDtype(float, 0))
+    model = RandomForestClassifier(3, random_state=0).fit(frame, DATA[:, 0] > 0)
+    assert check_values(model, frame, lambda batch, _: model.predict_proba(batch)[:, 1]).solver == "trees"
+
+
 def test_a_saved_ranker_stops_at_its_best_round(cli):
     grades, queries = np.digitize(DATA[:, 0], [0, 1]), np.arange(400) // 10
     model = xgboost.XGBRanker(early_stopping_rounds=5, n_jobs=1)

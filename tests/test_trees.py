@@ -1,7 +1,6 @@
 """Exact values read off trees, against brute force through each model's own methods."""
 
 import pickle
-from functools import partial
 from itertools import combinations
 
 import brute_force
@@ -33,17 +32,14 @@ from sklearn.tree import DecisionTreeRegressor
 
 import esvbench
 from esvbench import explain, explain_many
-from esvbench.adapters import adapt
 from esvbench.adapters.sklearn import estimator
-from esvbench.data.alignment import align
-from esvbench.explaining.job import prepare_job
-from esvbench.explaining.request import Request
-from esvbench.explaining.shortcuts.base import DroppedShortcuts, ModelParts
+from esvbench.explaining.explainer import OneCallExplainer
+from esvbench.explaining.methods.shapley import Shapley
+from esvbench.results.rows import Sources
 
 xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-REQUEST = Request(("shapley",))
 RANDOM = np.random.default_rng(0)
 GRID = RANDOM.integers(-2, 3, (300, 4)) / 10
 GAPPY = np.where(RANDOM.random(GRID.shape) < 0.2, np.nan, GRID)
@@ -218,12 +214,10 @@ def mixed_and_walked(model, data):
     """A game from the trees, and the same game from a function that calls the model."""
     games = []
     for asked in (model, lambda batch: model.predict(batch)):
-        adapter = adapt(asked)
         rows, background = brute_force.rows_of(data, [0]), brute_force.rows_of(data, list(range(1, 40)))
-        parts = ModelParts(adapter, adapter.output(), align(adapter.columns(), rows, background, None, None))
-        job = prepare_job(parts, REQUEST, DroppedShortcuts()).job
-        assert job.model.calls_model == (asked is not model)
-        games.append(job.model.game(0, [0], partial(map, job.model)))
+        analysis = OneCallExplainer(asked, background).analysis([Shapley("table")], rows, Sources())
+        games.append(analysis._routes[0].plan.first_game())
+        assert games[-1].calls_model == (asked is not model)
     return games
 
 

@@ -12,7 +12,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from esvbench import explain, explain_many
-from esvbench.explaining.rows import _growing_runs
+from esvbench.explaining.plans import OneByOne
 from esvbench.views import progress
 
 DATA = np.random.default_rng(0).normal(size=(300, 24))
@@ -67,7 +67,7 @@ def test_a_first_call_that_does_not_end_is_announced_while_it_lasts(monkeypatch)
 
 
 def test_workers_report_after_one_row_each():
-    runs = _growing_runs(range(5, 100_000), 8)
+    runs = OneByOne.runs(None, range(5, 100_000), 8)
     assert [len(run) for run in runs[:8]] == [1] * 8 and len(runs) < 400
     assert [row for run in runs for row in run] == list(range(5, 100_000))
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.adapters.columns import Column, FileColumn
+from esvbench.adapters.fitted import held_objects
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import ModelColumns
@@ -63,6 +64,10 @@ class Adapter(ABC):
     def is_stock_class(self) -> bool:
         """Whether the model's class is that of the adapter's library, and no subclass, which could do anything."""
         return type(self.model).__module__.partition(".")[0] == self.library
+
+    def fitted_state(self) -> list[Any]:
+        """Objects and numbers of which some are replaced when the model is fitted again. It must be quick."""
+        return held_objects(self.model)
 
     def is_rowwise(self) -> bool:
         """Whether the model is known to predict each row by itself, with no user's code and no random numbers."""

@@ -15,5 +15,8 @@ def adapt(model: Any, method: str | None) -> Adapter:
 
 
 class FunctionAdapter(Adapter):
+    def fitted_state(self) -> list[Any]:
+        return []  # Nothing is read of a function.
+
     def output(self) -> Output:
         return Output(self.model, Kind.OUTPUT, numbers_its_classes=True, has_cheap_calls=True)

@@ -11,6 +11,8 @@ import click
 from esvbench.cli import options
 from esvbench.errors import InputError
 
+_EXPLAINER_OPTIONS = ("model_output", "background_sample", "value_function", "budget", "precision", "seed")
+
 
 @click.command("explain")
 @click.argument("model", required=False)
@@ -36,6 +38,7 @@ from esvbench.errors import InputError
     "--one-hot", metavar="LIST", callback=options.comma_list, help="Prefixes of one-hot columns to join, or all."
 )
 @click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else an estimate]")
+@click.option("--value-function", default="auto", help="What a coalition is worth.  [default: interventional]")
 @options.solving
 @click.option("--trust", is_flag=True, help="Allow a MODEL that can run code when it is loaded.")
 @click.option("--features", callback=options.comma_list, help="The columns, for a model that knows no names.")
@@ -85,7 +88,7 @@ def command(
     from esvbench.system.cluster import dask_client
     from esvbench.views import export, lines, summaries
 
-    request = options.request(given, target=list(given["targets"]) or None, model_output=given["model_output"])
+    methods = options.chosen_methods(given)
     for out in outs:
         prepare_output(out, export.SUFFIXES, [Path(source) for source in (model, data, background) if source])
     suffixes = {out.suffix.lower() for out in outs} | ({".json"} if output_format == "json" else set())
@@ -94,13 +97,16 @@ def command(
         # A model that prints must not spoil the JSON.
         with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
             inputs = read_inputs(model, data, background, given) if model and data else demo_inputs()
-            chosen, grouped = _parse_rows(rows, len(inputs.table)), _parse_groups(groups, list(inputs.table.columns))
-            one_hot = True if given["one_hot"] == ["all"] else given["one_hot"]
-            work = Work(inputs, chosen, request, grouped, one_hot, given["background_sample"], sorted(suffixes))
+            settings = {name: given[name] for name in _EXPLAINER_OPTIONS}
+            settings["target"] = list(given["targets"]) or None
+            settings["groups"] = _parse_groups(groups, list(inputs.table.columns))
+            settings["one_hot"] = True if given["one_hot"] == ["all"] else given["one_hot"]
+            runs = _parse_rows(rows, len(inputs.table))
+            work = Work(inputs, runs, methods, settings, sorted(suffixes), workers=client or given["workers"])
             parts = stack.enter_context(
                 keeping_parts(outs[0] if outs else None, work.fingerprint, resume, options.tell)
             )
-            explain_in_parts(work, parts, client or given["workers"])
+            explain_in_parts(work, parts)
         for out in outs:
             export.write(out, parts.overviews, parts.lines)
         parts.mark_delivered()

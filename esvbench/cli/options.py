@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import click
 from esvbench.errors import InputError
 
 if TYPE_CHECKING:
-    from esvbench.explaining.request import Request
+    from esvbench.explaining.methods.base import Method
     from esvbench.views.sections import Section
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -18,7 +19,6 @@ INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 DATA_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 _PIPED_WIDTH = 160
-_REQUESTED = ("solver", "seed", "budget", "precision", "max_group_size", "samples", "max_features")
 
 
 def _together(*options: Decorator) -> Decorator:
@@ -96,16 +96,18 @@ spelling = _together(
 )
 
 
-def request(given: dict[str, Any], **others: Any) -> "Request":
-    """From the options `methods`, `solving` and `--budget`."""
-    from esvbench.explaining.request import METHODS, Request
+def chosen_methods(given: dict[str, Any]) -> "list[Method]":
+    """From `--method`. Each method takes the options that have the names of its fields."""
+    from esvbench.results.registry import METHODS, find_method
 
-    names = [name.strip().lower() for text in given["methods"] or ["shapley"] for name in text.split(",")]
-    if unknown := [name for name in names if name not in (*METHODS, "all")]:
-        raise InputError(f"Unknown method {unknown[0]!r}; choose from shapley, lime, patterns and all.")
-    chosen = tuple(method for method in METHODS if method in names or "all" in names)
-    limit = None if given["limit"] == "all" else given["limit"]
-    return Request(chosen, limit=limit, **{name: given[name] for name in _REQUESTED}, **others)
+    names = {name.strip().lower() for text in given["methods"] or ["shapley"] for name in text.split(",")}
+    if unknown := sorted(names - {*METHODS, "all"}):
+        raise InputError(f"Unknown method {unknown[0]!r}; choose from {', '.join(METHODS)} and all.")
+    values = given | {"limit": None if given["limit"] == "all" else given["limit"]}
+    kinds = [find_method(name) for name in METHODS if name in names or "all" in names]
+    return [
+        kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values}) for kind in kinds
+    ]
 
 
 def show(sections: "Iterable[Section]") -> None:

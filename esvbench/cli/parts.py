@@ -4,15 +4,13 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from esvbench.cli.resuming import check_same_model, study_again, telling_numbers
 from esvbench.cli.work import Work
 from esvbench.explaining.advice import on_command_line
-from esvbench.explaining.engine import Analysis
-from esvbench.explaining.request import SHAPLEY
+from esvbench.explaining.analysis import Analysis
 from esvbench.files.unfinished import Part, Parts
 from esvbench.results.overview import Overview
 from esvbench.views import export
@@ -25,7 +23,7 @@ _PART_SECONDS = 2.0  # About as much work as a kill can lose.
 _MOST_GROWTH = 8
 
 
-def explain_in_parts(work: Work, parts: Parts, workers: Any) -> None:
+def explain_in_parts(work: Work, parts: Parts) -> None:
     """The rows that `parts` does not have yet."""
     rows = np.concatenate([np.arange(run.start, run.stop) for run in work.runs])
     width = work.inputs.table.shape[1]
@@ -36,12 +34,12 @@ def explain_in_parts(work: Work, parts: Parts, workers: Any) -> None:
             show((parts.rows + done * size) / rows.size)
 
         if parts.restored:
-            check_same_model(work, parts, rows, workers)
-            if writes_page and SHAPLEY in work.request.methods:
-                study_again(work, parts.restored, rows, workers)
+            check_same_model(work, parts, rows)
+            if writes_page and work.methods[0].name == "shapley":
+                study_again(work, parts.restored, rows)
         while missing := parts.next_missing(rows.size):
-            with work.prepared(rows[missing[: work.rows_at_once]], workers) as analysis:
-                analysis.introduce(show, on_command_line)
+            with work.analysis(rows[missing[: work.rows_at_once]]) as analysis:
+                analysis.advise(show, on_command_line)
                 for run in _timed_runs(analysis, max(1, _MOST_PART_CELLS // width)):
                     results = analysis.answer(run, partial(show_run, len(run)))
                     overviews = [Overview.of(result, parts.rows, rows.size) for result in results]
@@ -54,9 +52,11 @@ def explain_in_parts(work: Work, parts: Parts, workers: Any) -> None:
 
 def _timed_runs(analysis: Analysis, most: int) -> Iterator[range]:
     """Each is sized by how long the last one took."""
-    fewest = 2 * analysis.workers if analysis.workers > 1 else 1  # So that workers get whole rows.
-    most = min(most, _MOST_TABULATED_ROWS) if analysis.goes_row_by_row else most
-    start, size = 0, fewest if analysis.goes_row_by_row else _FIRST_READ_ROWS
+    fewest, size = 1, _FIRST_READ_ROWS
+    if pool := analysis.row_by_row_pool:
+        fewest = size = 2 * pool.size if pool.size > 1 else 1  # So that workers get whole rows.
+        most = min(most, _MOST_TABULATED_ROWS)
+    start = 0
     while start < len(analysis.rows):
         began, run = time.monotonic(), analysis.rows[start : start + size]
         yield run

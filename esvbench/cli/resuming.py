@@ -5,14 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from esvbench.adapters import adapt
 from esvbench.cli.work import Work
-from esvbench.data.alignment import align
-from esvbench.errors import naming_model_errors
 from esvbench.explaining.checks.tolerance import is_close, tolerance_for
-from esvbench.explaining.request import PATTERNS
 from esvbench.files.unfinished import Parts, SavedPart
-from esvbench.games.tabular import TabularModel
 from esvbench.results.base import Results
 from esvbench.results.many import ShapleyResults
 from esvbench.results.overview import studied_rows
@@ -29,7 +24,7 @@ def telling_numbers(results: list[Results[Any]]) -> np.ndarray:
     return np.hstack([predictions, predictions - results[0].effects.to_numpy()])
 
 
-def check_same_model(work: Work, parts: Parts, rows: np.ndarray, workers: Any) -> None:
+def check_same_model(work: Work, parts: Parts, rows: np.ndarray) -> None:
     """The model's file may be the same while what it loads or imports is not.
 
     The model predicts every finished row again. The first one, and the one that has moved most, are then explained
@@ -40,20 +35,20 @@ def check_same_model(work: Work, parts: Parts, rows: np.ndarray, workers: Any) -
     # The explained score is one of the model's scores for the row.
     moved = np.abs(_scores(work, finished) - saved[:, [_PREDICTION]]).min(axis=1)
     chosen = np.unique([0, moved.argmax()])
-    with work.prepared(finished[chosen], workers) as analysis:
+    with work.analysis(finished[chosen]) as analysis:
         again = telling_numbers(analysis.answer(analysis.rows, lambda _: None))
     for row, then, now in zip(finished[chosen], saved[chosen], again, strict=True):
         if not is_close(then, now, tolerance_for(then[:, None], now[:, None])):
             raise parts.other_job(f"another model, or other files that it loads: row {row} gets other values now")
 
 
-def study_again(work: Work, restored: list[SavedPart], rows: np.ndarray, workers: Any) -> None:
+def study_again(work: Work, restored: list[SavedPart], rows: np.ndarray) -> None:
     """A page needs the groups of some rows, which a stopped job has not kept."""
     studied = studied_rows(rows.size, len(restored[0].overviews[0].features))
     studied = studied[np.isin(studied, np.concatenate([part.rows for part in restored]))]
     if not studied.size:
         return
-    with work.prepared(rows[studied], workers) as analysis:
+    with work.analysis(rows[studied]) as analysis:
         results = analysis.answer(analysis.rows, lambda _: None)
     for part in restored:
         start, stop = studied.searchsorted([part.rows.start, part.rows.stop])
@@ -64,17 +59,5 @@ def study_again(work: Work, restored: list[SavedPart], rows: np.ndarray, workers
 
 def _scores(work: Work, rows: np.ndarray) -> np.ndarray:
     """Those that the job's first method explains."""
-    with naming_model_errors():
-        adapter = adapt(work.inputs.model)
-        columns = adapter.columns()
-        if work.request.methods == (PATTERNS,):
-            output = adapter.deciding_output()
-        else:
-            output = adapter.raw_output() if work.request.model_output == "raw" else adapter.output()
-    scores = []
-    for start in range(0, rows.size, work.rows_at_once):
-        table = work.inputs.table.iloc[rows[start : start + work.rows_at_once]]
-        data = align(columns, table, work.inputs.background, None, work.groups, work.one_hot).data
-        step = TabularModel(output, data).batch_rows
-        scores += [output(data.rows(slice(first, first + step))) for first in range(0, len(table), step)]
-    return np.concatenate(scores)
+    chunks = (rows[start : start + work.rows_at_once] for start in range(0, rows.size, work.rows_at_once))
+    return np.concatenate([work.explainer.scores(work.methods[0], work.inputs.table.iloc[chunk]) for chunk in chunks])

@@ -11,7 +11,7 @@ from esvbench.cli import options
 from esvbench.errors import InputError
 
 if TYPE_CHECKING:
-    from esvbench.explaining.given_games import GivenGame
+    from esvbench.explaining.given_games.forms import GivenGame
 
 _PICTURE_SUFFIXES = (".html", ".png")
 
@@ -58,8 +58,8 @@ def command(
       esvbench solve retrain:accuracy --trust --players 20 --budget 2000 --workers 2 --cache calls.db
     """
     from esvbench.explaining.advice import on_command_line
-    from esvbench.explaining.games import Calling, analyse_game, is_exact
-    from esvbench.explaining.request import SHAPLEY
+    from esvbench.explaining.given_games.solving import GameOptions, analyse_game, is_exact
+    from esvbench.explaining.request import Request
     from esvbench.files.groups import SUFFIXES
     from esvbench.files.writing import json_text, prepare_output
     from esvbench.solvers.indices import Index
@@ -67,10 +67,12 @@ def command(
     from esvbench.views import game_export
     from esvbench.views.summaries import index_section, sections_of
 
-    request, suffix = options.request(given), out.suffix.lower() if out else ""
+    methods = options.chosen_methods(given)
+    request = Request(seed=given["seed"], budget=given["budget"], precision=given["precision"])
+    suffix = out.suffix.lower() if out else ""
     if order is not None and not index:
         raise click.UsageError("--order needs --index.")
-    if (index or suffix in SUFFIXES) and SHAPLEY not in request.methods:
+    if (index or suffix in SUFFIXES) and methods[0].name != "shapley":
         raise click.UsageError("--index, and an --out of values, need the method shapley.")
     if out:
         prepare_output(out, [*SUFFIXES, *_PICTURE_SUFFIXES], [Path(game), *filter(None, [given["cache"]])])
@@ -79,17 +81,19 @@ def command(
     with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
         loaded = _load(game, given)
         chosen = Index.named(index, order, len(loaded.names)) if index else None
-        if (chosen or suffix == ".npy") and not is_exact(loaded, request, given["noisy"]):
+        if (chosen or suffix == ".npy") and not is_exact(loaded, request, given["solver"], given["noisy"]):
             raise InputError("--index and a .npy file need an exact answer, and this one would be an estimate.")
         if chosen and suffix == ".npy":
             raise InputError("An index is saved as .csv or .parquet.")
-        calling = Calling(client or given["workers"], given["cache"], given["noisy"], given["threshold"])
-        results = analyse_game(loaded, request, calling._replace(spell=on_command_line))
+        workers = client or given["workers"]
+        calling = GameOptions(workers, given["cache"], given["noisy"], given["threshold"], spell=on_command_line)
+        results = analyse_game(loaded, methods, request, calling)
     values = game_export.index_of(results[0], chosen)
     if out:
         game_export.write(out, results, values)
-        bits = f"; from bit 0 up, the players are {', '.join(map(str, loaded.names))}"
-        options.tell(f"Wrote {out}{bits * (suffix in SUFFIXES and not chosen)}.")
+        has_masks = suffix in SUFFIXES and not chosen
+        bits = f"; from bit 0 up, the players are {', '.join(map(str, loaded.names))}" if has_masks else ""
+        options.tell(f"Wrote {out}{bits}.")
     if output_format == "json":
         click.echo(json_text([game_export.record(results, values)]), nl=False)
     else:
@@ -98,7 +102,7 @@ def command(
 
 
 def _load(source: str, given: dict[str, Any]) -> "GivenGame":
-    from esvbench.explaining.given_games import given_game
+    from esvbench.explaining.given_games.forms import given_game
     from esvbench.files.games import read_game
     from esvbench.files.models import import_named, is_import
     from esvbench.files.tables.sheet import Hints
@@ -114,6 +118,6 @@ def _load(source: str, given: dict[str, Any]) -> "GivenGame":
     if source != "-" and not Path(source).exists():
         raise InputError(f"The game {source} does not exist.")
     hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "sheet", "header", "drop")})
-    table, own_names = read_game(Path(source), hints, given["value"])
+    table, names_in_file = read_game(Path(source), hints, given["value"])
     table.flags.writeable = False  # It is ours, so it needs no copy.
-    return given_game(table, names or own_names, players)
+    return given_game(table, names or names_in_file, players)

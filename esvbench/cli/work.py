@@ -1,46 +1,58 @@
 """All that `esvbench explain` has been asked to do."""
 
 import hashlib
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from esvbench.cli.inputs import Inputs
-from esvbench.explaining.engine import Analysis, prepare
-from esvbench.explaining.request import Request
+from esvbench.explaining.analysis import Analysis
+from esvbench.explaining.explainer import OneCallExplainer
+from esvbench.explaining.methods.base import Method
+from esvbench.system.captured.fingerprint import fingerprint
 from esvbench.version import __version__
 
-_PREPARED_CELLS = 1 << 20  # The model is checked, and the background prepared, once for this many cells of the rows.
+_CELLS_AT_ONCE = 1 << 20  # Of the rows that are aligned and checked together.
 
 
 @dataclass(frozen=True)
 class Work:
+    """
+    Attributes:
+        runs: Of the table's rows.
+        options: Those of `Explainer` on which the results depend.
+        suffixes: Of the files to write.
+    """
+
     inputs: Inputs
-    runs: list[range]  # Of the table's rows.
-    request: Request
-    groups: dict[str, list[str]]
-    one_hot: list[str] | bool | None
-    background_sample: int | None
+    runs: list[range]
+    methods: list[Method]
+    options: dict[str, Any]
     suffixes: list[str]
+    workers: Any
 
     @property
     def rows_at_once(self) -> int:
-        return max(1, _PREPARED_CELLS // self.inputs.table.shape[1])
+        return max(1, _CELLS_AT_ONCE // self.inputs.table.shape[1])
 
-    def prepared(self, rows: np.ndarray, workers: Any) -> AbstractContextManager[Analysis]:
-        model, _, table, background, files = self.inputs
-        options: dict[str, Any] = {name: getattr(self, name) for name in ("groups", "one_hot", "background_sample")}
-        return prepare(model, table.iloc[rows], background, self.request, files=files, workers=workers, **options)
+    @cached_property
+    def explainer(self) -> OneCallExplainer:
+        return OneCallExplainer(self.inputs.model, self.inputs.background, workers=self.workers, **self.options)
+
+    def analysis(self, rows: np.ndarray) -> Analysis:
+        return self.explainer.analysis(self.methods, self.inputs.table.iloc[rows], self.inputs.names)
 
     def fingerprint(self) -> str:
-        """Of all that the results depend on. The number of workers is not part of it."""
+        """Of all that the results depend on. The workers are not part of it."""
         inputs = self.inputs
-        settings = (self.runs, self.request, self.groups, self.one_hot, self.background_sample, self.suffixes)
-        digest = hashlib.sha256(repr((__version__, settings, list(inputs.table.columns))).encode())
+        settings = (__version__, self.runs, self.methods, self.options, self.suffixes, list(inputs.table.columns))
+        digest = hashlib.sha256(repr(settings).encode())
         digest.update(inputs.model_file.read_bytes() if inputs.model_file else b"")
+        if inputs.model_file and inputs.model_file.suffix == ".py":  # It may have loaded its weights from elsewhere.
+            digest.update(repr(fingerprint({"model": inputs.model})).encode())
         for frame in (inputs.table, inputs.background):
             digest.update(pd.util.hash_pandas_object(frame).to_numpy())
         return digest.hexdigest()

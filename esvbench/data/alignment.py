@@ -17,6 +17,7 @@ from esvbench.data.containers import (
     is_sparse,
     take_columns,
 )
+from esvbench.data.names import as_names
 from esvbench.data.one_hot import players_with_one_hot
 from esvbench.data.stacking import stack
 from esvbench.errors import InputError, listing
@@ -48,15 +49,15 @@ def align(
 ) -> Aligned:
     rows, background = as_container(given_rows, "row"), as_container(given_background, "background")
     labels = _row_labels(rows)
-    array_names = None if feature_names is None else list(feature_names)
+    array_names = as_names("feature_names", feature_names)
     if array_names is not None and len(set(array_names)) != len(array_names):
         raise InputError(f"feature_names must be {len(array_names)} different names.")
 
     background_names = column_names(background) or _name_background(model, background, rows, array_names)
     names = _spelled_as(model.names, background_names) if model.names else background_names
-    shown_names = _shown_names(names, array_names, background_names)
+    shgiven_names = _shgiven_names(names, array_names, background_names)
     background = _select(background, background_names, names, "background")
-    rows = _select_row_columns(rows, names, shown_names, background_names, array_names, is_frame(background))
+    rows = _select_row_columns(rows, names, shgiven_names, background_names, array_names, is_frame(background))
     if not model.names and model.width not in (None, len(names)):
         raise InputError(f"The model takes {model.width} features, and the data has {len(names)}.")
 
@@ -65,18 +66,24 @@ def align(
         background = background.to_pandas()
     if frame_columns is not None and isinstance(given_rows, pd.DataFrame):
         background = _keeping_none(background, rows)
-    data = stack(background, rows, players_with_one_hot(shown_names, groups, one_hot, background), frame_columns)
-    has_own_types = is_frame(given_rows) or is_sparse(given_rows) or isinstance(given_rows, np.ndarray)
-    own_rows = _own_form(rows, frame_columns) if has_own_types else None
-    return Aligned(data, labels, own_rows, _own_form(background, frame_columns))
+    data = stack(background, rows, players_with_one_hot(shgiven_names, groups, one_hot, background), frame_columns)
+    has_dtypes = is_frame(given_rows) or is_sparse(given_rows) or isinstance(given_rows, np.ndarray)
+    rows_as_given = _as_given(rows, frame_columns) if has_dtypes else None
+    return Aligned(data, labels, rows_as_given, _as_given(background, frame_columns))
+
+
+def check_background(model: ModelColumns, background: Container) -> None:
+    """Refuses a background that lacks some of the model's features, before any rows are known."""
+    names = column_names(background)
+    if model.names and names:
+        _select(background[:1], names, _spelled_as(model.names, names), "background")
 
 
 def _row_labels(rows: Container) -> pd.Index:
     if isinstance(rows, pd.DataFrame):
         return rows.index
-    return (
-        pd.RangeIndex(rows.shape[0]) if rows.shape[0] > 1 else pd.Index([None], object)
-    )  # A lone array has no number.
+    is_lone_row = rows.shape[0] == 1  # It has no number.
+    return pd.Index([None], object) if is_lone_row else pd.RangeIndex(rows.shape[0])
 
 
 def _name_background(
@@ -105,7 +112,7 @@ def _spelled_as(trained_names: list[str], names: list[Any]) -> list[Any]:
     return [spellings.get(name, name) for name in trained_names]
 
 
-def _shown_names(names: list[Any], array_names: list[Any] | None, background_names: list[Any]) -> list[Any]:
+def _shgiven_names(names: list[Any], array_names: list[Any] | None, background_names: list[Any]) -> list[Any]:
     """`feature_names` that are not the columns' own stand in for them, by position."""
     if array_names is None or set(array_names) in (set(names), set(background_names)):
         return names
@@ -114,31 +121,31 @@ def _shown_names(names: list[Any], array_names: list[Any] | None, background_nam
     return array_names
 
 
-def _select(data: Container, own_names: list[Any], names: list[Any], what: str) -> Container:
-    if data.shape[1] != len(own_names):
-        raise InputError(f"The {what} has {data.shape[1]} columns where {len(own_names)} are expected.")
-    if own_names == names:
+def _select(data: Container, given_names: list[Any], names: list[Any], what: str) -> Container:
+    if data.shape[1] != len(given_names):
+        raise InputError(f"The {what} has {data.shape[1]} columns where {len(given_names)} are expected.")
+    if given_names == names:
         return data
-    places = {name: place for place, name in enumerate(own_names)}
-    if missing := [name for name in names if name not in places]:
-        raise InputError(f"The {what} lacks the feature {listing(missing)}; it has {listing(own_names)}.")
-    return take_columns(data, [places[name] for name in names])
+    columns = {name: column for column, name in enumerate(given_names)}
+    if missing := [name for name in names if name not in columns]:
+        raise InputError(f"The {what} lacks the feature {listing(missing)}; it has {listing(given_names)}.")
+    return take_columns(data, [columns[name] for name in names])
 
 
 def _select_row_columns(
     rows: Container,
     names: list[Any],
-    shown_names: list[Any],
+    shgiven_names: list[Any],
     background_names: list[Any],
     array_names: list[Any] | None,
     background_has_names: bool,
 ) -> Container:
-    own_names = column_names(rows)
-    if own_names is not None:
-        if set(shown_names) <= set(own_names) and not set(names) <= set(own_names):
-            return _select(rows, own_names, shown_names, "row")
-        if background_has_names or array_names is None or not set(own_names).isdisjoint([*names, *shown_names]):
-            return _select(rows, own_names, _spelled_like(names, own_names), "row")
+    given_names = column_names(rows)
+    if given_names is not None:
+        if set(shgiven_names) <= set(given_names) and not set(names) <= set(given_names):
+            return _select(rows, given_names, shgiven_names, "row")
+        if background_has_names or array_names is None or not set(given_names).isdisjoint([*names, *shgiven_names]):
+            return _select(rows, given_names, _spelled_like(names, given_names), "row")
     if array_names is not None and set(names) <= set(array_names):
         return _select(rows, array_names, names, "row")
     if rows.shape[1] != len(names) or len(names) == len(background_names):
@@ -153,8 +160,8 @@ def _select_row_columns(
     return rows
 
 
-def _spelled_like(names: list[Any], own_names: list[Any]) -> list[Any]:
-    return names if set(names) <= set(own_names) else _spelled_as([str(name) for name in names], own_names)
+def _spelled_like(names: list[Any], given_names: list[Any]) -> list[Any]:
+    return names if set(names) <= set(given_names) else _spelled_as([str(name) for name in names], given_names)
 
 
 def _frame_columns(model: ModelColumns, background: Container, names: list[Any]) -> pd.Index | None:
@@ -170,15 +177,15 @@ def _keeping_none(background: Container, rows: pd.DataFrame) -> Container:
     """pandas' text dtype would turn a row's None into NaN, which an encoder tells apart."""
     if not isinstance(background, pd.DataFrame):
         return background
-    widened = [
-        name
-        for place, (name, dtype, row_dtype) in enumerate(zip(background, background.dtypes, rows.dtypes, strict=True))
-        if isinstance(dtype, pd.StringDtype) and row_dtype == np.dtype(object) and None in rows.iloc[:, place].tolist()
-    ]
+    widened = []
+    for column, (name, dtype) in enumerate(background.dtypes.items()):
+        cells = rows.iloc[:, column] if isinstance(dtype, pd.StringDtype) else None
+        if cells is not None and cells.dtype == object and None in cells.tolist():
+            widened.append(name)
     return background.astype(dict.fromkeys(widened, object)) if widened else background
 
 
-def _own_form(data: Container, frame_columns: pd.Index | None) -> Container | None:
+def _as_given(data: Container, frame_columns: pd.Index | None) -> Container | None:
     if frame_columns is not None:
         return data if is_frame(data) else None
     if not is_frame(data):

@@ -1,13 +1,14 @@
 """The explained rows and the background, with the same columns and types, ready to be mixed."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from esvbench.data.containers import Container, Selection, as_pandas
+from esvbench.data.containers import Container, Selection, as_pandas, form_of
 from esvbench.data.players import Players
 from esvbench.data.tokens import dense_tokens
 
@@ -18,6 +19,10 @@ class Mixes(NamedTuple):
     rows: np.ndarray
     background_rows: np.ndarray
     present: np.ndarray  # mixes x players
+
+    @classmethod
+    def of_whole_rows(cls, rows: np.ndarray, players: int) -> "Mixes":
+        return cls(rows, np.zeros_like(rows), np.ones((rows.size, players), bool))
 
     def take(self, chosen: slice) -> "Mixes":
         return Mixes(self.rows[chosen], self.background_rows[chosen], np.ascontiguousarray(self.present[chosen]))
@@ -32,7 +37,14 @@ class DistinctRows(NamedTuple):
 
 
 class Data(ABC):
-    """Every batch that it gives is a fresh one, in the container that the model takes."""
+    """Every batch that it gives is a fresh one, in the container that the model takes.
+
+    Attributes:
+        background_matrix, row_matrix: The cells themselves, where they are one matrix of numbers.
+    """
+
+    background_matrix: Any = None
+    row_matrix: Any = None
 
     def __init__(self, background_size: int, row_count: int, players: Players) -> None:
         self.background_size, self.row_count, self.players = background_size, row_count, players
@@ -66,6 +78,11 @@ class Data(ABC):
         return self
 
     @cached_property
+    def form(self) -> Hashable:
+        """Equal for data with the same container, dtypes, categories and players."""
+        return form_of(self.background(slice(1))), self.players.owners.tobytes()
+
+    @cached_property
     def distinct_background(self) -> DistinctRows:
         tokens = self.background_tokens()
         codes, distinct = pd.factorize(tokens.sum(axis=1))
@@ -95,7 +112,7 @@ class StackedData(Data):
 
     @abstractmethod
     def _gather(self, sources: np.ndarray) -> Container:
-        """A batch, from columns x rows of places in the stack."""
+        """A batch, from columns x rows of indices into the stack."""
 
     @abstractmethod
     def _column_codes(self) -> list[np.ndarray]: ...
@@ -116,8 +133,8 @@ class StackedData(Data):
     def background_tokens(self) -> np.ndarray:
         return self._stacked_tokens[: self.background_size]
 
-    def _whole(self, places: np.ndarray) -> Container:
-        return self._gather(np.broadcast_to(places, (self.players.owners.size, places.size)))
+    def _whole(self, indices: np.ndarray) -> Container:
+        return self._gather(np.broadcast_to(indices, (self.players.owners.size, indices.size)))
 
     @cached_property
     def _stacked_tokens(self) -> np.ndarray:

@@ -10,25 +10,53 @@ import numpy as np
 import pandas as pd
 
 from esvbench.data.base import Data, Mixes
-from esvbench.data.containers import Container, is_polars, is_sparse, take_rows
+from esvbench.data.containers import Container, is_polars, is_sparse
 from esvbench.data.players import Players
 from esvbench.data.stacking import stack
 from esvbench.data.tokens import number_codes, stored_codes
 
 Encoder = Callable[[Container], Container]
+_UNKNOWN = -1
 
 
-def encode(data: Data, encoder: Encoder) -> Data:
-    """The encoded data, with the same players."""
-    size, count = data.background_size, data.row_count
-    is_explained = np.arange(size + count) >= size
-    rows, background_rows = np.r_[np.zeros(size, int), np.arange(count)], np.r_[np.arange(size), np.zeros(count, int)]
-    present = np.repeat(is_explained[:, None], len(data.players.names), axis=1)
-    terms = encoder(data.mix(Mixes(rows, background_rows, present)))
-    terms = terms.tocsr() if is_sparse(terms) else terms
-    players = Players(data.players.names, _find_owners(data, encoder, _codes(terms)))
-    frame_columns = terms.columns if isinstance(terms, pd.DataFrame) else None
-    return stack(take_rows(terms, slice(size)), take_rows(terms, slice(size, None)), players, frame_columns)
+class Encoding:
+    """A background behind the steps. It can be used with any data that has that background, in the same form."""
+
+    def __init__(self, encoder: Encoder, data: Data) -> None:
+        self._encoder = encoder
+        self._background = self._terms(data.background(slice(None)))
+        self._background_codes = _codes(self._background)
+        self._owners: np.ndarray | None = None
+
+    def encode(self, data: Data) -> Data:
+        """The encoded data, with the same players."""
+        rows = self._terms(data.rows(slice(None)))
+        owners, row_codes = self._owners, _codes(rows)
+        if owners is None or self._has_new_terms(row_codes, owners):
+            found = _find_owners(data, self._encoder, _stacked(self._background_codes, row_codes))
+            owners = self._owners = found if owners is None else np.maximum(found, owners)
+        players = Players(data.players.names, np.maximum(owners, 0))  # A constant term may go to any player.
+        frame_columns = rows.columns if isinstance(rows, pd.DataFrame) else None
+        return stack(self._background, rows, players, frame_columns)
+
+    def _terms(self, batch: Container) -> Container:
+        terms = self._encoder(batch)
+        return terms.tocsr() if is_sparse(terms) else terms
+
+    def _has_new_terms(self, row_codes: Any, owners: np.ndarray) -> bool:
+        """Whether the rows move a term that has been constant so far, such as that of a rare category."""
+        if (owners != _UNKNOWN).all():
+            return False
+        moves = _first_differing(_stacked(self._background_codes[:1], row_codes), origin=0) >= 0
+        return bool((moves & (owners == _UNKNOWN)).any())
+
+
+def _stacked(upper: Any, lower: Any) -> Any:
+    if not is_sparse(upper):
+        return np.vstack([upper, lower])
+    from scipy import sparse
+
+    return sparse.vstack([upper, lower], format="csr")
 
 
 def _codes(terms: Container) -> Any:
@@ -51,9 +79,9 @@ def _find_owners(data: Data, encoder: Encoder, codes: Any) -> np.ndarray:
     """
     size, players = data.background_size, len(data.players.names)
     bits = (players - 1).bit_length()
-    owners = np.zeros(codes.shape[1], np.intp)
     witnesses = _first_differing(codes, size)  # From the first explained row.
-    terms = np.flatnonzero(witnesses >= 0)  # A constant term may go to any player.
+    terms = np.flatnonzero(witnesses >= 0)
+    owners = np.where(witnesses >= 0, 0, _UNKNOWN)
     if not bits or not terms.size:
         return owners
     distinct, pair_of_term = np.unique(witnesses[terms], return_inverse=True)
@@ -62,9 +90,9 @@ def _find_owners(data: Data, encoder: Encoder, codes: Any) -> np.ndarray:
     has_bit = np.arange(players) >> np.arange(bits)[:, None] & 1 == 1
     mixes = Mixes(np.tile(rows, bits), np.tile(background_rows, bits), np.repeat(has_bit, distinct.size, axis=0))
     mixed = _codes(encoder(data.mix(mixes)))
-    own = _cells(codes, size + rows[pair_of_term], terms)
+    in_explained_row = _cells(codes, size + rows[pair_of_term], terms)
     for bit in range(bits):
-        owners[terms] |= (_cells(mixed, bit * distinct.size + pair_of_term, terms) == own) << bit
+        owners[terms] |= (_cells(mixed, bit * distinct.size + pair_of_term, terms) == in_explained_row) << bit
     return owners
 
 

@@ -1,1 +1,1 @@
-"""The public entry points for models and games, and their results."""
+"""From a model and its rows, or from a game, to results. docs/architecture.md follows one call through."""

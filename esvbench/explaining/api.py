@@ -1,112 +1,81 @@
-"""The public functions that explain a model."""
+"""The public functions that explain a model. Each makes an `Explainer` and calls it once."""
 
 import os
-from collections.abc import Collection, Sequence
-from concurrent.futures import Executor
-from dataclasses import replace
-from typing import Any, Literal, TypedDict, Unpack
+from collections.abc import Sequence
+from typing import Any, overload
 
 from esvbench.errors import InputError, OptionError, listing
-from esvbench.explaining.engine import analyse
-from esvbench.explaining.games import Calling, analyse_game
-from esvbench.explaining.given_games import given_game
-from esvbench.explaining.request import LIME, PATTERNS, SHAPLEY, Request
+from esvbench.explaining.explainer import FeatureGroups, ModelOutput, OneCallExplainer, OneHot, Samples, Workers
+from esvbench.explaining.given_games.forms import given_game
+from esvbench.explaining.given_games.solving import GameOptions, analyse_game
+from esvbench.explaining.methods.base import Method
+from esvbench.explaining.methods.lime import Lime
+from esvbench.explaining.methods.patterns import Patterns
+from esvbench.explaining.request import Request
 from esvbench.results.compared import Compared
 from esvbench.results.lime import LimeExplanation, LimeResults
 from esvbench.results.many import ShapleyResults
 from esvbench.results.patterns import PatternExplanation, PatternResults
 from esvbench.results.shapley import Explanation
+from esvbench.system.signatures import public
 
-ModelOutput = Literal["default", "raw"]
-Samples = int | Literal["all"]
-
-
-class Options(TypedDict, total=False):
-    """Options that every function takes; `explain` describes them."""
-
-    groups: Any
-    one_hot: Sequence[str] | bool | None
-    workers: int | Executor | Any
-    seed: int
-    budget: int | None
-    background_sample: int | None
-    feature_names: Sequence[Any] | None
-    progress: bool
+_Targets = list[Any] | tuple[Any, ...] | range
+# The options that only a model, or only a game, takes. The values are their defaults.
+_FOR_MODELS = dict.fromkeys(["target", "groups", "one_hot", "feature_names", "background_sample"])
+_FOR_MODELS_BY_NAME = {"model_output": "default", "value_function": "auto"}
+_FOR_GAMES = {"names": None, "players": None, "cache": None, "noisy": False, "threshold": None}
 
 
-class GameOptions(TypedDict, total=False):
-    """Further options for a game; `solve` describes them."""
-
-    names: Sequence[Any] | None
-    players: int | None
-    cache: str | os.PathLike[str] | None
-    noisy: bool
-
-
-class ModelOrGameOptions(Options, GameOptions, total=False):
-    pass
-
-
-_SHARED_OPTIONS = {"workers", "seed", "budget", "progress"}
-
-
+@overload
+def explain(model: Any, row: Any, background: Any, target: _Targets, *more: Any, **options: Any) -> Compared: ...  # type: ignore[overload-overlap]
+@overload
+def explain(model: Any, row: Any, background: Any, *more: Any, **options: Any) -> Explanation: ...
+@public  # type: ignore[misc]
 def explain(
     model: Any,
     row: Any,
     background: Any,
     target: Any = None,
-    groups: Any = None,
-    workers: int | Executor | Any = 1,
+    groups: FeatureGroups | None = None,
+    workers: Workers = 1,
     seed: int = 0,
     budget: int | None = None,
     *,
     model_output: ModelOutput = "default",
+    one_hot: OneHot | None = None,
+    feature_names: Sequence[Any] | None = None,
+    background_sample: int | None = None,
+    value_function: str = "auto",
     solver: str = "auto",
     precision: float | None = None,
     max_group_size: int = 2,
-    one_hot: Sequence[str] | bool | None = None,
-    background_sample: int | None = None,
-    feature_names: Sequence[Any] | None = None,
     progress: bool = True,
-) -> Explanation | Any:
-    """Shapley values, interactions and group values of one prediction.
+) -> Explanation | Compared:
+    """Interventional Shapley values, interactions and group values of one prediction.
 
     Args:
-        model: A scikit-learn estimator or pipeline; an XGBoost, LightGBM, CatBoost or ONNX model; or a function
-            from a batch of rows to one value, or one row of class scores, per row.
+        model: An estimator, a pipeline, a booster, an ONNX model, or a function of a batch of rows.
         row: A Series, a dict, a one-row DataFrame or sparse matrix, or a 1-D array.
         background: A DataFrame, array or sparse matrix whose rows supply the values of absent features.
-        target: The class to explain. By default the second of two classes, or else the predicted one.
-            A list gives a dict of results by class, from one pass.
-        groups: Columns that act as one feature, as in `{"place": ["lat", "lon"]}`.
-        workers: A number of processes, a `concurrent.futures` executor, or a Dask client.
-        seed: Fixes everything that is sampled.
-        budget: The most rows to send to the model. The answer is exact if that suffices, and otherwise
-            an estimate with standard errors. By default: exact up to 4,000,000, or else an estimate to `precision`.
-        model_output: "raw" explains the library's raw score, such as log-odds.
-        solver: "linear", "trees", "table" or "estimate". By default the first that applies within the budget.
-        precision: An estimate stops once every standard error is this share of the row's largest value.
-            By default 0.01, or with a budget, not before that is spent.
-        max_group_size: The largest groups to cover when there are too many features for all of them.
-        one_hot: Prefixes of one-hot columns, each to act as one feature, as in `["sex"]`; or True for all.
-        background_sample: Use only this many random background rows.
-        feature_names: Names for the columns of an array.
-        progress: Show a bar on long work, in a terminal or notebook.
+            The other arguments are those of `Explainer`.
+
+    Returns:
+        An `Explanation`, or a dict of them by class if `target` is a list.
+
+    Example:
+        >>> import esvbench
+        >>> e = esvbench.explain(lambda rows: rows[:, 0] * rows[:, 1], [3, 4], background=[[0, 0], [2, 2]])
+        >>> e.base_value, e.shapley.tolist(), e.prediction
+        (2.0, [4.5, 5.5], 12.0)
     """
-    request = Request((SHAPLEY,), target, model_output, solver, precision=precision, max_group_size=max_group_size)
-    options = Options(
-        groups=groups,
-        one_hot=one_hot,
-        workers=workers,
-        seed=seed,
-        budget=budget,
-        background_sample=background_sample,
-        feature_names=feature_names,
-        progress=progress,
-    )
-    return _run(model, row, background, request, options, single=True)
+    return _explainer(locals()).explain(row)
 
 
+@overload
+def explain_many(model: Any, rows: Any, background: Any, target: _Targets, **options: Any) -> Compared: ...  # type: ignore[overload-overlap]
+@overload
+def explain_many(model: Any, rows: Any, background: Any, target: Any = None, **options: Any) -> ShapleyResults: ...
+@public  # type: ignore[misc]
 def explain_many(
     model: Any,
     rows: Any,
@@ -114,16 +83,45 @@ def explain_many(
     target: Any = None,
     *,
     model_output: ModelOutput = "default",
+    groups: FeatureGroups | None = None,
+    one_hot: OneHot | None = None,
+    feature_names: Sequence[Any] | None = None,
+    background_sample: int | None = None,
+    value_function: str = "auto",
     solver: str = "auto",
+    budget: int | None = None,
     precision: float | None = None,
     max_group_size: int = 2,
-    **options: Unpack[Options],
-) -> ShapleyResults | Any:
-    """`explain` for each row of a DataFrame or matrix. The budget applies to each row."""
-    request = Request((SHAPLEY,), target, model_output, solver, precision=precision, max_group_size=max_group_size)
-    return _run(model, rows, background, request, options, single=False)
+    seed: int = 0,
+    workers: Workers = 1,
+    progress: bool = True,
+) -> ShapleyResults | Compared:
+    """Interventional Shapley values, interactions and group values of many predictions.
+
+    To save memory, a model that is called keeps only groups of up to `max_group_size` for a row with more than 12
+    varying features. Asking for a larger group calls the model again.
+
+    Args:
+        rows: A DataFrame, array or sparse matrix. The budget applies to each row.
+            The other arguments are those of `Explainer`.
+
+    Returns:
+        A `ShapleyResults`, or a dict of them by class if `target` is a list.
+
+    Example:
+        >>> import esvbench
+        >>> results = esvbench.explain_many(lambda rows: rows @ [1, 10], [[1, 1], [2, -3]], background=[0, 0])
+        >>> results.importance().to_dict()
+        {'x1': 20.0, 'x0': 1.5}
+    """
+    return _explainer(locals()).explain_many(rows)
 
 
+@overload
+def linear_lime(model: Any, *arguments: Any, target: _Targets, **options: Any) -> Compared: ...  # type: ignore[overload-overlap]
+@overload
+def linear_lime(model: Any, *arguments: Any, **options: Any) -> LimeExplanation: ...
+@public  # type: ignore[misc]
 def linear_lime(
     model: Any,
     row: Any = None,
@@ -131,25 +129,49 @@ def linear_lime(
     samples: Samples = 4000,
     max_features: int | None = 10,
     *,
-    precision: float | None = None,
     target: Any = None,
     model_output: ModelOutput = "default",
-    **options: Unpack[ModelOrGameOptions],
-) -> LimeExplanation | Any:
+    groups: FeatureGroups | None = None,
+    one_hot: OneHot | None = None,
+    feature_names: Sequence[Any] | None = None,
+    background_sample: int | None = None,
+    value_function: str = "auto",
+    budget: int | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    workers: Workers = 1,
+    progress: bool = True,
+    names: Sequence[Any] | None = None,
+    players: int | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    noisy: bool = False,
+) -> LimeExplanation | Compared:
     """A sparse linear fit around one prediction or, with no row and background, around all of a game's players.
-
-    Other arguments are as for `explain`, or for a game as for `solve`.
 
     Args:
         samples: How many masks to draw, or "all" for the limit of infinitely many.
-        max_features: The most features that get a weight; None for all.
+        max_features: The most features that get a weight, or None for all.
         precision: Each mask meets more background rows until every standard error is this share of the largest
-            weight. With no budget, it is 0.02.
+            weight. With no budget, it is 0.02. The other arguments are those of `explain`, or for a game of `solve`.
+
+    Returns:
+        A `LimeExplanation`, or a dict of them by class if `target` is a list.
+
+    Example:
+        >>> import esvbench
+        >>> esvbench.linear_lime(lambda rows: rows @ [1, 10, 0], [2, 3, 4], [0, 0, 0]).weights.round(6).abs().tolist()
+        [2.0, 30.0, 0.0]
     """
-    request = Request((LIME,), target, model_output, precision=precision, samples=samples, max_features=max_features)
-    return _run_one(model, row, background, request, options)
+    if row is None and background is None:
+        return _explain_game(Lime(samples, max_features), locals())
+    return _explainer(locals()).linear_lime(row, samples, max_features)
 
 
+@overload
+def linear_lime_many(model: Any, *arguments: Any, target: _Targets, **options: Any) -> Compared: ...  # type: ignore[overload-overlap]
+@overload
+def linear_lime_many(model: Any, *arguments: Any, **options: Any) -> LimeResults: ...
+@public  # type: ignore[misc]
 def linear_lime_many(
     model: Any,
     rows: Any,
@@ -157,75 +179,135 @@ def linear_lime_many(
     samples: Samples = 4000,
     max_features: int | None = 10,
     *,
-    precision: float | None = None,
     target: Any = None,
     model_output: ModelOutput = "default",
-    **options: Unpack[Options],
-) -> LimeResults | Any:
-    """`linear_lime` for each row of a DataFrame or matrix."""
-    request = Request((LIME,), target, model_output, precision=precision, samples=samples, max_features=max_features)
-    return _run(model, rows, background, request, options, single=False)
+    groups: FeatureGroups | None = None,
+    one_hot: OneHot | None = None,
+    feature_names: Sequence[Any] | None = None,
+    background_sample: int | None = None,
+    value_function: str = "auto",
+    budget: int | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    workers: Workers = 1,
+    progress: bool = True,
+) -> LimeResults | Compared:
+    """A sparse linear fit around each of many predictions.
+
+    Args:
+        rows: A DataFrame, array or sparse matrix. The other arguments are those of `linear_lime`.
+
+    Returns:
+        A `LimeResults`, or a dict of them by class if `target` is a list.
+
+    Example:
+        >>> import esvbench
+        >>> esvbench.linear_lime_many(lambda rows: rows @ [1, 10], [[1, 1], [2, 3]], [0, 0]).weights.shape
+        (2, 2)
+    """
+    return _explainer(locals()).linear_lime_many(rows, samples, max_features)
 
 
+@public
 def minimal_patterns(
     model: Any,
     row: Any = None,
     background: Any = None,
     limit: int | None = 4,
     *,
+    groups: FeatureGroups | None = None,
+    one_hot: OneHot | None = None,
+    feature_names: Sequence[Any] | None = None,
+    background_sample: int | None = None,
+    value_function: str = "auto",
+    budget: int | None = None,
+    seed: int = 0,
+    workers: Workers = 1,
+    progress: bool = True,
+    names: Sequence[Any] | None = None,
+    players: int | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    noisy: bool = False,
     threshold: float | None = None,
-    **options: Unpack[ModelOrGameOptions],
 ) -> PatternExplanation:
     """Sets of features that keep a classifier's predicted class, and lose it without any one member.
 
-    With no row and background, a game's minimal winning coalitions. Other arguments are as for `explain`, or for
-    a game as for `solve`.
+    With no row and background, it finds a game's minimal winning coalitions.
 
     Args:
         limit: How many to search for, or None for all of them.
         threshold: The value at which a coalition wins, if the game has others than 0 and 1.
+            The other arguments are those of `explain`, or for a game of `solve`.
+
+    Returns:
+        A `PatternExplanation`.
+
+    Example:
+        >>> import esvbench
+        >>> esvbench.minimal_patterns(lambda present: present @ [2, 1, 1] >= 3, names="ABC", limit=None).patterns
+        [('A', 'B'), ('A', 'C')]
     """
-    return _run_one(model, row, background, Request((PATTERNS,), limit=limit), options, threshold)
+    if row is None and background is None:
+        return _explain_game(Patterns(limit), locals())
+    return _explainer(locals()).minimal_patterns(row, limit)
 
 
+@public
 def minimal_patterns_many(
-    model: Any, rows: Any, background: Any, limit: int | None = 4, **options: Unpack[Options]
+    model: Any,
+    rows: Any,
+    background: Any,
+    limit: int | None = 4,
+    *,
+    groups: FeatureGroups | None = None,
+    one_hot: OneHot | None = None,
+    feature_names: Sequence[Any] | None = None,
+    background_sample: int | None = None,
+    value_function: str = "auto",
+    budget: int | None = None,
+    seed: int = 0,
+    workers: Workers = 1,
+    progress: bool = True,
 ) -> PatternResults:
-    """`minimal_patterns` for each row of a DataFrame or matrix."""
-    return _run(model, rows, background, Request((PATTERNS,), limit=limit), options, single=False)
+    """Minimal patterns for the predicted class of each of many rows.
+
+    Args:
+        rows: A DataFrame, array or sparse matrix. The other arguments are those of `minimal_patterns`.
+
+    Returns:
+        A `PatternResults`.
+
+    Example:
+        >>> import esvbench
+        >>> larger_column = lambda rows: rows  # Each column is the score of a class.
+        >>> [result.patterns for result in esvbench.minimal_patterns_many(larger_column, [[0, 2], [3, 4]], [1, 0])]
+        [[('x1',)], [('x1',)]]
+    """
+    return _explainer(locals()).minimal_patterns_many(rows, limit)
 
 
-def _run_one(
-    model: Any, row: Any, background: Any, request: Request, options: Any, threshold: float | None = None
-) -> Any:
-    """For a model, or for a game."""
-    if row is not None or background is not None:
-        return _run(
-            model,
-            row,
-            background,
-            request,
-            options | ({} if threshold is None else {"threshold": threshold}),
-            single=True,
-        )
-    if hasattr(model, "predict") or request.target is not None or request.model_output != "default":
+def _explainer(arguments: dict[str, Any]) -> OneCallExplainer:
+    """From all the arguments of one of these functions."""
+    _refuse_any(_FOR_GAMES, arguments, "a model")
+    for_the_method = {"row", "rows", "samples", "max_features", "limit", *_FOR_GAMES}
+    return OneCallExplainer(**{name: value for name, value in arguments.items() if name not in for_the_method})
+
+
+def _explain_game(method: Method, arguments: dict[str, Any]) -> Any:
+    """From all the arguments of one of these functions."""
+    if hasattr(arguments["model"], "predict"):
         raise InputError("A model needs a row and a background.")
-    request, given = _split_options(request, options, _SHARED_OPTIONS | GameOptions.__optional_keys__)
-    game = given_game(model, given.pop("names", None), given.pop("players", None))
-    return analyse_game(game, request, Calling(threshold=threshold, **given))[0]
+    _refuse_any(_FOR_MODELS | _FOR_MODELS_BY_NAME, arguments, "a game")
+    game = given_game(arguments["model"], arguments["names"], arguments["players"])
+    request = Request(seed=arguments["seed"], budget=arguments["budget"], precision=arguments.get("precision"))
+    options = GameOptions(**{name: arguments[name] for name in GameOptions._fields if name in arguments})
+    return analyse_game(game, [method], request, options)[0]
 
 
-def _split_options(request: Request, options: Any, known: Collection[str]) -> tuple[Request, dict[str, Any]]:
-    """The request with its own options, and the others."""
-    given = dict(options)
-    if unknown := [name for name in given if name not in known]:
-        raise OptionError(f"This function has no option {listing(unknown)}.")
-    return replace(request, seed=given.pop("seed", request.seed), budget=given.pop("budget", None)), given
+def _refuse_any(defaults: dict[str, Any], arguments: dict[str, Any], subject: str) -> None:
+    def is_given(name: str) -> bool:
+        value = arguments.get(name, defaults[name])
+        return not isinstance(value, type(defaults[name])) or value != defaults[name]
 
-
-def _run(model: Any, rows: Any, background: Any, request: Request, options: Any, *, single: bool) -> Any:
-    request, given = _split_options(request, options, Options.__optional_keys__)
-    by_target = analyse(model, rows, background, request, single=single, **given)
-    if request.has_many_targets:
-        return Compared({results[0].target: results[0] if single else results for results in by_target})
-    return by_target[0][0] if single else by_target[0]
+    if given := list(filter(is_given, defaults)):
+        raise OptionError(f"For {subject}, this function has no option {listing(given)}.")

@@ -1,4 +1,7 @@
-"""Picking the solver for Shapley values."""
+"""Picking the solver: the first in the list that applies to the games, and fits their budget."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 from esvbench.errors import InputError, TooLargeError, listing
 from esvbench.games.base import Games
@@ -7,6 +10,8 @@ from esvbench.solvers.estimates.solver import EstimateSolver
 from esvbench.solvers.linear import LinearSolver
 from esvbench.solvers.table import TableSolver
 from esvbench.solvers.trees.solver import TreeSolver
+
+T = TypeVar("T")
 
 # In order of preference. The last one applies to any game, within any budget.
 SOLVERS: list[Solver] = [
@@ -18,16 +23,25 @@ SOLVERS: list[Solver] = [
 
 
 def allowed_solvers(name: str) -> list[Solver]:
-    allowed = [solver for solver in SOLVERS if name in ("auto", solver.name)]
+    allowed = [solver for solver in SOLVERS if name in ("auto", solver.name)] if isinstance(name, str) else []
     if not allowed:
-        raise InputError(f"Unknown solver {name!r}; choose from {listing(['auto', *(one.name for one in SOLVERS)])}.")
+        names = ["auto", *(solver.name for solver in SOLVERS)]
+        raise InputError(f"Unknown solver {name!r}; choose from {listing(names)}.")
     return allowed
 
 
+def first_structure(name: str, offer: Callable[[type[Games]], T | None]) -> T | None:
+    """What `offer` gives for the first structure that it has and an allowed solver needs.
+
+    Such a solver takes all the rows at once, with no model calls, so it goes before any that takes them one by one.
+    """
+    structures = (solver.structure for solver in allowed_solvers(name) if solver.structure)
+    return next(filter(None, map(offer, structures)), None)
+
+
 def choose_solver(games: Games, task: Task, name: str) -> Solver:
-    """The first that applies within the budget."""
     for solver in allowed_solvers(name):
-        cost = solver.cost(games, task)
+        cost = solver.cost(games, task) if isinstance(games, solver.structure or Games) else None
         if cost is not None and cost <= task.budget:
             return solver
     if cost is None:

@@ -7,14 +7,14 @@ from esvbench.errors import InputError
 from esvbench.explaining.request import Request
 
 
-def needs_classes(output: Output, request: Request) -> bool:
+def explains_each_rows_class(output: Output, request: Request) -> bool:
     """Whether each row is explained for its own predicted class."""
     return not request.targets and len(output.classes or ()) > 2
 
 
 def target_columns(output: Output, request: Request, rows: int, classes: np.ndarray | None) -> np.ndarray:
     """rows x targets. The default is the second of two classes, or else the column of each row's class."""
-    if needs_classes(output, request):
+    if explains_each_rows_class(output, request):
         assert classes is not None
         return classes[:, None]
     if request.targets:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +14,13 @@ class Game(ABC):
     Attributes:
         varies: False for each player that is known to be null.
         call_cost: The most model rows that one coalition takes.
-        has_cheap_permutations: Whether more walks take less time than fitting or keeping those that were taken.
+        has_cheap_permutations: Whether more permutations take less time than fitting or keeping those that were taken.
+        calls_model: Whether its evaluations are rows that a model is sent, and not worked out from its trees.
         has_expensive_calls: Whether calls are to be spared, even with no budget.
     """
 
     has_cheap_permutations = has_expensive_calls = False
+    calls_model = True
     players: int
     outputs: int
     varies: np.ndarray
@@ -42,17 +43,12 @@ class Game(ABC):
         """Each output with every player present."""
         return self(np.ones((1, self.players), bool))[0]
 
-
-class Additive(NamedTuple):
-    """One output of games in which each player adds its own contribution, whoever else is present."""
-
-    empty_values: np.ndarray
-    full_values: np.ndarray
-    contributions: np.ndarray  # games x players
+    def assume_full_value(self, value: np.ndarray) -> None:  # noqa: B027
+        """A game that would have to evaluate the full coalition may use this value instead."""
 
 
 class Games(ABC):
-    """A batch. It may offer structure that lets a solver take all its games at once."""
+    """A batch. A subclass may have a structure that lets a solver take all its games at once."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -71,10 +67,6 @@ class Games(ABC):
 
     def take(self, numbers: slice) -> "Games":
         return GameList([self[number] for number in range(len(self))[numbers]])
-
-    def additive(self) -> list[Additive] | None:
-        """For each output, if the games are additive."""
-        return None
 
 
 class GameList(Games):

@@ -1,54 +1,58 @@
 """The games of a linear model, read off its coefficients with no model calls."""
 
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from esvbench.adapters.output import LinearTerms
 from esvbench.data.containers import is_sparse
 from esvbench.data.players import Players
-from esvbench.games.base import Additive, Game, Games
+from esvbench.games.base import Game, Games
 from esvbench.games.function import FunctionGame
 from esvbench.system.jit import kernel, summing_kernel
 from esvbench.system.memory import require_memory
 from esvbench.system.threads import over_rows
 
 
+class Additive(NamedTuple):
+    """One output of games in which each player adds its own contribution, whoever else is present."""
+
+    empty_values: np.ndarray
+    full_values: np.ndarray
+    contributions: np.ndarray  # games x players
+
+
 class LinearGames(Games):
     """
     Args:
-        background, rows: Dense or sparse matrices of the model's terms.
+        means: Of each of the model's terms, over the background.
+        rows: A dense or sparse matrix of the terms.
         columns: rows x outputs of the score to explain.
     """
 
-    def __init__(self, terms: LinearTerms, background: Any, rows: Any, players: Players, columns: np.ndarray) -> None:
-        self._terms, self._background, self._rows = terms, background, rows
+    def __init__(self, terms: LinearTerms, means: np.ndarray, rows: Any, players: Players, columns: np.ndarray) -> None:
+        self._terms, self._means, self._rows = terms, means, rows
         self._players, self._columns = players, columns
 
     def __len__(self) -> int:
         return self._rows.shape[0]
 
     def __getitem__(self, number: int) -> Game:
-        empty = np.array([output.empty_values[number] for output in self._outputs])
-        contributions = np.column_stack([output.contributions[number] for output in self._outputs])
+        empty = np.array([output.empty_values[number] for output in self.outputs])
+        contributions = np.column_stack([output.contributions[number] for output in self.outputs])
         return FunctionGame(
             partial(_add_up, empty, contributions), np.count_nonzero(contributions, axis=1) > 0, empty.size, call_cost=0
         )
 
     def take(self, numbers: slice) -> "LinearGames":
-        taken = LinearGames(self._terms, self._background, self._rows[numbers], self._players, self._columns[numbers])
-        taken._outputs = [Additive(*(field[numbers] for field in output)) for output in self._outputs]
-        return taken
-
-    def additive(self) -> list[Additive]:
-        return self._outputs
+        rows = self._rows if numbers == slice(0, len(self)) else self._rows[numbers]
+        return LinearGames(self._terms, self._means, rows, self._players, self._columns[numbers])
 
     @cached_property
-    def _outputs(self) -> list[Additive]:
+    def outputs(self) -> list[Additive]:
         require_memory(8.0 * self._columns.size * len(self._players.names), "Explaining these rows")
-        mean = _column_means(self._background)
-        return [self._output(mean, columns) for columns in self._columns.T]
+        return [self._output(self._means, columns) for columns in self._columns.T]
 
     def _output(self, mean: np.ndarray, columns: np.ndarray) -> Additive:
         if columns.min() == columns.max():
@@ -86,7 +90,7 @@ def _as_floats(matrix: np.ndarray) -> np.ndarray:
     return matrix if matrix.dtype in (np.float64, np.float32) else matrix.astype(np.float64)
 
 
-def _column_means(matrix: Any) -> np.ndarray:
+def column_means(matrix: Any) -> np.ndarray:
     """Measured from the first row, so that a constant column's mean is exactly its value."""
     count = matrix.shape[0]
     if is_sparse(matrix):
@@ -174,11 +178,11 @@ def _sparse_block(
 ) -> None:
     """`at_mean` is each player's part of the score at the background's mean."""
     for row in range(start, stop):
-        own = contributions[row]
-        own[:] = 0
+        by_player = contributions[row]
+        by_player[:] = 0
         for entry in range(row_starts[row], row_starts[row + 1]):
             part = slopes[terms[entry]] * entries[entry]
-            own[owners[terms[entry]]] += part
+            by_player[owners[terms[entry]]] += part
             scores[row] += part
-        for player in range(own.size):
-            own[player] -= at_mean[player]
+        for player in range(by_player.size):
+            by_player[player] -= at_mean[player]

@@ -1,4 +1,4 @@
-"""The game of a model and a row: the mean output when absent features come from the background."""
+"""The interventional game of a model and a row: the mean output when absent features come from the background."""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -24,12 +24,12 @@ Ask = Callable[[Iterable[Mixes]], Iterable[np.ndarray]]  # The model's scores fo
 
 @dataclass(frozen=True)
 class TabularModel:
-    """An output, with the data in the form that it takes."""
+    """Makes the rows' games. It has one of the model's outputs, and the data in the form that this takes."""
 
     output: Output
     data: Data
 
-    calls_model: ClassVar[bool] = True
+    uses_threads: ClassVar[bool] = False  # Whether it runs on all cores by itself, so that workers would add nothing.
 
     def __call__(self, mixes: Mixes) -> np.ndarray:
         return self.output(self.data.mix(mixes))
@@ -71,7 +71,7 @@ class TabularModel:
         numbers = self.data.distinct_background.numbers
 
         def evaluate(batches: Iterable[Evaluations]) -> Iterator[np.ndarray]:
-            mixes = (Mixes(np.full(len(own), row), numbers[own], present) for own, present in batches)
+            mixes = (Mixes(np.full(len(present), row), numbers[components], present) for components, present in batches)
             return (scores.take(columns, axis=1) for scores in ask(mixes))
 
         return Evaluator(evaluate, len(columns), self.batch_rows)

@@ -1,6 +1,6 @@
 """What was explained: which rows, with which values, and for which of the model's outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from esvbench.adapters.output import Output
 from esvbench.data.containers import Selection
 from esvbench.data.players import Players
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, RowIndexError
+from esvbench.solvers.answers import boxed
 
 _WAYS_TO_SELECT = "Select rows by a position, a slice, a list of positions or a boolean mask."
 
@@ -33,6 +35,30 @@ class Rows:
     targets: np.ndarray  # The explained class, if any.
     sources: Sources = Sources()  # noqa: RUF009
     dropped_shortcuts: dict[str, str] = field(default_factory=dict)  # The reason for each, by its name.
+
+    @classmethod
+    def of_model(
+        cls,
+        labels: pd.Index,
+        values: FeatureValues,
+        sources: Sources,
+        dropped_shortcuts: dict[str, str],
+        output: Output,
+        columns: np.ndarray,
+    ) -> Self:
+        """`columns` has the explained one of the output's scores, for each row."""
+
+        def by_row(of_column: Callable[[int], Any]) -> np.ndarray:
+            if columns.min() == columns.max():
+                return boxed(of_column(int(columns[0])), columns.size)
+            return np.fromiter(map(of_column, range(columns.max() + 1)), object)[columns]
+
+        outputs, targets = by_row(output.description), by_row(output.label)
+        return cls(labels, values.players.names, values, outputs, targets, sources, dropped_shortcuts)
+
+    @classmethod
+    def of_game(cls, players: list[Any], description: str) -> Self:
+        return cls(pd.Index([None]), players, None, boxed("Value of all players"), boxed(None), Sources(description))
 
     @cached_property
     def feature_index(self) -> pd.Index:

@@ -19,18 +19,20 @@ class Task(NamedTuple):
     has_expensive_rows: bool = False  # Whether a fit that spares model rows is worth its own time.
 
     @classmethod
-    def exact(cls, outputs: int) -> "Task":
+    def exact(cls, outputs: int, max_group_size: int = 1) -> "Task":
         """For the Shapley values of all the outputs of games that need no model calls."""
-        return cls(list(range(outputs)), budget=0, sample_rows=0, max_group_size=1, seed=0)
+        return cls(list(range(outputs)), budget=0, sample_rows=0, max_group_size=max_group_size, seed=0)
 
 
 class Solver(ABC):
     name: ClassVar[str]  # As `solver=` takes it, and as results give it.
     needs: ClassVar[str]  # Completes "it needs ...", for when it was asked for and does not apply.
+    structure: ClassVar[type[Games] | None] = None  # The kind of games that it needs, if it takes all rows at once.
+    is_worth_spreading: ClassVar[bool] = True  # Whether workers gain more than it costs to send them the games.
 
     @abstractmethod
     def cost(self, games: Games, task: Task) -> float | None:
-        """The model rows that the dearest game would take, or None if the solver does not apply."""
+        """The model rows that the most expensive game would take, or None if the solver does not apply."""
 
     @abstractmethod
     def solve(self, games: Games, task: Task) -> list[ShapleyAnswers]:

@@ -178,7 +178,7 @@ def lightgbm_model(random, data, signal, categorical, must_be_estimator):
     solver = "trees" if task in ("number", "ranking") else "linked trees"
     drawn = Drawn(model, scores, partial(model.predict, raw_score=True), solver=solver, save=save, options=options)
     drawn.class_scores = scores if is_classifier else None
-    drawn.unread = "reg_sqrt" if "reg_sqrt" in options else "no link function" if "_lambda" in objective else None
+    drawn.unread = "no link function" if "_lambda" in objective else "reg_sqrt" if "reg_sqrt" in options else None
     drawn.unread_raw = "linear leaves" if "linear_tree" in options else None
     return drawn
 

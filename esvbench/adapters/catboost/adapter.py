@@ -60,6 +60,12 @@ class CatBoostAdapter(EstimatorAdapter):
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         return column_kinds(self.model, columns)
 
+    def fitted_state(self) -> list[Any]:
+        """Fitting changes its trees in place."""
+        if not self.model.is_fitted():
+            return []
+        return [self.model.get_metadata().get("model_guid"), self.model.tree_count_]
+
     def forest(self, output: Output) -> Forest | None:
         return read_forest(self.model, link_of(self.model, output.kind))
 

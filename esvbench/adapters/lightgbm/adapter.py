@@ -62,6 +62,9 @@ class BoosterAdapter(Adapter):
         }
         return {column.name: NUMBER for column in columns} | categorical
 
+    def fitted_state(self) -> list[Any]:
+        return [*super().fitted_state(), self.model.current_iteration()]
+
     def is_rowwise(self) -> bool:
         return self.is_stock_class
 

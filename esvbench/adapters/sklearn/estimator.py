@@ -78,6 +78,10 @@ class EstimatorAdapter(Adapter):
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         return column_kinds(self.model, columns)
 
+    def fitted_state(self) -> list[Any]:
+        core = unwrap(self.model).core
+        return super().fitted_state() + ([] if core is self.model else adapters.adapt(core).fitted_state())
+
     def is_rowwise(self) -> bool:
         steps, core, _ = unwrap(self.model)
         return all(map(is_columnwise, steps)) and type(core).__module__.startswith(_ROWWISE_MODULES)

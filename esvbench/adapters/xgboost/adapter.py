@@ -72,6 +72,9 @@ class BoosterAdapter(Adapter):
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         return column_kinds(self.model, columns)
 
+    def fitted_state(self) -> list[Any]:
+        return [*super().fitted_state(), self.model.num_boosted_rounds()]
+
     def is_rowwise(self) -> bool:
         return self.is_stock_class
 

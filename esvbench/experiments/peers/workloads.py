@@ -22,7 +22,7 @@ from esvbench.experiments.peers.accuracy.models import clusters, kernel
 from esvbench.experiments.peers.accuracy.problems import SHAPLEY
 from esvbench.experiments.settings import LimeSettings
 from esvbench.explaining.api import explain, explain_many, linear_lime
-from esvbench.explaining.games import solve
+from esvbench.explaining.given_games.solving import solve
 from esvbench.files.tables.reading import read_tables
 from esvbench.files.tables.sheet import Hints
 from esvbench.games.network import Network

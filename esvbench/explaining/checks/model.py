@@ -14,12 +14,12 @@ from esvbench.adapters.base import Adapter
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned
 from esvbench.data.base import Data, Mixes
-from esvbench.errors import ModelError
+from esvbench.errors import InputError, ModelError
 from esvbench.explaining.checks.probes import MOST_PROBES, probe_mixes
 from esvbench.explaining.checks.sides import Side
 from esvbench.explaining.checks.tolerance import INDEPENDENCE, check_repeated, is_close, tolerance_for
-from esvbench.explaining.request import PATTERNS, Request
-from esvbench.explaining.targets import needs_classes
+from esvbench.explaining.request import Request
+from esvbench.explaining.targets import explains_each_rows_class
 from esvbench.games.tabular import TabularModel
 
 
@@ -40,14 +40,21 @@ class _Probes(NamedTuple):
 
 
 def check_model(
-    adapter: Adapter, output: Output, aligned: Aligned, request: Request, allowance: int, has_shortcut: bool = False
+    adapter: Adapter,
+    output: Output,
+    aligned: Aligned,
+    request: Request,
+    allowance: int,
+    has_shortcut: bool = False,
+    needs_classes: bool = False,
 ) -> CheckedModel:
     """
     Args:
         allowance: The model rows that the check may take.
         has_shortcut: Whether the answer will be read off the model, which has a larger check of its own.
+        needs_classes: Whether a method explains each row's class, so that it must follow from the scores.
     """
-    data, needs_rule = aligned.data, PATTERNS in request.methods
+    data = aligned.data
     rows = Side("row", data.row_count, aligned.given_rows, aligned.labels, data.rows)
     given = aligned.given_background
     labels = given.index if isinstance(given, pd.DataFrame) else None
@@ -55,10 +62,16 @@ def check_model(
 
     scores = _ask_rows(output, data, rows, background)
     output = output.settled(scores)
+    if needs_classes and output.classes is None:
+        raise InputError(
+            "Minimal patterns need a classifier, and this model has no classes; "
+            "a function must return one column of scores per class."
+        )
+    wants_classes = needs_classes or explains_each_rows_class(output, request)
 
     # A call can cost as much as the whole answer. Where rows cannot affect each other, none is made only to see that.
     is_doubted = not adapter.is_rowwise()
-    asks_classes = output.predict is not None and (needs_rule or needs_classes(output, request)) and allowance > 0
+    asks_classes = output.predict is not None and wants_classes and allowance > 0
     probes_classes = output.predict is not None and output.rule is not None and (is_doubted or asks_classes)
     passes = 1 + probes_classes
     probes = None
@@ -77,15 +90,15 @@ def check_model(
             model_rows += count
         if probes_classes and output.classes is not None:
             predicted = output.predicted_columns(data.mix(probes.mixes))
-            _check_classes(output, probe_scores, predicted, tolerance, needs_rule)
+            _check_classes(output, probe_scores, predicted, tolerance, needs_classes)
 
     classes = None
     if asks_classes and output.classes is not None:
         batches = rows.batches(TabularModel(output, data).batch_rows)
         classes = np.concatenate([rows.ask(output.predicted_columns, batch) for batch in batches])
-        _check_classes(output, scores, classes, tolerance, needs_rule)
+        _check_classes(output, scores, classes, tolerance, needs_classes)
         model_rows += 1
-    elif needs_rule or needs_classes(output, request):
+    elif wants_classes:
         classes = output.classes_by_rule(scores)
     return CheckedModel(output, data, rows, background, scores, classes, tolerance, model_rows)
 
@@ -159,23 +172,23 @@ def _refuse_alone(error: ModelError) -> NoReturn:
 
 
 def _check_classes(
-    output: Output, scores: np.ndarray, predicted: np.ndarray, tolerance: np.ndarray, needs_rule: bool
+    output: Output, scores: np.ndarray, predicted: np.ndarray, tolerance: np.ndarray, needs_classes: bool
 ) -> None:
     rule, classes = output.rule, output.classes
     if rule is None or classes is None:
         return
     wrong = rule.shortfall(scores, predicted) > 2 * tolerance.max()
-    if not wrong.any() or (not needs_rule and not wrong.all() and _has_own_threshold(scores, predicted)):
+    if not wrong.any() or (not needs_classes and not wrong.all() and _has_custom_threshold(scores, predicted)):
         return
-    place = wrong.argmax()
-    scores_hint = "" if needs_rule else ", or the method that gives the scores to explain those as they are"
+    row = wrong.argmax()
+    scores_hint = "" if needs_classes else ", or the method that gives the scores to explain those as they are"
     raise ModelError(
-        f"The model's predict gives class {classes[predicted[place]]!r} for a row whose {output.quantity} "
-        f"points to class {classes[rule(scores)[place]]!r}. Pass model.predict to explain its votes{scores_hint}."
+        f"The model's predict gives class {classes[predicted[row]]!r} for a row whose {output.quantity} "
+        f"points to class {classes[rule(scores)[row]]!r}. Pass model.predict to explain its votes{scores_hint}."
     )
 
 
-def _has_own_threshold(scores: np.ndarray, predicted: np.ndarray) -> bool:
+def _has_custom_threshold(scores: np.ndarray, predicted: np.ndarray) -> bool:
     """Whether some cutoff on the second of two scores gives those classes, so that the scores mean what they say."""
     below, above = scores[predicted == 0, 1], scores[predicted == 1, 1]
     return scores.shape[1] == 2 and below.max(initial=-np.inf) <= above.min(initial=np.inf)

@@ -1,6 +1,8 @@
 """Holding a shortcut against the whole model: first on mixed rows, and then on the finished answers."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from esvbench.games.tabular import TabularModel
 from esvbench.solvers.answers import Answers, ShapleyAnswers
 
 FEWEST_MIXES = 32
+MIX = "a mix of two rows"
+_ROW = "an explained row"
 _MOST_MIXES = 1 << 14
 _MOST_MIX_FLAGS = 1 << 24  # Mixes times players.
 _SUM_ROUNDING = 1e-13  # Of the sizes of the terms.
@@ -21,82 +25,111 @@ class Disagreement(Exception):
     """A shortcut gave another answer than the model. The message is the reason that the result gives."""
 
 
+class BackgroundScores(NamedTuple):
+    """Of the model itself, over the whole background as the user gave it."""
+
+    means: np.ndarray
+    tolerance: np.ndarray
+
+
+def score_background(model: CheckedModel, summation: Summation | None = None) -> BackgroundScores:
+    scores = ask_all(model.output, model.data, model.background)
+    return BackgroundScores(scores.mean(axis=0), tolerance_for(scores, summation=summation))
+
+
 class ShortcutCheck:
     """
     Args:
-        mixes_per_row: How many more mixed rows to try for each explained row.
+        mixes: How many random mixes of an explained row and a background row to try.
+        background: It is called only if an answer has a base value.
         summation: How the model adds up a score, if that is known.
+
+    Attributes:
+        check_estimates: For a shortcut whose estimates come from another kernel. It takes the estimated rows.
     """
 
-    def __init__(self, model: CheckedModel, mixes_per_row: float, summation: Summation | None = None) -> None:
-        self.model, self._summation = model, summation
-        data, players = model.data, len(model.data.players.names)
-        wanted = FEWEST_MIXES + int(mixes_per_row * data.row_count)
-        count = min(wanted, _MOST_MIXES, max(FEWEST_MIXES, _MOST_MIX_FLAGS // players))
-        self.random = np.random.default_rng(0)
+    def __init__(
+        self,
+        model: CheckedModel,
+        mixes: int,
+        background: Callable[[], BackgroundScores],
+        summation: Summation | None = None,
+    ) -> None:
+        self.model, self.summation, self._background = model, summation, background
+        self.check_estimates: Callable[[range], None] = lambda rows: None
+        self._mix_count = min(mixes, _MOST_MIXES, max(FEWEST_MIXES, _MOST_MIX_FLAGS // len(model.data.players.names)))
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
+
+    @property
+    def has_mixes(self) -> bool:
+        return self._mix_count > 0
+
+    @cached_property
+    def mixes(self) -> Mixes:
+        data, count = self.model.data, self._mix_count
+        players = len(data.players.names)
         coins = np.unpackbits(self.random.integers(256, size=(count, -(-players // 8)), dtype=np.uint8), axis=1)
-        self.mixes = Mixes(
+        return Mixes(
             rows=np.sort(self.random.integers(data.row_count, size=count)),
             background_rows=self.random.integers(data.background_size, size=count),
             present=np.ascontiguousarray(coins[:, :players]).view(bool),
         )
-        self.mixed_scores = TabularModel(model.output, data).in_batches(self.mixes)
+
+    @cached_property
+    def mixed_scores(self) -> np.ndarray:
+        """The whole model's scores for the mixes."""
+        return TabularModel(self.model.output, self.model.data).in_batches(self.mixes)
 
     @cached_property
     def tolerance(self) -> np.ndarray:
         """For each of the model's scores."""
-        return self.tolerance_for(self.model.scores, self.mixed_scores)
-
-    def tolerance_for(self, *batches: np.ndarray) -> np.ndarray:
-        return tolerance_for(*batches, summation=self._summation)
+        if not self.has_mixes:
+            return np.maximum(self.model.tolerance, tolerance_for(self.model.scores, summation=self.summation))
+        return tolerance_for(self.model.scores, self.mixed_scores, summation=self.summation)
 
     def check_stand_in(self, stand_in: TabularModel) -> None:
         """For a shortcut that gives the scores of any mix, in place of the model."""
         data = self.model.data
-        rows = np.arange(data.row_count)
-        whole_rows = Mixes(rows, np.zeros_like(rows), np.broadcast_to(True, (rows.size, len(data.players.names))))
-        self._check_rows(stand_in.in_batches(whole_rows), self.model.scores, self.tolerance)
-        require_close(stand_in.in_batches(self.mixes), self.mixed_scores, self.tolerance, "a mix of two rows")
+        whole_rows = Mixes.of_whole_rows(np.arange(data.row_count), len(data.players.names))
+        self._require(stand_in.in_batches(whole_rows), self.model.scores, self.tolerance, _ROW)
+        require_close(stand_in.in_batches(self.mixes), self.mixed_scores, self.tolerance, MIX)
+
+    def check_mixed_answers(self, by_target: Sequence[ShapleyAnswers], targets: np.ndarray) -> None:
+        """For a solver that has explained the mixes, each for the targets of its explained row."""
+        for answers, columns in zip(by_target, targets[self.mixes.rows].T, strict=True):
+            check_totals(answers, self.mixed_scores[np.arange(columns.size), columns], self.tolerance[columns], MIX)
 
     def check_answers(self, answers: Answers, rows: range, columns: np.ndarray) -> None:
         """The finished answers for those of the explained rows. `columns` has the explained score of each."""
         predictions = self.model.scores[np.arange(rows.start, rows.stop), columns]
-        tolerance = self.tolerance[columns]
-        self._check_rows(answers.predictions, predictions, tolerance)
-        if isinstance(answers, ShapleyAnswers):
-            tolerance = np.maximum(self.tolerance, self.tolerance_for(self._background_scores))[columns]
-            self._check_base_values(answers, columns, tolerance)
-            check_totals(answers, predictions, tolerance, "an explained row")
-
-    @cached_property
-    def _background_scores(self) -> np.ndarray:
-        return ask_all(self.model.output, self.model.data, self.model.background)
-
-    @cached_property
-    def _background_means(self) -> np.ndarray:
-        return self._background_scores.mean(axis=0)
-
-    def _check_rows(self, ours: np.ndarray, theirs: np.ndarray, tolerance: np.ndarray) -> None:
-        try:
-            require_close(ours, theirs, tolerance, "an explained row")
-        except Disagreement:
-            self.refuse_if_form_matters()
-            raise
-
-    def _check_base_values(self, answers: ShapleyAnswers, columns: np.ndarray, tolerance: np.ndarray) -> None:
-        tolerance = tolerance + _BASE_ERRORS * answers.base_errors
-        try:
-            require_close(answers.base_values, self._background_means[columns], tolerance, "the background's mean")
-        except Disagreement:
-            self.refuse_if_form_matters()
-            raise
+        if not isinstance(answers, ShapleyAnswers):
+            self._require(answers.predictions, predictions, self.tolerance[columns], _ROW)
+            return
+        background = self._background()
+        tolerance = np.maximum(self.tolerance, background.tolerance)[columns]
+        self._require(answers.predictions, predictions, tolerance, _ROW)
+        base_tolerance = tolerance + _BASE_ERRORS * answers.base_errors
+        self._require(answers.base_values, background.means[columns], base_tolerance, "the background's mean")
+        check_totals(answers, predictions, tolerance, _ROW)
+        if not answers.exact.all():
+            self.check_estimates(rows)
 
     def refuse_if_form_matters(self) -> None:
-        """If our change of the user's dtypes is the cause, then calling the model would be wrong too."""
+        """If the cause is our change of the user's dtypes or index, then calling the model would be wrong too."""
         batch_rows = TabularModel(self.model.output, self.model.data).batch_rows
         for side in (self.model.rows, self.model.background):
-            for batch in side.batches(batch_rows) if side.was_converted else ():
+            for batch in side.batches(batch_rows) if side.differs_when_mixed else ():
                 side.refuse_if_form_matters(self.model.output, batch, self.tolerance)
+
+    def _require(self, ours: np.ndarray, theirs: np.ndarray, tolerance: np.ndarray, what: str) -> None:
+        try:
+            require_close(ours, theirs, tolerance, what)
+        except Disagreement:
+            self.refuse_if_form_matters()
+            raise
 
 
 def check_totals(answers: ShapleyAnswers, predictions: np.ndarray, tolerance: np.ndarray, what: str) -> None:
@@ -116,4 +149,4 @@ def require_close(ours: np.ndarray, theirs: np.ndarray, tolerance: np.ndarray, w
     wrong = np.flatnonzero(~((differences <= tolerance) & np.isfinite(differences)))
     if wrong.size:
         ours_there, theirs_there = ours.flat[wrong[0]], theirs.flat[wrong[0]]
-        raise Disagreement(f"it gave {ours_there:.6g} for {what}, where the model gives {theirs_there:.6g}")
+        raise Disagreement(f"it gave {ours_there:.9g} for {what}, where the model gives {theirs_there:.9g}")

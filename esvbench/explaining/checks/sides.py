@@ -37,6 +37,11 @@ class Side:
     def was_converted(self) -> bool:
         return self._given is not None and form_of(self._given) != form_of(self.shared_form(slice(1)))
 
+    @property
+    def differs_when_mixed(self) -> bool:
+        """Whether a mix has other dtypes than the user gave, or lacks their index."""
+        return isinstance(self._given, pd.DataFrame) or self.was_converted
+
     @cached_property
     def missing_counts(self) -> np.ndarray:
         """The missing cells in each row."""

@@ -39,5 +39,5 @@ def check_repeated(first: np.ndarray, second: np.ndarray, tolerance: np.ndarray)
 
 
 def two_answers(first: np.ndarray, second: np.ndarray) -> str:
-    place = np.abs(first - second).argmax()
-    return f"The model answered {first.flat[place]:.12g} and then {second.flat[place]:.12g} for the same row"
+    index = np.abs(first - second).argmax()
+    return f"The model answered {first.flat[index]:.12g} and then {second.flat[index]:.12g} for the same row"

@@ -13,7 +13,7 @@ from esvbench.data.values import FeatureValues
 from esvbench.files.saved.groups import groups_content, read_groups
 from esvbench.files.saved.scalars import from_json, objects, to_json
 from esvbench.results.base import Results
-from esvbench.results.methods import RESULT_TYPES
+from esvbench.results.registry import find_method
 from esvbench.results.rows import Rows, Sources
 from esvbench.solvers.answers import Answers
 
@@ -64,7 +64,7 @@ def assemble(method: str, rows: Rows, answers: dict[str, np.ndarray]) -> Results
     values_fit = rows.values is None or rows.values.cells.shape == (count, len(rows.features))
     if not (shapes_fit and values_fit and len(rows.outputs) == len(rows.targets) == count):
         raise ValueError("an array does not fit the rows and features")
-    kind = RESULT_TYPES[method]
+    kind = find_method(method).results_type
     return kind(rows, kind.answers_type(**answers))
 
 

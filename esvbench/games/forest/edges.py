@@ -50,8 +50,13 @@ def _number_types(like: Container, columns: np.ndarray) -> dict[int, Any]:
     return {
         column: dtypes[column]
         for column in columns.tolist()
-        if dtypes[column].kind in "iuf" or (dtypes[column] == np.dtype(object) and holds_numbers(frame.iloc[:, column]))
+        if _is_number(dtypes[column]) or (dtypes[column] == np.dtype(object) and holds_numbers(frame.iloc[:, column]))
     }
+
+
+def _is_number(dtype: Any) -> bool:
+    """Of NumPy's, or one of pandas' nullable or Arrow types that stands for such a dtype."""
+    return isinstance(getattr(dtype, "numpy_dtype", dtype), np.dtype) and dtype.kind in "iuf"
 
 
 def _near(thresholds: np.ndarray, is_whole: np.ndarray, random: np.random.Generator) -> np.ndarray:

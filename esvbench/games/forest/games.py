@@ -1,7 +1,7 @@
 """The games of some rows under a sum of trees."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -32,7 +32,8 @@ class ForestGames(Games):
     Attributes:
         background, rows: Used features x rows, as the trees compare them.
         owners: The player of each used feature.
-        columns: rows x outputs of places in `scores`.
+        columns: rows x outputs of indices into `scores`.
+        largest_score: A bound on the size of any score, and of any partial sum.
     """
 
     nodes: Nodes
@@ -42,6 +43,7 @@ class ForestGames(Games):
     owners: np.ndarray
     players: int
     columns: np.ndarray
+    largest_score: float
 
     def __len__(self) -> int:
         return self.rows.shape[1]
@@ -53,13 +55,6 @@ class ForestGames(Games):
 
     def take(self, games: slice | np.ndarray) -> Self:
         return replace(self, rows=self.rows[:, games], columns=self.columns[games])
-
-    @cached_property
-    def largest_score(self) -> float:
-        """A bound on the size of any score, and of any partial sum."""
-        nodes = self.nodes
-        leaves = np.where(nodes.left < 0, np.abs(nodes.values).max(axis=1), 0)
-        return np.maximum.reduceat(leaves, nodes.roots).sum() + max(abs(score.constant) for score in self.scores)
 
     def varies(self) -> np.ndarray:
         """games x players. False for a player that no tree tests, or whose values are the whole background's."""

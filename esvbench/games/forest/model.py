@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from esvbench.data.base import Mixes
 from esvbench.games.forest.games import ForestGames, without_rounding
 from esvbench.games.forest.mixes import Trees, mixed_sums
 from esvbench.games.forest.permutations import permutation_sums
-from esvbench.games.mixture import Mixture, positions_in
+from esvbench.games.mixture import Evaluator, Mixture, positions_in
 from esvbench.games.tabular import Ask, TabularModel
 
 _BATCH_ROWS = 1 << 18  # Large, so that many mixes share their background row.
@@ -23,7 +22,7 @@ class ForestModel(TabularModel):
     games: ForestGames
     link: Link
 
-    calls_model = False
+    uses_threads = True
 
     def __call__(self, mixes: Mixes) -> np.ndarray:
         sums = mixed_sums(self.trees, self.rows, self.background, mixes)
@@ -51,8 +50,7 @@ class ForestModel(TabularModel):
 
     def _mixture(self, row: int, columns: list[int], ask: Ask) -> Mixture:
         tokens = self._tokens(row) * np.isin(np.arange(self.games.players), self.games.owners)  # Others are null.
-        counts, evaluator = self.data.distinct_background.counts, self._evaluator(row, columns, ask)
-        return _ForestMixture(self, row, columns, tokens, counts, evaluator, self._seed_of(row))
+        return _ForestMixture(self, row, columns, tokens, self._evaluator(row, columns, ask))
 
     def scores_behind(self, columns: list[int]) -> set[int]:
         """Those of the forest's own scores that the columns depend on."""
@@ -100,12 +98,15 @@ class ForestModel(TabularModel):
 
 
 class _ForestMixture(Mixture):
-    """Its walks are read off the trees whole."""
+    """Its permutations are read off the trees whole."""
 
     has_cheap_permutations = True
+    calls_model = False
 
-    def __init__(self, model: ForestModel, row: int, columns: list[int], *mixture: Any) -> None:
-        super().__init__(*mixture)
+    def __init__(
+        self, model: ForestModel, row: int, columns: list[int], tokens: np.ndarray, evaluator: Evaluator
+    ) -> None:
+        super().__init__(tokens, model.data.distinct_background.counts, evaluator, model._seed_of(row))
         self._model, self._row, self._columns = model, row, columns
         self._background_rows = model.data.distinct_background.numbers
 

@@ -16,22 +16,32 @@ from esvbench.games.forest.paths import MOST_SLOTS, Nodes, Paths, tree_sums
 _ROWS_AT_ONCE = 1 << 14
 
 
-def read_games(forest: Forest, sums: Output, data: Data) -> ForestGames:
-    """`sums` is the model's output that the trees add up to. The games have no targets yet."""
+def read_background(forest: Forest, sums: Output, data: Data) -> ForestGames:
+    """Games of no rows yet. `sums` is the model's output that the trees add up to."""
     nodes = Nodes.of(forest.trees)
     owners = data.players.owners[feature_columns(forest, nodes)]
-
-    def all_cells(batch_of: Callable[[slice], Container], count: int) -> np.ndarray:
-        starts = range(0, count, _ROWS_AT_ONCE)
-        return np.hstack([read_cells(forest, nodes, batch_of(slice(start, start + _ROWS_AT_ONCE))) for start in starts])
-
     (model_scores,) = sums(data.background(slice(1)))
-    background = all_cells(data.background, data.background_size)
-    rows = all_cells(data.rows, data.row_count)
+    background = _all_cells(forest, nodes, data.background, data.background_size)
     paths = [Paths.of(nodes, number, owners) for number in range(nodes.scores)]
     scores = _with_constants(nodes, paths, background[:, :1].copy(), model_scores)
-    no_targets = np.zeros((data.row_count, 0), int)
-    return ForestGames(nodes, scores, background, rows, owners, len(data.players.names), no_targets)
+    leaf_sizes = np.where(nodes.left < 0, np.abs(nodes.values).max(axis=1), 0)
+    largest_sum = np.maximum.reduceat(leaf_sizes, nodes.roots).sum()
+    return ForestGames(
+        nodes=nodes,
+        scores=scores,
+        background=background,
+        rows=background[:, :0],
+        owners=owners,
+        players=len(data.players.names),
+        columns=np.zeros((0, 0), int),
+        largest_score=largest_sum + max(abs(score.constant) for score in scores),
+    )
+
+
+def with_rows(games: ForestGames, forest: Forest, data: Data) -> ForestGames:
+    """The games of the data's rows. They have no targets yet."""
+    rows = _all_cells(forest, games.nodes, data.rows, data.row_count)
+    return replace(games, rows=rows, columns=np.zeros((data.row_count, 0), int))
 
 
 def read_cells(forest: Forest, nodes: Nodes, batch: Container) -> np.ndarray:
@@ -50,6 +60,11 @@ def read_cells(forest: Forest, nodes: Nodes, batch: Container) -> np.ndarray:
 def feature_columns(forest: Forest, nodes: Nodes) -> np.ndarray:
     """The data's column behind each used feature."""
     return nodes.used_features if forest.columns is None else forest.columns[nodes.used_features]
+
+
+def _all_cells(forest: Forest, nodes: Nodes, batch_of: Callable[[slice], Container], count: int) -> np.ndarray:
+    batches = (batch_of(slice(start, start + _ROWS_AT_ONCE)) for start in range(0, count, _ROWS_AT_ONCE))
+    return np.hstack([read_cells(forest, nodes, batch) for batch in batches])
 
 
 def _with_constants(nodes: Nodes, paths: list[Paths], row: np.ndarray, model_scores: np.ndarray) -> list[Score]:

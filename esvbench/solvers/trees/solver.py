@@ -1,4 +1,4 @@
-"""Exact values of a sum of trees, for the whole background however large."""
+"""Interventional TreeSHAP: exact values of a sum of trees, for the whole background however large."""
 
 import numpy as np
 
@@ -17,25 +17,31 @@ class TreeSolver(Solver):
         "which for a boosted classifier is model_output='raw'"
     )
 
-    def cost(self, games: Games, task: Task) -> float | None:
-        return 0 if isinstance(games, ForestGames) else None
+    structure = ForestGames
+
+    def cost(self, games: Games, task: Task) -> float:
+        return 0
 
     def solve(self, games: Games, task: Task) -> list[ShapleyAnswers]:
         assert isinstance(games, ForestGames)
-        answers, done, total = [], 0, len(games) * len(task.outputs)
+        by_output, rows_done, total_rows = [], 0, len(games) * len(task.outputs)
         for output in task.outputs:
-            columns, parts = games.columns[:, output], []
-            for column in np.unique(columns):
-                own = games.take(slice(None) if (columns == column).all() else np.flatnonzero(columns == column))
+            columns, by_score = games.columns[:, output], []
+            for column in np.unique(columns):  # Rows that explain different classes have different trees.
+                explains_it = columns == column
+                batch = games.take(slice(None) if explains_it.all() else np.flatnonzero(explains_it))
 
-                def show(fraction: float, start: int = done, size: int = len(own)) -> None:
-                    task.on_progress((start + fraction * size) / total)
+                def show(fraction: float, start: int = rows_done, size: int = len(batch)) -> None:
+                    task.on_progress((start + fraction * size) / total_rows)
 
-                parts.append(self._solve_score(own, games.scores[column], task._replace(on_progress=show)))
-                done += len(own)
-            joined = ShapleyAnswers.joined(parts)
-            answers.append(joined if len(parts) == 1 else joined.take(np.argsort(np.argsort(columns, kind="stable"))))
-        return answers
+                by_score.append(self._solve_score(batch, games.scores[column], task._replace(on_progress=show)))
+                rows_done += len(batch)
+            answers = ShapleyAnswers.joined(by_score)
+            if len(by_score) > 1:
+                order_solved = np.argsort(columns, kind="stable")
+                answers = answers.take(np.argsort(order_solved))
+            by_output.append(answers)
+        return by_output
 
     def _solve_score(self, games: ForestGames, score: Score, task: Task) -> ShapleyAnswers:
         values, mean = shapley_values(score.paths, games.background, games.rows, games.players, task.on_progress)

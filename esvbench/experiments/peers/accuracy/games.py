@@ -7,7 +7,7 @@ import numpy as np
 
 from esvbench.experiments.peers.accuracy.models import Labelled
 from esvbench.experiments.peers.accuracy.problems import Problem, values_of, values_of_products
-from esvbench.explaining.games import solve
+from esvbench.explaining.given_games.solving import solve
 from esvbench.games.tables import coalitions_to_masks, masks_to_coalitions
 
 _TEST_ROWS = 200

@@ -76,16 +76,16 @@ def measure_noise(game: CalledGame, callers: Callers, cache: CallCache | None, r
 
 def _check_repeats(callers: Callers, probes: np.ndarray, first: np.ndarray) -> None:
     """In reverse order, so that noise which follows the position in a batch shows too."""
-    gap = _gap(first, callers.workers(probes[::-1])[::-1])
-    if not gap:
+    mismatch = _mismatch(first, callers.workers(probes[::-1])[::-1])
+    if not mismatch:
         return
-    gap_here = gap if callers.workers is callers.here else _gap(first, callers.here(probes[::-1])[::-1])
-    if gap_here:
+    mismatch_here = mismatch if callers.workers is callers.here else _mismatch(first, callers.here(probes[::-1])[::-1])
+    if mismatch_here:
         raise ModelError(
-            f"The game gave {gap_here.first} and then {gap_here.second} for the same coalition. "
+            f"The game gave {mismatch_here.first} and then {mismatch_here.second} for the same coalition. "
             "Seed whatever is random in it, or say that it is noisy."
         )
-    raise workers_disagree(f"for the same coalition, the game gave {gap.first} here and {gap.second} there")
+    raise workers_disagree(f"for the same coalition, the game gave {mismatch.first} here and {mismatch.second} there")
 
 
 def _check_cache(cache: CallCache, callers: Callers, players: int) -> None:
@@ -96,21 +96,21 @@ def _check_cache(cache: CallCache, callers: Callers, players: int) -> None:
     chosen = np.unique([values.argmax(), values.argmin(), small_high, large_low, len(masks) // 3, 2 * len(masks) // 3])
     probes = masks_to_coalitions([masks[index] for index in chosen], players)
     answers = callers.here(probes)
-    if gap := _gap(values[chosen], answers):
-        raise cache.other_game(f"for the same coalition, it gave {gap.first} and then {gap.second}")
+    if mismatch := _mismatch(values[chosen], answers):
+        raise cache.other_game(f"for the same coalition, it gave {mismatch.first} and then {mismatch.second}")
     cache.check_identity()
     if callers.workers is not callers.here:
         _check_repeats(callers, probes, answers)
 
 
-class _Gap(NamedTuple):
+class _Mismatch(NamedTuple):
     first: str
     second: str
 
 
-def _gap(first: np.ndarray, second: np.ndarray) -> _Gap | None:
+def _mismatch(first: np.ndarray, second: np.ndarray) -> _Mismatch | None:
     """The two answers that differ most, unless all agree."""
     if is_close(first, second, tolerance_for(first[:, None], second[:, None])):
         return None
     index = np.abs(first - second).argmax()
-    return _Gap(f"{first[index]:.12g}", f"{second[index]:.12g}")
+    return _Mismatch(f"{first[index]:.12g}", f"{second[index]:.12g}")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from esvbench.data.names import as_names
 from esvbench.errors import InputError, listing, whole_number
 from esvbench.games.tables import as_table, check_finite, player_count
 
@@ -14,7 +15,7 @@ _MOST_PLAYERS = 100_000
 
 
 class GivenGame(NamedTuple):
-    """A table of its own, or else a function."""
+    """A table that the caller cannot change, or else a function."""
 
     names: list[Any]
     table: np.ndarray | None = None
@@ -22,21 +23,21 @@ class GivenGame(NamedTuple):
 
 
 def given_game(game: Any, names: Sequence[Any] | None, players: int | None) -> GivenGame:
-    names = None if names is None else list(names)
+    names = as_names("names", names)
     if players is not None:
         whole_number("players", players, most=_MOST_PLAYERS)
     if callable(game):
         return GivenGame(_function_names(game, names, players), function=game)
-    own_names = None
+    names_in_game = None
     if isinstance(game, str | os.PathLike | Mapping):
         from esvbench.files.games import read_game
 
-        game, own_names = _listed(game, names) if isinstance(game, Mapping) else read_game(Path(game))
+        game, names_in_game = _listed(game, names) if isinstance(game, Mapping) else read_game(Path(game))
         game.flags.writeable = False  # It is ours, so it needs no copy.
     table = as_table(game)
     check_finite(table)
-    own_table = table.copy() if _may_change(game, table) else table
-    return GivenGame(_checked_names(names or own_names, player_count(table), players), own_table)
+    kept_table = table.copy() if _may_change(game, table) else table
+    return GivenGame(_checked_names(names or names_in_game, player_count(table), players), kept_table)
 
 
 def _checked_names(names: list[Any] | None, count: int, players: int | None) -> list[Any]:
@@ -48,16 +49,16 @@ def _checked_names(names: list[Any] | None, count: int, players: int | None) -> 
 
 
 def _function_names(function: Any, names: list[Any] | None, players: int | None) -> list[Any]:
-    """A `shapiq.Game` knows its own."""
+    """A `shapiq.Game` knows its players."""
     count = getattr(function, "n_players", None) or players or len(names or ())
     if not count:
         raise InputError("A game that is a function needs `players`, or their `names`.")
-    places = getattr(function, "player_name_lookup", None)
-    return _checked_names(names or (sorted(places, key=places.get) if places else None), count, players)
+    indices = getattr(function, "player_name_lookup", None)
+    return _checked_names(names or (sorted(indices, key=indices.get) if indices else None), count, players)
 
 
 def _listed(game: Mapping[Any, Any], names: list[Any] | None) -> tuple[np.ndarray, list[Any]]:
-    """Its keys hold the members. Where they are not among the names, they are the names' places."""
+    """Its keys hold the members. Where they are not among the names, they are the names' indices."""
     from esvbench.files.games import assemble, natural_order
 
     if strangers := [key for key in game if isinstance(key, str | bytes) or not isinstance(key, Iterable)]:
@@ -70,7 +71,7 @@ def _listed(game: Mapping[Any, Any], names: list[Any] | None) -> tuple[np.ndarra
         raise InputError(f"The game has the player {listing(unknown)}, which is not among the names.")
     if any(len(set(key)) < len(key) for key in game):
         raise InputError("A coalition names a player twice; its key must list the members, and not a flag for each.")
-    bits, keys = {player: 1 << place for place, player in enumerate(order)}, list(game)
+    bits, keys = {player: 1 << index for index, player in enumerate(order)}, list(game)
     try:
         values = np.array(list(game.values()), np.float64).reshape(len(keys))
     except (TypeError, ValueError) as error:

@@ -1,0 +1,28 @@
+"""Noticing cheaply that a model was fitted again. Fitting gives it new arrays, trees or boosters."""
+
+from typing import Any
+
+_DEEPEST_LEVEL = 8
+_MOST_SEARCHED_ITEMS = 32  # A longer list is a forest's trees. Fitting replaces the list or makes it longer.
+_PLAIN_TYPES = (int, float, str)
+
+
+def held_objects(holder: Any, levels: int = _DEEPEST_LEVEL) -> list[Any]:
+    """A model's attributes, and those of the estimators inside it. Keeping them keeps their identities apart."""
+    if isinstance(holder, list | tuple):
+        held, inner = [len(holder)], holder if len(holder) <= _MOST_SEARCHED_ITEMS else ()
+    else:
+        held, inner = [], list(getattr(holder, "__dict__", {}).values())
+    for item in inner:
+        held.append(item)
+        if levels and (isinstance(item, list | tuple) or hasattr(type(item), "fit")):
+            held += held_objects(item, levels - 1)
+    return held
+
+
+def is_same_state(before: list[Any], now: list[Any]) -> bool:
+    return len(before) == len(now) and all(map(_is_same, before, now))
+
+
+def _is_same(before: Any, now: Any) -> bool:
+    return before is now or (type(before) in _PLAIN_TYPES and type(now) is type(before) and before == now)

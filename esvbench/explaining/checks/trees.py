@@ -1,0 +1,99 @@
+"""Holding each of the kernels that work on a model's trees against the model."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from esvbench.adapters.forest import Forest, Unreadable
+from esvbench.adapters.output import Output
+from esvbench.data.base import Data, Mixes
+from esvbench.errors import ModelError
+from esvbench.explaining.checks.shortcut import MIX, ShortcutCheck, check_totals, require_close
+from esvbench.explaining.checks.sides import evenly_spread
+from esvbench.explaining.checks.tolerance import Summation, tolerance_for
+from esvbench.games.forest.edges import edge_rows
+from esvbench.games.forest.games import ForestGames
+from esvbench.games.forest.model import ForestModel
+from esvbench.games.forest.reading import feature_columns, read_cells
+from esvbench.games.tabular import TabularModel
+from esvbench.solvers.base import Task
+from esvbench.solvers.trees.solver import TreeSolver
+
+_TRIAL_BACKGROUND_ROWS = 16
+_ROWS_PER_PERMUTED_ROW, _PERMUTATIONS_PER_ROW = 16, 8
+_EDGE = "a row with values next to the trees' thresholds, or missing"
+
+
+class ReadTrees(NamedTuple):
+    forest: Forest
+    sums: Output  # The model's output that the trees add up to.
+    data: Data  # As it reaches the trees.
+    games: ForestGames
+    summation: Summation
+
+
+class _EdgeRows(NamedTuple):
+    cells: np.ndarray  # Used features x rows.
+    sums: np.ndarray  # The model's own scores for them, before any link function.
+    tolerance: np.ndarray
+
+
+def check_tree_solver(trees: ReadTrees, targets: np.ndarray, check: ShortcutCheck) -> None:
+    """The solver explains the mixes and the edge rows too, and their values must add up to the model's scores."""
+    games, mixes, edges = trees.games, check.mixes, _edge_rows(trees, check)
+    from_rows, from_background = games.rows[:, mixes.rows], games.background[:, mixes.background_rows]
+    mixed_cells = np.where(mixes.present.T[games.owners], from_rows, from_background)
+    edge_targets = targets[mixes.rows[: len(edges.sums)]]
+    trial = replace(
+        games,
+        rows=np.hstack([mixed_cells, edges.cells]),
+        background=games.background[:, evenly_spread(games.background.shape[1], _TRIAL_BACKGROUND_ROWS)],
+        columns=np.vstack([targets[mixes.rows], edge_targets]),
+    )
+    by_target = TreeSolver().solve(trial, Task.exact(targets.shape[1]))
+    count = mixes.rows.size
+    check.check_mixed_answers([answers.take(slice(count)) for answers in by_target], targets)
+    for answers, columns in zip(by_target, edge_targets.T, strict=True):
+        sums = edges.sums[np.arange(columns.size), columns]
+        check_totals(answers.take(slice(count, None)), sums, edges.tolerance[columns], _EDGE)
+
+
+def check_mixing_kernel(trees: ReadTrees, model: ForestModel, check: ShortcutCheck) -> None:
+    edges = _edge_rows(trees, check)
+    whole_rows = Mixes.of_whole_rows(np.arange(len(edges.sums)), trees.games.players)
+    require_close(model.sums_of(edges.cells, whole_rows), edges.sums, edges.tolerance, _EDGE)
+
+
+def check_permutations(model: ForestModel, check: ShortcutCheck, rows: range) -> None:
+    """An estimate comes from another kernel, which works out whole permutations. This tries their steps."""
+    data, players, random = check.model.data, model.games.players, check.random
+    permutations = np.arange(_PERMUTATIONS_PER_ROW)
+    is_reversed = permutations % 2
+    ours, mixes = [], []
+    for row in rows[::_ROWS_PER_PERMUTED_ROW]:
+        background_rows = random.integers(data.background_size, size=permutations.size)
+        orders = random.random((permutations.size, players)).argsort(axis=1).astype(np.int32)
+        steps = random.integers(players + 1, size=permutations.size)
+        scores = model.along_permutations(row, background_rows, orders, list(range(len(model.games.scores))))
+        ours.append(scores[:, permutations, is_reversed, steps].T)
+        present = (orders.argsort(axis=1) < steps[:, None]) != is_reversed[:, None]
+        mixes.append(Mixes(np.full(permutations.size, row), background_rows, present))
+    all_mixes = Mixes(*map(np.concatenate, zip(*mixes, strict=True)))
+    theirs = TabularModel(check.model.output, data).in_batches(all_mixes)
+    tolerance = np.maximum(check.tolerance, tolerance_for(theirs, summation=check.summation))
+    require_close(np.vstack(ours), theirs, tolerance, MIX)
+
+
+def _edge_rows(trees: ReadTrees, check: ShortcutCheck) -> _EdgeRows:
+    """As many as the check has mixes, up to a batch."""
+    forest, nodes = trees.forest, trees.games.nodes
+    like = trees.data.mix(check.mixes.take(slice(TabularModel(trees.sums, trees.data).batch_rows)))
+    rows = edge_rows(nodes, feature_columns(forest, nodes), like, check.random)
+    for batch in (rows.with_missing, rows.complete):  # Not every model takes missing values.
+        cells = read_cells(forest, nodes, batch)
+        with suppress(ModelError):
+            sums = trees.sums(batch)
+            return _EdgeRows(cells, sums, tolerance_for(sums, summation=trees.summation))
+    raise Unreadable("the model refused the rows on which its trees are checked")

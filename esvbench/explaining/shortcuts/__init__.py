@@ -1,1 +1,0 @@
-"""Ways around calling the whole model. One that cannot be read, or disagrees with the model, is dropped."""

@@ -1,0 +1,100 @@
+"""What a value function provides. Only `row_games` is required; the defaults offer no shortcut."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from esvbench.adapters.base import Adapter
+from esvbench.adapters.forest import Unreadable
+from esvbench.adapters.output import Output
+from esvbench.data.alignment import Aligned
+from esvbench.data.base import Data
+from esvbench.explaining.checks.model import CheckedModel
+from esvbench.explaining.checks.shortcut import Disagreement, ShortcutCheck
+from esvbench.explaining.request import Request
+from esvbench.games.base import Games
+from esvbench.games.tabular import TabularModel
+
+T = TypeVar("T")
+
+
+class DroppedShortcuts(dict[str, str]):
+    """The reason for which each shortcut was dropped, by its name.
+
+    Args:
+        may_be_refitted: Whether the model was read in an earlier call. A disagreement may then only mean that it has
+            changed since, so it is left to the `Explainer`, which reads the model again.
+    """
+
+    def __init__(self, may_be_refitted: bool = False) -> None:
+        self._may_be_refitted = may_be_refitted
+
+    def attempt(self, name: str, prepare: Callable[[], T | None]) -> T | None:
+        """What `prepare` gives, unless that shortcut has been dropped or now has to be."""
+        if name in self:
+            return None
+        try:
+            return prepare()
+        except (Unreadable, Disagreement) as reason:
+            self.drop(name, reason)
+            return None
+
+    def drop(self, name: str, reason: Exception) -> None:
+        if self._may_be_refitted and isinstance(reason, Disagreement):
+            raise reason
+        self[name] = str(reason)
+
+
+@dataclass(frozen=True)
+class Call:
+    """The rows of one call, with what is asked of them."""
+
+    aligned: Aligned
+    request: Request
+    dropped: DroppedShortcuts
+
+
+class Batch(NamedTuple):
+    """The games of all the rows, with a structure that a solver can use."""
+
+    shortcut: str
+    games: Games
+    targets: np.ndarray  # rows x targets of columns of the scores.
+    check: ShortcutCheck
+
+
+class StandIn(NamedTuple):
+    """A faster way than the whole model to the same games."""
+
+    shortcut: str
+    model: TabularModel
+    check: ShortcutCheck
+    check_rows: int = 0  # The model rows that its check takes of one row's budget.
+
+
+class ValueFunction(ABC):
+    """For one output of a model. It lives as long as its `Explainer`, so it may keep what it has read."""
+
+    name: ClassVar[str]
+
+    def __init__(self, adapter: Adapter, output: Output) -> None:
+        self.adapter, self.output = adapter, output
+
+    @abstractmethod
+    def row_games(self, output: Output, data: Data) -> TabularModel:
+        """What makes each row's game from calls of the model."""
+
+    def batch(self, call: Call, structure: type[Games]) -> Batch | None:
+        """All the rows' games in that structure, if the model has it."""
+        return None
+
+    def stand_in(self, call: Call, checked: CheckedModel, has_base_value: bool) -> StandIn | None:
+        """`has_base_value` tells whether the answers will have one, which must then be checked too."""
+        return None
+
+    def check_of_answers(self, call: Call, checked: CheckedModel) -> ShortcutCheck | None:
+        """A check of Shapley values that come from calling the whole model, where one is needed."""
+        return None

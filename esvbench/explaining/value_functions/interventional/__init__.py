@@ -1,0 +1,1 @@
+"""Interventional Shapley values: absent features take their values from each background row in turn."""

@@ -1,0 +1,49 @@
+"""Reading a linear model's games off its coefficients."""
+
+from typing import Any
+
+import numpy as np
+
+from esvbench.adapters.forest import Unreadable
+from esvbench.adapters.inputs import numbers
+from esvbench.data.containers import Container, is_sparse
+from esvbench.explaining.checks.tolerance import Summation
+from esvbench.explaining.targets import target_columns
+from esvbench.explaining.value_functions.base import Batch
+from esvbench.explaining.value_functions.interventional.reading import CallReading
+from esvbench.games.linear import LinearGames, column_means
+from esvbench.solvers.base import Task
+from esvbench.solvers.linear import LinearSolver
+
+SHORTCUT = "linear"
+
+
+def read_batch(reading: CallReading) -> Batch | None:
+    terms = reading.model.last_step.output.linear_terms
+    if terms is None:
+        return None
+    checked = reading.check_model_for_batch()
+    data = reading.data_at_last_step
+    if terms.coefficients.shape != (checked.output.width, data.players.owners.size):
+        raise Unreadable("the coefficients do not fit the model's input and output")
+    means = reading.once("means", lambda: column_means(_matrix(data.background_matrix, data.background)))
+    rows = _matrix(data.row_matrix, data.rows)
+    targets = target_columns(checked.output, reading.call.request, data.row_count, checked.classes)
+
+    term_sizes = abs(rows[:1]) @ np.abs(terms.coefficients.T) + np.abs(terms.intercepts)
+    check = reading.batch_check(checked, Summation(size=float(term_sizes.max())), is_first=SHORTCUT not in reading.kept)
+    if check.has_mixes:
+        mixed_rows = _as_numbers(data.mix(check.mixes))
+        mixed = LinearGames(terms, means, mixed_rows, data.players, targets[check.mixes.rows])
+        check.check_mixed_answers(LinearSolver().solve(mixed, Task.exact(targets.shape[1])), targets)
+    reading.kept[SHORTCUT] = "checked"
+    return Batch(SHORTCUT, LinearGames(terms, means, rows, data.players, targets), targets, check)
+
+
+def _matrix(matrix: Any, batch_of: Any) -> Any:
+    """The data's own matrix if it has one, since a copy would cost as much as the answer."""
+    return _as_numbers(batch_of(slice(None))) if matrix is None else matrix
+
+
+def _as_numbers(batch: Container) -> Any:
+    return batch if is_sparse(batch) else numbers(batch, np.arange(batch.shape[1]))

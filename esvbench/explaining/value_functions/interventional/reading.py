@@ -1,0 +1,114 @@
+"""What the shortcuts read of a model and its background. Each part is read once, and kept for later calls."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from esvbench.adapters.base import Adapter, LastStep
+from esvbench.adapters.forest import Forest, Unreadable
+from esvbench.adapters.output import Kind, Output
+from esvbench.data.base import Data
+from esvbench.data.encoding import Encoding
+from esvbench.errors import describe
+from esvbench.explaining.budget import MOST_CHECK_ROWS
+from esvbench.explaining.checks.model import CheckedModel, check_model
+from esvbench.explaining.checks.shortcut import FEWEST_MIXES, ShortcutCheck, score_background
+from esvbench.explaining.checks.tolerance import Summation
+from esvbench.explaining.value_functions.base import Call
+
+T = TypeVar("T")
+
+# Where all rows are solved at once, a mixed row costs as much as an explained one. Otherwise it costs next to nothing.
+ROWS_PER_MIX_IN_A_BATCH, MIXES_PER_SINGLE_ROW = 32, 16
+_MOST_KEPT_FORMS = 4
+
+
+class ModelReading:
+    """Of one of the model's outputs. Two threads may read the same part twice, which does no harm."""
+
+    def __init__(self, adapter: Adapter, output: Output) -> None:
+        self.adapter, self.output = adapter, output
+        self._kept_by_form: dict[Hashable, dict[Hashable, Any]] = {}
+
+    @cached_property
+    def last_step(self) -> LastStep:
+        """The model behind any wrappers and per-column steps, or else the whole model."""
+        return self.adapter.last_step(self.output) or LastStep(None, self.adapter, self.output)
+
+    @property
+    def forest(self) -> Forest | None:
+        """The last step's trees, if it has any."""
+        if isinstance(self._forest_or_reason, str):
+            raise Unreadable(self._forest_or_reason)
+        return self._forest_or_reason
+
+    def of(self, call: Call) -> "CallReading":
+        return CallReading(self, call)
+
+    def kept_for(self, data: Data) -> dict[Hashable, Any]:
+        """What is known of the background in that form. Rows with other dtypes or categories give it another."""
+        form = data.form
+        if form not in self._kept_by_form and len(self._kept_by_form) >= _MOST_KEPT_FORMS:
+            self._kept_by_form = {}
+        return self._kept_by_form.setdefault(form, {})
+
+    @cached_property
+    def _forest_or_reason(self) -> Forest | str | None:
+        _, adapter, output = self.last_step
+        if output.kind == Kind.VOTE:
+            return None
+        try:
+            forest = adapter.forest(output)
+        except Unreadable as reason:
+            return str(reason)
+        except Exception as error:  # A library has changed its form, and its model can still be called.
+            return f"the trees could not be read ({describe(error)})"
+        if forest and not adapter.is_stock_class:
+            return f"{adapter.name} is a subclass, which may predict in its own way"
+        return forest if forest and forest.trees else None
+
+
+class CallReading:
+    """A model's reading, together with the rows of one call."""
+
+    def __init__(self, model: ModelReading, call: Call) -> None:
+        self.model, self.call = model, call
+
+    @cached_property
+    def kept(self) -> dict[Hashable, Any]:
+        return self.model.kept_for(self.call.aligned.data)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """For what depends on the background, and not on the explained rows."""
+        if key not in self.kept:
+            self.kept[key] = compute()
+        return self.kept[key]
+
+    @cached_property
+    def data_at_last_step(self) -> Data:
+        data, encoder = self.call.aligned.data, self.model.last_step.encoder
+        if encoder is None:
+            return data
+        try:
+            return self.once("encoding", lambda: Encoding(encoder, data)).encode(data)
+        except Exception as error:  # If the data is at fault, the whole model will say so when it is called.
+            raise Unreadable(f"the pipeline's steps could not be applied by themselves ({describe(error)})") from error
+
+    def check_model_for_batch(self) -> CheckedModel:
+        """The check of a model whose structure will give the answer. No budget limits it."""
+        model, call = self.model, self.call
+        return check_model(model.adapter, model.output, call.aligned, call.request, MOST_CHECK_ROWS, has_shortcut=True)
+
+    def batch_check(self, checked: CheckedModel, summation: Summation, is_first: bool) -> ShortcutCheck:
+        """Once a reading has passed its first mixes, only calls with many rows add more."""
+        mixes = checked.data.row_count // ROWS_PER_MIX_IN_A_BATCH + (FEWEST_MIXES if is_first else 0)
+        return self._check(checked, mixes, summation)
+
+    def stand_in_check(self, checked: CheckedModel, summation: Summation | None = None) -> ShortcutCheck:
+        return self._check(checked, FEWEST_MIXES + MIXES_PER_SINGLE_ROW * checked.data.row_count, summation)
+
+    def _check(self, checked: CheckedModel, mixes: int, summation: Summation | None) -> ShortcutCheck:
+        def background_scores() -> Any:
+            return self.once("background scores", lambda: score_background(checked, summation))
+
+        return ShortcutCheck(checked, mixes, background_scores, summation)
