@@ -49,7 +49,7 @@ class Adapter(ABC):
         """An output whose `rule` gives the class that the model predicts."""
         return self.output()
 
-    def own_rule(self, method: str) -> ClassRule | None:
+    def rule_of(self, method: str) -> ClassRule | None:
         """How the class follows from that method's scores, when the model stands inside a wrapper."""
         return HIGHEST_SCORE
 
@@ -57,7 +57,7 @@ class Adapter(ABC):
         return ModelColumns()
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
-        """Columns that the model says nothing about are left out."""
+        """What the model takes in each of a file's columns. Those that it says nothing about are left out."""
         return {}
 
     @property
@@ -74,7 +74,7 @@ class Adapter(ABC):
         return False
 
     def last_step(self, output: Output) -> LastStep | None:
-        """A shorter way to the same output. It is checked against the model before it is used."""
+        """The last step of a pipeline whose other steps each read one column. It is checked against the model before it is used."""
         return None
 
     def forest(self, output: Output) -> Forest | None:
@@ -87,5 +87,5 @@ class Adapter(ABC):
 
     @property
     def name(self) -> str:
-        """For a report."""
+        """What a report calls the model."""
         return getattr(self.model, "__name__", type(self.model).__name__)

@@ -1,7 +1,9 @@
 """One form for every library's trees."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +61,11 @@ def require_known(what: str, found: Iterable[Any], known: Collection[Any]) -> No
     for item in found:
         if item not in known:
             raise Unreadable(f"{what} {item!r} is not one that esvbench reads")
+
+
+def release_of(library: ModuleType) -> tuple[int, ...]:
+    """Its major and minor version."""
+    return tuple(map(int, re.findall(r"\d+", library.__version__)[:2]))
 
 
 def set_bits(words: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -87,7 +87,7 @@ class Output:
         return f"{self.kind} ({self.detail})" if self.detail else str(self.kind)
 
     def settled(self, scores: np.ndarray) -> Self:
-        """With what only the first scores can tell."""
+        """The same output, with what only its first scores can tell: their number, classes and kind."""
         width = scores.shape[1]
         classes = tuple(range(width)) if self.numbers_its_classes and width > 1 else self.classes
         add_up = np.abs(scores.sum(axis=1) - 1).max() < _PROBABILITY_ROUNDING

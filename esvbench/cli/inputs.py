@@ -76,7 +76,7 @@ def _require_different_rows(table: pd.DataFrame, path: Path) -> None:
 
 
 def _named(names: list[str], wanted: tuple[str, ...]) -> list[str]:
-    places = match_columns(names, wanted)
+    indices = match_columns(names, wanted)
     if unknown := [name for name, found in places.items() if not found]:
         raise InputError(f"There is no feature {listing(unknown)}; the features are {listing(names, 30)}.")
     return [names[place] for found in places.values() for place in found]

@@ -11,6 +11,7 @@ import numpy as np
 from esvbench.adapters.output import Output
 from esvbench.data.base import Data, Mixes
 from esvbench.data.containers import as_pandas
+from esvbench.games.base import Game
 from esvbench.games.mixture import Evaluations, Evaluator, Mixture
 
 # Batches never depend on the worker count, so neither does the model's rounding.
@@ -45,7 +46,7 @@ class TabularModel:
         most = _CHEAP_BATCH_ROWS if is_cheap else _BATCH_ROWS
         return max(_FEWEST_BATCH_ROWS, min(most, _BATCH_CELLS // self.data.cells_per_row))
 
-    def game(self, row: int, columns: list[int], ask: Ask) -> Mixture:
+    def game(self, row: int, columns: list[int], ask: Ask) -> Game:
         """One component per distinct background row, and one output for each of those columns of the scores."""
         game = self._mixture(row, columns, ask)
         game.ranks = lambda: self.data.background_ranks

@@ -73,7 +73,9 @@ def check_case(case, random, folder):
         outcomes.append(_outcome(results, solver, [reason for reason in reasons if reason]))
         return results
 
-    results = esvbench.explain_many(drawn.model, rows, background, **options)
+    explainer = esvbench.Explainer(drawn.model, background, **options)
+    explainer.explain(rows_of(case.data, [int(random.integers(case.data.shape[0]))]))  # What it keeps must do no harm.
+    results = explainer.explain_many(rows)
     check_exact(note(results, drawn.solver, drawn.unread, drawn.unread_raw), truth)
     if drawn.raw_scores:
         results = esvbench.explain_many(drawn.model, rows, background, model_output="raw", **options)

@@ -34,26 +34,26 @@ class CatBoostAdapter(EstimatorAdapter):
         probabilities = partial(self.model.predict, prediction_type="Probability")
         if self.predicts_several_labels():
             return Output(probabilities, Kind.PROBABILITY, is_multilabel=True)
-        rule = self.own_rule("predict_proba")
+        rule = self.rule_of("predict_proba")
         return Output(probabilities, Kind.PROBABILITY, classes=self.classes, predict=self._predict_class, rule=rule)
 
     def deciding_output(self) -> Output:
         return self.output() if self._is_bare_classifier else super().deciding_output()
 
-    def own_raw_output(self) -> Output:
+    def library_raw_output(self) -> Output:
         rule = HIGHEST_SCORE if self._threshold is None else ClassRule(column=1, cutoff=float(logit(self._threshold)))
         raw = partial(catboost.CatBoost.predict, self.model, prediction_type="RawFormulaVal")  # A ranker has no option.
         output = self.raw_scores(raw, loss_of(self.model) in (*LOG_ODDS_LOSSES, *MULTILABEL_LOSSES), rule)
         return replace(output, predict=self._predict_class) if self.classes else output
 
-    def own_rule(self, method: str) -> ClassRule | None:
+    def rule_of(self, method: str) -> ClassRule | None:
         return HIGHEST_SCORE if self._threshold is None else ClassRule(column=1, cutoff=self._threshold)
 
     def columns(self) -> ModelColumns:
         names = self.model.feature_names_
         if names is None:  # It is not fitted, and will say so when it is called.
             return ModelColumns()
-        if names == [str(place) for place in range(len(names))]:
+        if names == [str(index) for index in range(len(names))]:
             return ModelColumns(None, len(names))
         return ModelColumns(names, len(names))
 

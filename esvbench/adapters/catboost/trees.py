@@ -40,8 +40,9 @@ def read_forest(model: Any, link: Link) -> Forest:
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(str(path := Path(folder) / "model.json"), format="json")
         saved = json.loads(path.read_bytes())
-    about, width, scale = saved["features_info"], len(model.feature_names_), saved["scale_and_bias"][0]
-    floats = {own["feature_index"]: own for own in about.get("float_features", ())}
+    about, width = saved["features_info"], len(model.feature_names_)
+    scale, _ = saved["scale_and_bias"]
+    floats = {feature["feature_index"]: feature for feature in about.get("float_features", ())}
     treatments = [feature["nan_value_treatment"] for feature in floats.values()]
     require_known("CatBoost's treatment of missing values", treatments, _MISSING_TREATMENTS)
     category_splits = _category_splits(about)
@@ -53,7 +54,7 @@ def read_forest(model: Any, link: Link) -> Forest:
                 bits.setdefault(split["split_index"], _Bit(number, level))
     if any(category_splits.get(index) is None for index in bits):
         raise Unreadable("CatBoost's statistics that combine several features are not read")
-    bit_features = {index: width + place for place, index in enumerate(bits)}
+    bit_features = {index: width + number for number, index in enumerate(bits)}
 
     def test(split: dict[str, Any]) -> _Test:
         if split["split_type"] != "FloatFeature":
@@ -68,25 +69,24 @@ def read_forest(model: Any, link: Link) -> Forest:
         )
 
     trees = [
-        _oblivious(list(map(test, own["splits"] or ())), scale * np.array(own["leaf_values"]))
-        for own in saved.get("oblivious_trees", ())
+        _oblivious(list(map(test, tree["splits"] or ())), scale * np.array(tree["leaf_values"]))
+        for tree in saved.get("oblivious_trees", ())
     ]
-    trees += [_nested(own, test, scale) for own in saved.get("trees", ())]
+    trees += [_nested(tree, test, scale) for tree in saved.get("trees", ())]
     columns = np.array([*range(width), *(category_splits[index] for index in bits)])
     return Forest(trees, partial(_read, model, width, list(bits.values())), link, columns)
 
 
 def _category_splits(about: dict[str, Any]) -> dict[int, int | None]:
-    """Each one's column by its `split_index`; None where a statistic combines several."""
-    categorical = {own["feature_index"]: own for own in about.get("categorical_features", ())}
-    columns = [own["flat_feature_index"] for own in categorical.values() for _ in own.get("values") or ()]
+    """The column of each split on a category, by its `split_index`. It is None where a statistic combines several."""
+    categorical = {feature["feature_index"]: feature for feature in about.get("categorical_features", ())}
+    columns = [feature["flat_feature_index"] for feature in categorical.values() for _ in feature.get("values") or ()]
     for statistic in about.get("ctrs", ()):
         first, *others = statistic["elements"]
         is_alone = not others and first["combination_element"] == "cat_feature_value"
-        columns += [categorical[first["cat_feature_index"]]["flat_feature_index"] if is_alone else None] * len(
-            statistic["borders"]
-        )
-    start = sum(len(own.get("borders") or ()) for own in about.get("float_features", ()))
+        column = categorical[first["cat_feature_index"]]["flat_feature_index"] if is_alone else None
+        columns += [column] * len(statistic["borders"])
+    start = sum(len(feature.get("borders") or ()) for feature in about.get("float_features", ()))
     return dict(enumerate(columns, start))
 
 

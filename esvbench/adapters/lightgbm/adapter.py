@@ -55,10 +55,10 @@ class BoosterAdapter(Adapter):
 
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         lists = self.model.pandas_categorical or []
-        places = self._category_columns(columns, lists) if lists else []
+        indices = self._category_columns(columns, lists) if lists else []
         categorical = {
-            columns[place].name: Column("category", tuple(known), True)
-            for place, known in zip(places, lists, strict=True)
+            columns[index].name: Column("category", tuple(known), True)
+            for index, known in zip(indices, lists, strict=True)
         }
         return {column.name: NUMBER for column in columns} | categorical
 
@@ -78,11 +78,11 @@ class BoosterAdapter(Adapter):
         """
         ranges = [self._description["feature_infos"].get(name, {}) for name in self.model.feature_name()]
 
-        def fits(place: int, known: list[Any]) -> bool:
-            saw_codes = ranges[place].get("min_value", 0) >= -1 and ranges[place].get("max_value", 0) < len(known)
-            return saw_codes and columns[place].may_hold(known)
+        def fits(index: int, known: list[Any]) -> bool:
+            saw_codes = ranges[index].get("min_value", 0) >= -1 and ranges[index].get("max_value", 0) < len(known)
+            return saw_codes and columns[index].may_hold(known)
 
-        declared = [place for place, seen in enumerate(ranges) if seen.get("values")]
+        declared = [index for index, seen in enumerate(ranges) if seen.get("values")]
         if len(declared) == len(lists) and all(map(fits, declared, lists)):
             return declared
         earliest = _first_fits(range(len(columns)), lists, fits)
@@ -100,7 +100,7 @@ class BoosterAdapter(Adapter):
         if not unclear:
             raise InputError("The file's columns do not hold the categories that this LightGBM model was trained on.")
         raise InputError(
-            f"LightGBM does not say whether {' or '.join(repr(columns[place].name) for place in unclear[0])} had "
+            f"LightGBM does not say whether {' or '.join(repr(columns[index].name) for index in unclear[0])} had "
             "pandas' category dtype; name the one that held plain numbers with --number."
         )
 
@@ -123,18 +123,18 @@ class BoosterAdapter(Adapter):
         return tuple(range(count)) if count > 1 else None
 
 
-def _first_fits(places: Iterable[int], lists: list[list[Any]], fits: Callable[[int, list[Any]], bool]) -> list[int]:
+def _first_fits(indices: Iterable[int], lists: list[list[Any]], fits: Callable[[int, list[Any]], bool]) -> list[int]:
     found: list[int] = []
     for place in places:
-        if len(found) < len(lists) and fits(place, lists[len(found)]):
-            found.append(place)
+        if len(found) < len(lists) and fits(index, lists[len(found)]):
+            found.append(index)
     return found
 
 
 class LightGBMEstimator(EstimatorAdapter):
     library = "lightgbm"
 
-    def own_raw_output(self) -> Output:
+    def library_raw_output(self) -> Output:
         raw = partial(self.model.predict, raw_score=True)
         return self.raw_scores(raw, BoosterAdapter(self.model.booster_).gives_log_odds, HIGHEST_SCORE)
 

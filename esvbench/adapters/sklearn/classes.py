@@ -16,11 +16,11 @@ def class_rule(model: Any, method: str) -> ClassRule | None:
     _, core, threshold = decider(model)
     if threshold is not None:
         return _threshold_rule(threshold, method)
-    return adapt(core).own_rule(method)
+    return adapt(core).rule_of(method)
 
 
 def stock_rule(core: Any, method: str) -> ClassRule | None:
-    """For a model that is no wrapper."""
+    """`class_rule` for a model that is no wrapper."""
     name = stock_name(core)
     if name in _LIBSVM:
         # Its probabilities come from a separate fit. Past two classes, pairs vote, and the first wins a tie.

@@ -46,7 +46,7 @@ class EstimatorAdapter(Adapter):
     def raw_output(self) -> Output:
         steps, core, _ = unwrap(self.model)
         if core is self.model:
-            return replace(self.own_raw_output(), source=_RAW)
+            return replace(self.library_raw_output(), source=_RAW)
         # A search or a threshold passes no options on, so the model behind it is called directly.
         behind = adapters.adapt(core).raw_output()
         function = partial(_behind_steps, steps, behind.function)
@@ -115,7 +115,7 @@ class EstimatorAdapter(Adapter):
             raise InputError("The model predicts several labels at once; pass a function that returns one of them.")
         return tuple(np.asarray(known).tolist())
 
-    def own_rule(self, method: str) -> ClassRule | None:
+    def rule_of(self, method: str) -> ClassRule | None:
         return stock_rule(self.model, method)
 
     def predicts_several_labels(self) -> bool:
@@ -124,8 +124,8 @@ class EstimatorAdapter(Adapter):
         target_type = getattr(getattr(self.model, "_label_binarizer", None), "y_type_", "")
         return target_type.startswith("multilabel") or getattr(self.model, "multilabel_", False)
 
-    def own_raw_output(self) -> Output:
-        """For a model that is no wrapper."""
+    def library_raw_output(self) -> Output:
+        """The raw score of a model that is no wrapper."""
         name = stock_name(self.model)
         if self.classes and "decision_function" in self._score_methods():
             gives_log_odds = name in _ALWAYS_LOG_ODDS or (name and getattr(self.model, "loss", None) == "log_loss")
@@ -170,7 +170,7 @@ class EstimatorAdapter(Adapter):
         return core.__sklearn_tags__().estimator_type if hasattr(core, "get_params") else None
 
     def _score_methods(self) -> list[str]:
-        """Those that give one score per class, best first."""
+        """The methods that give one score per class, best first."""
         methods = [name for name in METHODS if name != "predict" and hasattr(self.model, name)]
         return [name for name in methods if name != "decision_function" or not scores_pairs(self.model)]
 

@@ -28,7 +28,7 @@ def column_kinds(model: Any, columns: list[FileColumn]) -> Kinds:
         return _along([*steps, core], columns)
     if inner := members(core):
         return _merged([_along([member], columns) for member in inner])
-    return _own_kinds(core, columns)
+    return _kinds_of_step(core, columns)
 
 
 def _along(steps: list[Any], columns: list[FileColumn]) -> Kinds:
@@ -131,7 +131,7 @@ def _is_open_imputer(step: Any) -> bool:
 
 
 def _with_marker(kind: Column, marker: Any) -> Column:
-    """An imputer's own word for a gap must reach it as it is, and its filling must fit the column."""
+    """An imputer's word for a missing value must reach it as it is, and its filling must fit the column."""
     if kind.kind == "category" and (marker is None or not pd.isna(marker)):
         return kind._replace(categories=(*kind.categories, marker), as_categorical=False)
     if kind.vocabulary and isinstance(marker, str):
@@ -144,7 +144,7 @@ def _with_marker(kind: Column, marker: Any) -> Column:
 def _merged(kinds: list[Kinds]) -> Kinds:
     """Members may have seen different folds, and so different categories."""
     merged: Kinds = {}
-    for name, kind in (item for own in kinds for item in own.items()):
+    for name, kind in (item for member in kinds for item in member.items()):
         known = merged.setdefault(name, kind)
         if kind.kind == "category":
             categories = tuple(dict.fromkeys([*known.categories, *kind.categories]))
@@ -158,7 +158,7 @@ def _merged(kinds: list[Kinds]) -> Kinds:
     return merged
 
 
-def _own_kinds(model: Any, columns: list[FileColumn]) -> Kinds:
+def _kinds_of_step(model: Any, columns: list[FileColumn]) -> Kinds:
     names = [column.name for column in columns]
     if _is_column_transformer(model):
         return _merged(
@@ -183,11 +183,11 @@ def _selected(model: Any, columns: list[FileColumn], selector: Any) -> list[File
     """A ColumnTransformer picks columns by name, position, slice or mask."""
     width = getattr(model, "n_features_in_", len(columns))
     padded = _padded(columns, width)
-    places = pd.Series(range(width), index=getattr(model, "feature_names_in_", None))
+    indices = pd.Series(range(width), index=getattr(model, "feature_names_in_", None))
     selector = selector if pd.api.types.is_list_like(selector) or isinstance(selector, slice) else [selector]
     parts = (selector.start, selector.stop) if isinstance(selector, slice) else selector
-    chosen = (places.loc if any(isinstance(part, str) for part in parts) else places.iloc)[selector]
-    return [padded[place] for place in chosen]
+    chosen = (indices.loc if any(isinstance(part, str) for part in parts) else indices.iloc)[selector]
+    return [padded[index] for index in chosen]
 
 
 def _padded(columns: list[FileColumn], width: int) -> list[FileColumn]:

@@ -33,12 +33,12 @@ def is_columnwise(step: Any) -> bool:
 
 
 def regression_terms(model: Any) -> LinearTerms | None:
-    """Those of `predict`."""
+    """The linear terms of `predict`, if the model is linear."""
     return _terms(model) if stock_name(model) in _REGRESSORS else None
 
 
 def decision_terms(model: Any) -> LinearTerms | None:
-    """Those of `decision_function`, with a row for each class."""
+    """The linear terms of `decision_function`, with a row for each class."""
     name, is_binary = stock_name(model), len(model.classes_) == 2
     is_linear = name in _CLASSIFIERS or (name in _LINEAR_FOR_TWO_CLASSES and is_binary)
     terms = _terms(model) if is_linear else None

@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn
 
-from esvbench.adapters.forest import Forest, Tree, Unreadable, require_known, set_bits
+from esvbench.adapters.forest import Forest, Tree, Unreadable, release_of, require_known, set_bits
 from esvbench.adapters.inputs import numbers
 from esvbench.adapters.links import EXP, IDENTITY, LOGISTIC, SOFTMAX, Link
 from esvbench.adapters.output import Kind
 from esvbench.adapters.sklearn.wrappers import stock_name
-from esvbench.data.containers import Container
+from esvbench.data.containers import Container, is_sparse
 
 _TASKS = ("Classifier", "Regressor")
 AVERAGED_TREES = {
@@ -38,11 +39,12 @@ _HISTOGRAM_NODE_FIELDS = (
     *("left", "right", "is_leaf", "value", "feature_idx", "num_threshold", "missing_go_to_left"),
     *("is_categorical", "bitset_idx", "count", "gain", "depth", "bin_threshold"),
 )
+_SENDS_SPARSE_NAN_RIGHT = release_of(sklearn) < (1, 10)  # Whichever way a node sends missing values.
 _THRESHOLD_SPLIT = 0  # In the field "split_kind".
 
 
 def read_forest(model: Any, kind: Kind) -> Forest | None:
-    """For the output of that kind."""
+    """The trees behind the output of that kind, if the model is one of these."""
     name = stock_name(model)
     if name in AVERAGED_TREES:
         return _averaged_forest(model)
@@ -60,7 +62,7 @@ def has_log_link(model: Any) -> bool:
 
 
 def mean_path_length(model: Any, batch: Container) -> np.ndarray:
-    """Of an isolation forest, whose score is -2 to the power of minus this, over its usual size."""
+    """An isolation forest's score is -2 ** (-length / usual length). This gives the length."""
     return -np.log2(-model.score_samples(batch)) * _usual_path_length(np.array(model.max_samples_))
 
 
@@ -126,7 +128,7 @@ def _isolation_tree(model: Any, member: Any, features: np.ndarray) -> Tree:
 
 
 def _usual_path_length(rows: np.ndarray) -> np.ndarray:
-    """In a random tree of that many rows (Liu, Ting and Zhou 2008)."""
+    """The mean path length in a random tree of that many rows (Liu, Ting and Zhou 2008)."""
     many = 2 * (np.log(np.maximum(rows - 1.0, 1)) + np.euler_gamma) - 2 * (rows - 1.0) / np.maximum(rows, 1)
     return np.where(rows > 2, many, rows == 2)
 
@@ -134,7 +136,14 @@ def _usual_path_length(rows: np.ndarray) -> np.ndarray:
 def _input_reader(model: Any) -> Callable[[Container, np.ndarray], np.ndarray]:
     if getattr(model, "is_categorical_", None) is not None:
         raise Unreadable("scikit-learn's splits on categories are not read")
-    return partial(numbers, dtype=np.float32)
+    return _read_float32
+
+
+def _read_float32(batch: Container, features: np.ndarray) -> np.ndarray:
+    matrix = numbers(batch, features, np.float32)
+    if is_sparse(batch) and _SENDS_SPARSE_NAN_RIGHT:
+        matrix[np.isnan(matrix)] = np.inf
+    return matrix
 
 
 def _histogram_forest(model: Any, link: Link) -> Forest:
@@ -161,5 +170,13 @@ def _histogram_tree(predictor: Any, score: int) -> Tree:
     left, right = (np.where(nodes["is_leaf"], -1, nodes[side].astype(int)) for side in ("left", "right"))
     sets = np.flatnonzero(nodes["is_categorical"] & (nodes["is_leaf"] == 0)).tolist()
     categories = {node: set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]]) for node in sets}
-    splits = nodes["feature_idx"], nodes["num_threshold"], nodes["missing_go_to_left"] > 0
-    return Tree(left, right, *splits, nodes["value"][:, None], score, categories)
+    return Tree(
+        left=left,
+        right=right,
+        features=nodes["feature_idx"],
+        thresholds=nodes["num_threshold"],
+        missing_left=nodes["missing_go_to_left"] > 0,
+        values=nodes["value"][:, None],
+        first_score=score,
+        categories=categories,
+    )

@@ -56,8 +56,8 @@ def unwrap(model: Any) -> Unwrapped:
 def decider(model: Any) -> Unwrapped:
     """The model whose scores, and the threshold whose cut, give the class. `steps` do not lead to it."""
     outer = unwrap(model)
-    place = _SAME_ANSWERS.get(stock_name(outer.core))
-    if place is None or (inner := _inner(outer.core, place)) is None:
+    attribute = _SAME_ANSWERS.get(stock_name(outer.core))
+    if attribute is None or (inner := _inner(outer.core, attribute)) is None:
         return outer
     behind = decider(inner)
     return behind if outer.threshold is None else behind._replace(threshold=outer.threshold)
@@ -81,11 +81,11 @@ def leaves(step: Any) -> list[Any]:
         inner = [part for _, part, _ in getattr(core, "transformers_", ())]
     else:
         inner = members(core)
-    own = [leaf for part in [*steps, *inner] for leaf in leaves(part)]
-    return own if inner or is_passthrough(core) else [*own, core]
+    found = [leaf for part in [*steps, *inner] for leaf in leaves(part)]
+    return found if inner or is_passthrough(core) else [*found, core]
 
 
-def _inner(model: Any, place: str) -> Any:
+def _inner(model: Any, attribute: str) -> Any:
     if stock_name(model) == "FixedThresholdClassifier":  # It may hold a fitted model without being fitted itself.
-        return getattr(model, place, model.estimator)
-    return getattr(model, place, None)
+        return getattr(model, attribute, model.estimator)
+    return getattr(model, attribute, None)

@@ -29,7 +29,7 @@ def adapt(model: Any, method: str | None) -> Adapter:
 
 
 def load(path: Path) -> Any:
-    """As the estimator that saved it, if one did: that stops at its best iteration, and a Booster does not."""
+    """Loads the file as the estimator that saved it, if one did. That stops at its best iteration, and a Booster does not."""
     saved = bytearray(path.read_bytes())
     booster = xgboost.Booster(model_file=saved)
     estimator_type = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
@@ -123,7 +123,7 @@ class BoosterAdapter(Adapter):
 class XGBoostEstimator(EstimatorAdapter):
     library = "xgboost"
 
-    def own_raw_output(self) -> Output:
+    def library_raw_output(self) -> Output:
         margin = partial(self.model.predict, output_margin=True)
         return self.raw_scores(margin, self.model.objective in LOG_ODDS_OBJECTIVES, HIGHEST_SCORE)
 

@@ -1,14 +1,12 @@
 """XGBoost's objectives, and the link function of each."""
 
-import re
-
 import xgboost
 
-from esvbench.adapters.forest import Unreadable, require_known
+from esvbench.adapters.forest import Unreadable, release_of, require_known
 from esvbench.adapters.links import EXP, IDENTITY, LOGISTIC, SOFTMAX, Link
 from esvbench.adapters.output import Kind
 
-VERSION = tuple(map(int, re.findall(r"\d+", xgboost.__version__)[:2]))
+VERSION = release_of(xgboost)
 LOG_ODDS_OBJECTIVES = ("binary:logistic", "binary:logitraw")
 
 # None where the raw score is a sum of trees, and the prediction follows from it in a way that we do not work out.

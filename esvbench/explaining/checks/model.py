@@ -111,7 +111,7 @@ def ask_all(output: Output, data: Data, side: Side) -> np.ndarray:
 def _choose_probes(
     data: Data, rows: Side, background: Side, allowance: int, passes: int, seeks_missing: bool
 ) -> _Probes | None:
-    """As many as the allowance covers."""
+    """Chooses as many probes as the allowance covers."""
     count = max(count for count in range(MOST_PROBES + 1) if count * passes + count // 2 <= max(0, allowance))
     if not count:
         return None

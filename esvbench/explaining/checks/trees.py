@@ -87,7 +87,7 @@ def check_permutations(model: ForestModel, check: ShortcutCheck, rows: range) ->
 
 
 def _edge_rows(trees: ReadTrees, check: ShortcutCheck) -> _EdgeRows:
-    """As many as the check has mixes, up to a batch."""
+    """Makes as many edge rows as the check has mixes, up to one batch, and asks the model about them."""
     forest, nodes = trees.forest, trees.games.nodes
     like = trees.data.mix(check.mixes.take(slice(TabularModel(trees.sums, trees.data).batch_rows)))
     rows = edge_rows(nodes, feature_columns(forest, nodes), like, check.random)

@@ -24,7 +24,7 @@ _MOST_KEPT_FORMS = 4
 
 
 class ModelReading:
-    """Of one of the model's outputs. Two threads may read the same part twice, which does no harm."""
+    """What has been read for one of the model's outputs. Two threads may read the same part twice, which does no harm."""
 
     def __init__(self, adapter: Adapter, output: Output) -> None:
         self.adapter, self.output = adapter, output
@@ -79,7 +79,7 @@ class CallReading:
         return self.model.kept_for(self.call.aligned.data)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """For what depends on the background, and not on the explained rows."""
+        """Computes only once what depends on the background, and not on the explained rows."""
         if key not in self.kept:
             self.kept[key] = compute()
         return self.kept[key]
