@@ -74,7 +74,7 @@ class Adapter(ABC):
         return False
 
     def last_step(self, output: Output) -> LastStep | None:
-        """The last step of a pipeline whose other steps each read one column. It is checked against the model before it is used."""
+        """The last step of a pipeline whose other steps each read one column. It is checked before it is used."""
         return None
 
     def forest(self, output: Output) -> Forest | None:

@@ -77,6 +77,6 @@ def _require_different_rows(table: pd.DataFrame, path: Path) -> None:
 
 def _named(names: list[str], wanted: tuple[str, ...]) -> list[str]:
     indices = match_columns(names, wanted)
-    if unknown := [name for name, found in places.items() if not found]:
+    if unknown := [name for name, found in indices.items() if not found]:
         raise InputError(f"There is no feature {listing(unknown)}; the features are {listing(names, 30)}.")
-    return [names[place] for found in places.values() for place in found]
+    return [names[place] for found in indices.values() for place in found]

@@ -125,7 +125,7 @@ class BoosterAdapter(Adapter):
 
 def _first_fits(indices: Iterable[int], lists: list[list[Any]], fits: Callable[[int, list[Any]], bool]) -> list[int]:
     found: list[int] = []
-    for place in places:
+    for index in indices:
         if len(found) < len(lists) and fits(index, lists[len(found)]):
             found.append(index)
     return found

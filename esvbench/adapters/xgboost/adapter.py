@@ -29,7 +29,7 @@ def adapt(model: Any, method: str | None) -> Adapter:
 
 
 def load(path: Path) -> Any:
-    """Loads the file as the estimator that saved it, if one did. That stops at its best iteration, and a Booster does not."""
+    """Loads the file as the estimator that saved it, if one did. Unlike a Booster, that stops at its best round."""
     saved = bytearray(path.read_bytes())
     booster = xgboost.Booster(model_file=saved)
     estimator_type = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")

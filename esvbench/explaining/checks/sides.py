@@ -51,7 +51,7 @@ class Side:
         return [slice(start, start + rows_at_once) for start in range(0, self.size, rows_at_once)]
 
     def ask(self, function: Callable[[Container], np.ndarray], rows: Selection) -> np.ndarray:
-        """Calls the function on the rows as the user gave them or, where the model cannot take that, with the shared dtypes."""
+        """Calls the function on the rows as the user gave them or, if it fails on those, with the shared dtypes."""
         if self._given is not None and not self.was_converted:
             return function(take_rows(self._given, rows))
         if self._given is not None:

@@ -24,7 +24,7 @@ _MOST_KEPT_FORMS = 4
 
 
 class ModelReading:
-    """What has been read for one of the model's outputs. Two threads may read the same part twice, which does no harm."""
+    """What has been read for one of the model's outputs. Two threads may both read a part, which is harmless."""
 
     def __init__(self, adapter: Adapter, output: Output) -> None:
         self.adapter, self.output = adapter, output
