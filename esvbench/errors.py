@@ -58,7 +58,7 @@ def describe(error: BaseException) -> str:
 
 @contextmanager
 def naming_model_errors() -> Iterator[None]:
-    """For looking at a model's attributes, which fails in its library's own ways if it is not fitted."""
+    """Turn whatever a library raises, when the attributes of a model that is not fitted are read, into a ModelError."""
     try:
         yield
     except EsvbenchError:

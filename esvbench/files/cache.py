@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from esvbench.errors import InputError, listing
-from esvbench.system.captured.identity import Identity
+from esvbench.system.captured.fingerprint import Identity
 
 _APPLICATION_ID = int.from_bytes(b"esvb")
 _VERSION = 2  # Version 1 has no table `identity`.
@@ -24,7 +24,7 @@ _TABLES = (
 
 
 class CallCache:
-    """The file is not written to before the first call is added.
+    """The calls of one game. The file is not written to before the first call is added.
 
     Args:
         about: What is known of the game without calling it. A file that says otherwise is refused.
@@ -32,21 +32,24 @@ class CallCache:
     """
 
     def __init__(self, connection: sqlite3.Connection, path: str, about: dict[str, Any], identity: Identity) -> None:
-        self._connection, self.path, self._about, self._identity = connection, path, about, identity
+        self.path = path
+        self._connection = connection
+        self._about, self._identity = about, identity
         self.values: dict[bytes, float] = {}
         self._saved_hashes: dict[str, str] = {}
-        self._is_accepted = self._has_log = False
+        self._is_accepted = False
+        self._has_log = False
         self._is_started = self._has_tables()
         if self._is_started:
             self._read()
 
     @property
     def seems_other_game(self) -> bool:
-        """It may yet turn out to be the same game, with state that its calls change."""
+        """Whether the hashes differ. It may yet be the same game, with state that its calls change."""
         return bool(self._identity.differences(self._saved_hashes))
 
     def check_identity(self) -> None:
-        """Call the game in this process first, which shows what it changes by itself."""
+        """Refuse another game's cache. Call the game in this process first, which shows what it changes by itself."""
         if self.seems_other_game:
             self._identity.drop_changed()
         if paths := self._identity.differences(self._saved_hashes):
@@ -87,17 +90,17 @@ class CallCache:
         return InputError(f"The cache {self.path} was made for another game: {evidence}. Choose another, or delete it.")
 
     def _has_tables(self) -> bool:
-        return bool(self._one("SELECT count(*) FROM sqlite_master"))
+        return bool(self._value_of("SELECT count(*) FROM sqlite_master"))
 
     def _read(self) -> None:
-        if self._one("PRAGMA application_id") != _APPLICATION_ID:
+        if self._value_of("PRAGMA application_id") != _APPLICATION_ID:
             raise InputError(f"{self.path} is a database of something else; choose another name for the cache.")
-        version = self._one("PRAGMA user_version")
+        version = self._value_of("PRAGMA user_version")
         if version > _VERSION:
             raise InputError(f"{self.path} is a cache of a later esvbench; upgrade to use it.")
-        for name, then in json.loads(self._one("SELECT about FROM game")).items():
-            if self._about.get(name) != then:
-                raise self.other_game(f"{name} was {then} and is now {self._about.get(name)}")
+        for name, saved in json.loads(self._value_of("SELECT about FROM game")).items():
+            if self._about.get(name) != saved:
+                raise self.other_game(f"{name} was {saved} and is now {self._about.get(name)}")
         if version > 1:
             self._saved_hashes = dict(self._connection.execute("SELECT path, hash FROM identity"))
         self.values.update(self._connection.execute("SELECT coalition, value FROM calls"))
@@ -126,7 +129,7 @@ class CallCache:
         rows = zip(keys, values.tolist(), strict=True)
         self._connection.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", rows)
 
-    def _one(self, query: str) -> Any:
+    def _value_of(self, query: str) -> Any:
         return self._connection.execute(query).fetchone()[0]
 
 

@@ -1,5 +1,6 @@
 """Sizing the batches of a function whose cost is not known beforehand."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -46,8 +47,9 @@ class BatchSizer:
         self._largest = max(self._largest, size)
 
     def slices(self, count: int, workers: int) -> Iterator[slice]:
-        """Each is sized when it is asked for."""
-        start, share = 0, count if workers == 1 else -(-count // (2 * workers))
+        """Batches that cover `range(count)`. Each is sized when it is asked for."""
+        share = count if workers == 1 else math.ceil(count / (2 * workers))
+        start = 0
         while start < count:
             stop = min(count, start + min(share, self._size()))
             yield slice(start, stop)

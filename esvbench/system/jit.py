@@ -11,15 +11,19 @@ from numba.core import event
 class _CompileClock(event.Listener):
     """Compilations nest, and only one thread compiles at a time."""
 
-    seconds, depth, since = 0.0, 0, 0.0
+    seconds = 0.0  # Of the compilations that have ended.
+    depth = 0
+    since = 0.0  # When the outermost one began.
 
     def on_start(self, _: Any) -> None:
-        self.since = self.since if self.depth else time.monotonic()
+        if not self.depth:
+            self.since = time.monotonic()
         self.depth += 1
 
     def on_end(self, _: Any) -> None:
         self.depth -= 1
-        self.seconds += 0 if self.depth else time.monotonic() - self.since
+        if not self.depth:
+            self.seconds += time.monotonic() - self.since
 
 
 _compiling = _CompileClock()

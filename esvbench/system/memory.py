@@ -34,8 +34,8 @@ def available_bytes() -> int:
 
 def _container_headrooms() -> list[int]:
     lines = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
-    own = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
-    groups = {Path(), *own, *(parent for group in own for parent in group.parents)}
+    joined = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
+    groups = {Path(), *joined, *(parent for group in joined for parent in group.parents)}
     headrooms = []
     for mount, limit_file, usage_file, cache in _CGROUP_LAYOUTS:
         for group in groups:
@@ -58,7 +58,7 @@ def require_memory(needed_bytes: float, purpose: str) -> None:
 
 @contextmanager
 def without_collections() -> Iterator[None]:
-    """For making many small objects that stay. Python would search all others for garbage, again and again."""
+    """Pause the garbage collector, which would run again and again while many small, lasting objects are made."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -17,8 +17,11 @@ def shared_workers(count: int) -> Executor:
     """Processes with one BLAS thread each, which stay warm between calls."""
     import loky
 
-    start = {"initializer": _serve, "initargs": (os.getpid(),), "env": dict.fromkeys(_THREAD_VARIABLES, "1")}
-    return _started(loky.get_reusable_executor(count, timeout=_IDLE_SECONDS, **start))
+    environment = dict.fromkeys(_THREAD_VARIABLES, "1")
+    executor = loky.get_reusable_executor(
+        count, timeout=_IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=environment
+    )
+    return _started(executor)
 
 
 def private_worker() -> Executor:

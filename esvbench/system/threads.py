@@ -1,5 +1,6 @@
 """Running a kernel over the blocks of a table on several threads."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +19,6 @@ Item = TypeVar("Item")
 BLOCK = 1 << 19
 _CELLS_PER_BLOCK = 1 << 21
 
-
 _core_limit: ContextVar[int | None] = ContextVar("core_limit", default=None)
 
 
@@ -36,7 +36,7 @@ def _machine_cores() -> int:
 
 @contextmanager
 def core_limit(count: int) -> Iterator[None]:
-    """For the threads that our own kernels take, when they are called from this thread."""
+    """Limit the threads that our own kernels take, when they are called from this thread."""
     token = _core_limit.set(count)
     try:
         yield
@@ -46,7 +46,7 @@ def core_limit(count: int) -> Iterator[None]:
 
 @contextmanager
 def using_cores(count: int) -> Iterator[None]:
-    """For a benchmark: our own threads, and those of BLAS and OpenMP."""
+    """Limit our own threads and those of BLAS and OpenMP, for a benchmark."""
     from threadpoolctl import threadpool_limits
 
     with core_limit(count), threadpool_limits(count):
@@ -70,7 +70,8 @@ def in_order(work: Callable[[Item], T], items: Iterable[Item], threads: int) -> 
     if threads <= 1:
         yield from map(work, items)
         return
-    executor, pending = ThreadPoolExecutor(threads), deque[Future[T]]()
+    executor = ThreadPoolExecutor(threads)
+    pending: deque[Future[T]] = deque()
     try:
         for item in items:
             pending.append(executor.submit(work, item))
@@ -92,10 +93,10 @@ def over_blocks(kernel: Callable[..., T], size: int, threads: int, *arguments: A
 
 def over_rows(work: Callable[[int, int], T], rows: int, width: int) -> list[T]:
     """Call `work(start, stop)` on blocks of a matrix's rows. The blocks do not depend on the number of cores."""
-    blocks = -(-rows * width // _CELLS_PER_BLOCK)
+    blocks = math.ceil(rows * width / _CELLS_PER_BLOCK)
     if blocks <= 1:
         return [work(0, rows)]
-    step = -(-rows // (blocks + blocks % 2))  # An even number, so that two cores end together.
+    step = math.ceil(rows / (blocks + blocks % 2))  # An even number, so that two cores end together.
     return run_stages(lambda start: work(start, min(start + step, rows)), [range(0, rows, step)], available_cores())
 
 

@@ -37,7 +37,7 @@ def _in_every_lane(builder: Any, number: Any) -> Any:
 
 @intrinsic
 def load_row(_: Any, array: Any, row: Any) -> Any:
-    """Of a contiguous array whose rows are 64 long."""
+    """A row of a contiguous array whose rows are 64 long."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, *args), align=1)
@@ -55,7 +55,7 @@ def store_row(_: Any, array: Any, row: Any, vector: Any) -> Any:
 
 @intrinsic
 def only_where(_: Any, flags: Any, vector: Any) -> Any:
-    """0 in the lanes that have no flag."""
+    """The vector, with 0 in the lanes that have no flag."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.bitcast(args[0], _FLAGS), args[1], args[1].type(None))
@@ -65,7 +65,7 @@ def only_where(_: Any, flags: Any, vector: Any) -> Any:
 
 @intrinsic
 def add_where(_: Any, flags: Any, vector: Any, number: Any) -> Any:
-    """For floats."""
+    """A vector of floats, with the number added in the lanes that have a flag."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         added = builder.fadd(args[1], _in_every_lane(builder, args[2]))
@@ -76,7 +76,7 @@ def add_where(_: Any, flags: Any, vector: Any, number: Any) -> Any:
 
 @intrinsic
 def at_most(_: Any, vector: Any, limit: Any) -> Any:
-    """For floats. NaN gets no flag."""
+    """Flags for the floats that are at most the limit. NaN gets no flag."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         flags = builder.fcmp_ordered("<=", args[0], _in_every_lane(builder, args[1]))
@@ -87,7 +87,7 @@ def at_most(_: Any, vector: Any, limit: Any) -> Any:
 
 @intrinsic
 def below(_: Any, first: Any, second: Any) -> Any:
-    """For unsigned integers, as are `larger` and `smaller`."""
+    """Flags for the lanes where the first is less. It takes unsigned integers, as do `larger` and `smaller`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(builder.icmp_unsigned("<", *args), ir.IntType(WIDTH))
@@ -111,5 +111,5 @@ larger, smaller = _chooser(">"), _chooser("<")
 
 @intrinsic
 def first_lane(_: Any, flags: Any) -> Any:
-    """The lowest one that has a flag, or 64."""
+    """The lowest lane that has a flag, or 64."""
     return types.uint64(types.uint64), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(0))

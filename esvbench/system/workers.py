@@ -46,7 +46,7 @@ def workers_disagree(evidence: str) -> WorkerError:
 
 
 def check_workers(workers: Any) -> None:
-    """Refuses a bad number also where no worker turns out to be needed."""
+    """Refuse a bad number, also where no worker turns out to be needed."""
     if not isinstance(workers, Executor) and not hasattr(workers, "scheduler_info"):
         whole_number("workers", workers, most=MOST_WORKERS)
 
@@ -70,7 +70,7 @@ class Pool:
         self._token = uuid.uuid4().hex
         self._parcel: Parcel | None = None
         self._payload: Any = None
-        self._unsent = 0
+        self._unsent = 0  # How many more tasks carry the context without being asked for it.
         self._turns: Iterator[str] | None = None
         self._executor: Any = None
         self._owns_executor = False
@@ -79,9 +79,11 @@ class Pool:
         if self._client is not None:
             threads = self._client.nthreads()
             slots = addresses or [address for address, count in threads.items() for _ in range(count)]
-            self.size, self._turns = len(slots) or 1, cycle(slots) if slots else None
+            self.size = max(1, len(slots))
+            self._turns = cycle(slots) if slots else None
         elif isinstance(workers, Executor):
-            self._executor, self.size = workers, getattr(workers, "_max_workers", 8)
+            self._executor = workers
+            self.size = getattr(workers, "_max_workers", 8)
         else:
             self.size = whole_number("workers", workers, most=MOST_WORKERS)
             self._owns_executor = self.size > 1
@@ -104,7 +106,7 @@ class Pool:
             self._executor = None
 
     def pack_context(self) -> None:
-        """Now, rather than for the first task: a call in this process may open something that cannot be sent."""
+        """Pickle the context now, before a call in this process can open something that cannot be sent."""
         if self._parcel is None and not self.is_serial and not isinstance(self._executor, ThreadPoolExecutor):
             self._send(partial(pack, (self._context, self._verify)))
             _pools[os.getpid(), self._token] = self
@@ -130,8 +132,8 @@ class Pool:
             raise WorkerError(f"The workers could not finish ({describe(error)}).") from error
         finally:
             if not self._owns_executor:  # loky cannot be killed cleanly while it holds cancelled work.
-                for future, _ in pending:
-                    future.cancel()
+                for task in pending:
+                    task.future.cancel()
 
     def _oldest_result(self, function: Callable[..., Any], pending: deque[_Task]) -> Any:
         while True:
@@ -147,7 +149,7 @@ class Pool:
                 return result
 
     def _send_copies(self, function: Callable[..., Any], pending: deque[_Task]) -> None:
-        """And start again every task that was turned down, so that they run side by side."""
+        """Send copies of the user's modules, and start again every task that was turned down for lack of them."""
         assert self._parcel is not None
         if self._parcel.copies is None:
             self._send(partial(with_copies, self._parcel))
@@ -167,7 +169,8 @@ class Pool:
         if self._executor is None:
             self._executor = shared_workers(self.size)
         # An executor cannot address a worker. The first tasks carry the context, and later ones ask for it.
-        with_context, self._unsent = with_context or self._unsent > 0, self._unsent - 1
+        with_context = with_context or self._unsent > 0
+        self._unsent -= 1
         return self._executor.submit(_run, self._token, function, item, self._payload if with_context else None)
 
     def _send(self, make_parcel: Callable[[], Parcel]) -> None:
@@ -175,7 +178,8 @@ class Pool:
             self._parcel = make_parcel()
         except Exception as error:
             raise WorkerError(f"The model cannot be sent to workers ({describe(error)}).") from error
-        self._payload, self._unsent = self._parcel, self.size
+        self._payload = self._parcel
+        self._unsent = self.size
         if self._client is not None:
             # Dask copies a task's result to each worker once and, unlike scattered data, can remake it.
             with warnings.catch_warnings():

@@ -54,7 +54,7 @@ def module_of(namespace: dict[str, Any]) -> ModuleType | None:
 
 
 def is_user_function(function: FunctionType) -> bool:
-    """Also if it is from a script or a notebook."""
+    """Whether it is from a module of the user's, a script or a notebook."""
     module = module_of(function.__globals__)
     return module is None or module.__name__ == "__main__" or is_user_module(module)
 
@@ -65,7 +65,8 @@ def is_user_class(cls: type) -> bool:
 
 @cache
 def _is_user_path(location: str, module_name: str) -> bool:
-    path, package = Path(location).resolve(), module_name.partition(".")[0]
+    path = Path(location).resolve()
+    package = module_name.partition(".")[0]
     if package == "esvbench" or _PACKAGE_FOLDERS & set(path.parts):
         return False
     if path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve()):
@@ -89,8 +90,9 @@ def steps_of(code: CodeType) -> list[Any]:
 
 
 def globals_used(function: FunctionType) -> list[Global]:
-    """Its own module's, and those that it takes from the user's other modules."""
-    namespace, names = function.__globals__, _global_names(function.__code__)
+    """The globals of its own module that it uses, and those that it takes from the user's other modules."""
+    namespace = function.__globals__
+    names = _global_names(function.__code__)
     if {"globals", "eval"} & set(names) and is_user_module(module_of(namespace)):
         used = all_globals(namespace)
     else:
@@ -102,7 +104,8 @@ def globals_used(function: FunctionType) -> list[Global]:
         named = [Global(vars(module), name) for name in sorted(attributes & vars(module).keys())]
         taken = named if named and not {"getattr", "vars"} & set(names) else all_globals(vars(module))
         used += taken
-        modules += [variable.value for variable in taken if _is_new_module(variable.value, modules)]
+        submodules = [variable.value for variable in taken if is_user_module(variable.value)]
+        modules += [submodule for submodule in submodules if submodule not in modules]
     return used
 
 
@@ -123,17 +126,13 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
     return variables
 
 
-def _is_new_module(value: Any, known: list[ModuleType]) -> bool:
-    return is_user_module(value) and value not in known
-
-
 def _global_names(code: CodeType) -> list[str]:
     names = {step.argval for step in _instructions(code) if step.opname in _GLOBAL_OPERATIONS}
     return sorted(name for name in names if not name.startswith("__"))
 
 
 def _imported_modules(function: FunctionType) -> Iterator[ModuleType | None]:
-    """Those of the `import` statements in its body."""
+    """The modules that `import` statements in its body name."""
     steps = list(_instructions(function.__code__))
     for level, statement in zip(steps, steps[2:], strict=False):  # The level and the names are loaded first.
         if statement.opname == "IMPORT_NAME":

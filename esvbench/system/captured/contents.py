@@ -55,7 +55,7 @@ class Contents(NamedTuple):
     """
     Attributes:
         summary: All that is not in the parts: plain values, or an array.
-        parts: By the suffix that leads to each, such as ".weights" or "[0]".
+        parts: The objects that it holds, each by the suffix that leads to it, such as ".weights" or "[0]".
         is_bulk: Whether the parts are too many to name.
         variables: The globals that it uses.
     """
@@ -94,10 +94,12 @@ def contents_of(value: Any) -> Contents:
         return Contents("property", {".fget": value.fget})
     if kind is staticmethod or kind is classmethod:
         return Contents(kind.__name__, {".__func__": value.__func__})
-    if issubclass(kind, ModuleType):
-        return Contents("module", variables=all_globals(vars(value))) if is_user_module(value) else _by_name(value)
-    if issubclass(kind, type):
-        return _of_class(value) if is_user_class(value) else _by_name(value)
+    if issubclass(kind, ModuleType) and is_user_module(value):
+        return Contents("module", variables=all_globals(vars(value)))
+    if issubclass(kind, type) and is_user_class(value):
+        return _of_class(value)
+    if issubclass(kind, ModuleType | type):  # A library's counts only by its name.
+        return Contents(value.__name__)
     try:
         return _of_library_object(value) or _of_object(value)
     except Exception:  # It cannot be pickled, like a lock or a connection.
@@ -163,12 +165,8 @@ def _is_class_metadata(name: str, member: Any) -> bool:
     return name.startswith("__annotate") or (name.startswith("__") and not isinstance(member, FunctionType))
 
 
-def _by_name(value: Any) -> Contents:
-    return Contents(value.__name__)
-
-
 def _of_library_object(value: Any) -> Contents | None:
-    """For those whose pickles differ from one process to the next."""
+    """The contents of an object whose pickle differs from one process to the next, or None for any other."""
     if _is_instance(value, "pandas", "DataFrame"):
         columns = [column for _, column in value.items()]
         return Contents("DataFrame", {".index": value.index, ".columns": columns})
@@ -190,11 +188,11 @@ def _of_library_object(value: Any) -> Contents | None:
 
 
 def _is_instance(value: Any, module: str, class_name: str) -> bool:
-    """Without importing the library."""
+    """`isinstance`, without importing the library."""
     return isinstance(value, getattr(sys.modules.get(module), class_name, ()))
 
 
-class _Reduced(NamedTuple):
+class Reduced(NamedTuple):
     """What `__reduce_ex__` returns."""
 
     constructor: Any
@@ -217,7 +215,7 @@ def _of_object(value: Any) -> Contents:
         recipe = (kind,)
     if isinstance(recipe, str):  # The name of a built-in function, or of a constant.
         return Contents(recipe)
-    reduced = _Reduced(*recipe)
+    reduced = Reduced(*recipe)
     has_attributes = isinstance(reduced.state, dict) and all(isinstance(name, str) for name in reduced.state)
     attributes = (reduced.state if has_attributes else {}) | (getattr(value, "__dict__", {}) if is_users else {})
     parts = {

@@ -1,4 +1,4 @@
-"""Walking through all the code and data that an object reaches, and hashing it."""
+"""Hashing all the code and data that an object reaches."""
 
 import hashlib
 from collections import defaultdict, deque
@@ -28,7 +28,7 @@ class _Waiting(NamedTuple):
 
 
 def reach(roots: dict[str, Any], skipped: Collection[GlobalName] = ()) -> Iterator[Reached]:
-    """Breadth first, so that each object is met under its shortest path. A global starts a path of its own."""
+    """Every object that the roots reach, each under its shortest path. A global starts a path of its own."""
     waiting = deque(_Waiting(path, value) for path, value in roots.items())
     met: dict[int, Reached] = {}  # It keeps the objects alive, so that no id comes twice.
     met_globals: set[tuple[int, str]] = set()
@@ -56,16 +56,35 @@ def reach(roots: dict[str, Any], skipped: Collection[GlobalName] = ()) -> Iterat
 
 
 def fingerprint(roots: dict[str, Any], skipped: Collection[GlobalName] = ()) -> Fingerprint:
-    """The same in every process, wherever the code stands in its file. Libraries' code counts only by its name."""
+    """Hashes that are the same in every process, wherever the code stands. A library's code counts only by name."""
+    import joblib
+
     digests: defaultdict[str, Any] = defaultdict(hashlib.sha256)
-    for path, _, contents in reach(roots, skipped):
-        digests[path].update(_as_text(contents.summary).encode() + b"\n")
+    for reached in reach(roots, skipped):
+        summary = reached.contents.summary
+        text = joblib.hash(summary, "sha1") if isinstance(summary, np.ndarray) else ascii(summary)
+        digests[reached.path].update(f"{text}\n".encode())
     return {path: digest.hexdigest()[:32] for path, digest in digests.items()}
 
 
-def _as_text(summary: Any) -> str:
-    if isinstance(summary, np.ndarray):
-        import joblib
+class Identity:
+    """What tells one function from another, though calls may change their state. Make it before the first call.
 
-        return joblib.hash(summary, "sha1")
-    return ascii(summary)
+    Attributes:
+        hashes: The fingerprint of the function's code and of the data that it captures.
+    """
+
+    def __init__(self, name: str, function: Any) -> None:
+        self._roots = {name: function}
+        self.hashes = fingerprint(self._roots)
+
+    def differences(self, other: Fingerprint) -> list[str]:
+        """The paths whose hashes differ. One that only one side has is covered by its owner's hash, or was dropped."""
+        return [path for path, digest in self.hashes.items() if other.get(path, digest) != digest]
+
+    def drop_changed(self) -> list[str]:
+        """Drop what the calls so far have changed, such as a counter or a memo, and give its paths."""
+        now = fingerprint(self._roots)
+        changed = [path for path in self.hashes | now if self.hashes.get(path) != now.get(path)]
+        self.hashes = {path: digest for path, digest in self.hashes.items() if now.get(path) == digest}
+        return changed

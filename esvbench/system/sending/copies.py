@@ -17,11 +17,11 @@ from esvbench.system.sending.imports import current_import
 
 
 class ModuleCopies:
-    """Each starts as the worker's own import, if it has one, and then takes the parent's globals.
+    """Each copy starts as the worker's own import, if it has one, and then takes the parent's globals.
 
     Args:
         pickled: The parent's globals, by name.
-        reload_stamps: Of the modules to copy.
+        reload_stamps: The modules to copy, each with its stamp.
         left_to_worker: The globals that the parent cannot send.
     """
 
@@ -44,7 +44,7 @@ class ModuleCopies:
         return _Unpickler(pickled, self._modules).load()
 
     def for_parent(self, result: Any) -> "_Pickled":
-        """Unpickles as the result, with the parent's own classes in place of their copies."""
+        """An object that unpickles as the result, with the parent's own classes in place of their copies."""
         stream = io.BytesIO()
         _ResultPickler(stream, self._class_names).dump(result)
         return _Pickled(stream.getvalue())

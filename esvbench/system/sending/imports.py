@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 
 class _Stamped(NamedTuple):
-    held: Any
+    value: Any
     stamp: str
 
 
@@ -19,9 +19,9 @@ _reruns: dict[str, _Stamped] = {}  # In a worker: modules that it has run again.
 
 
 def reload_stamp(name: str) -> str:
-    """Empty until the module is reloaded, and then new with each reload."""
+    """A text that is empty until the module is reloaded, and then new with each reload."""
     spec = sys.modules[name].__spec__
-    if _specs.setdefault(name, _Stamped(spec, "")).held is not spec:
+    if _specs.setdefault(name, _Stamped(spec, "")).value is not spec:
         _specs[name] = _Stamped(spec, uuid.uuid4().hex)
     return _specs[name].stamp
 
@@ -31,7 +31,7 @@ def is_reloaded(name: str, stamp: str) -> bool:
 
 
 def current_import(name: str, stamp: str) -> ModuleType:
-    """After a reload, the file is run into a module of its own, since other jobs may be using the imported one."""
+    """The worker's import. After a reload the file is run into a new module, since other jobs may use the old one."""
     module = import_module(name)
     if not is_reloaded(name, stamp) or module.__spec__ is None or module.__spec__.loader is None:
         return module
@@ -39,4 +39,4 @@ def current_import(name: str, stamp: str) -> ModuleType:
         rerun = module_from_spec(module.__spec__)
         module.__spec__.loader.exec_module(rerun)
         _reruns[name] = _Stamped(rerun, stamp)
-    return _reruns[name].held
+    return _reruns[name].value

@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from esvbench.system.captured.code import Global, GlobalName, is_user_module
-from esvbench.system.captured.fingerprint import Fingerprint, fingerprint
+from esvbench.system.captured.code import Global, GlobalName, globals_assigned, is_user_module, module_of
+from esvbench.system.captured.fingerprint import Fingerprint, fingerprint, reach
 from esvbench.system.sending.copies import ModuleCopies
 from esvbench.system.sending.imports import is_reloaded, reload_stamp
-from esvbench.system.sending.pickling import CACHED_FUNCTION, is_found_by_name
-from esvbench.system.sending.survey import Survey, survey
+from esvbench.system.sending.pickling import CACHED_FUNCTION, is_found_by_name, is_sendable, pickled_by_value
 
 
 class ModulesDiffer(Exception):
@@ -29,7 +28,7 @@ class ModulesDiffer(Exception):
 class Parcel(NamedTuple):
     context: bytes
     references: list[GlobalName]  # What the context names in the user's modules. An empty name is a whole module.
-    left_to_worker: set[GlobalName]
+    left_to_worker: set[GlobalName]  # Connections, sessions and random generators.
     reload_stamps: dict[str, str]
     hashes: Fingerprint
     copies: bytes | None = None
@@ -40,6 +39,12 @@ class Unpacked(NamedTuple):
     copies: ModuleCopies | None
 
 
+class _Survey(NamedTuple):
+    sent: dict[GlobalName, Any]
+    left_to_worker: set[GlobalName]
+    reload_stamps: dict[str, str]
+
+
 def pack(context: Any) -> Parcel:
     stream = io.BytesIO()
     pickler = _ReferenceNoter(stream)
@@ -47,12 +52,13 @@ def pack(context: Any) -> Parcel:
     references = sorted(pickler.references)
     found = _survey(references)
     hashes = fingerprint(_roots(references), found.left_to_worker)
-    return Parcel(stream.getvalue(), references, found.left_to_worker, _stamps(found), hashes)
+    return Parcel(stream.getvalue(), references, found.left_to_worker, found.reload_stamps, hashes)
 
 
 def with_copies(parcel: Parcel) -> Parcel:
     found = _survey(parcel.references)  # Again, since a call may have loaded something.
-    return parcel._replace(left_to_worker=found.left_to_worker, reload_stamps=_stamps(found), copies=found.pickled())
+    copies = pickled_by_value(found.sent)
+    return parcel._replace(left_to_worker=found.left_to_worker, reload_stamps=found.reload_stamps, copies=copies)
 
 
 def unpack(parcel: Parcel) -> Unpacked:
@@ -75,13 +81,21 @@ def _has_same_modules(parcel: Parcel) -> bool:
     return False
 
 
-def _survey(references: list[GlobalName]) -> Survey:
-    variables = [Global(vars(sys.modules[module]), name) for module, name in references if name]
-    return survey(_roots(references), variables, {reference.module for reference in references})
-
-
-def _stamps(found: Survey) -> dict[str, str]:
-    return {name: reload_stamp(name) for name in sorted(found.modules)}
+def _survey(references: list[GlobalName]) -> _Survey:
+    """Which of the globals that the references reach can be sent, and which a worker must make for itself."""
+    used = [Global(vars(sys.modules[module]), name) for module, name in references if name]
+    assigned_together = []
+    for reached in reach(_roots(references)):
+        used += reached.contents.variables
+        if type(reached.value) is FunctionType:
+            assigned_together.append({variable.full_name for variable in globals_assigned(reached.value)})
+    values = {variable.full_name: variable.value for variable in used if is_user_module(module_of(variable.namespace))}
+    unsendable = {name for name, value in values.items() if not is_sendable(value)}
+    # A flag that says "the session is open" must stay with that session.
+    left_to_worker = unsendable.union(*(names for names in assigned_together if names & unsendable))
+    sent = {name: value for name, value in values.items() if name not in left_to_worker}
+    modules = sorted({name.module for name in (*references, *values)})
+    return _Survey(sent, left_to_worker, {module: reload_stamp(module) for module in modules})
 
 
 def _roots(references: list[GlobalName]) -> dict[str, Any]:
@@ -92,6 +106,8 @@ def _roots(references: list[GlobalName]) -> dict[str, Any]:
 
 
 class _ReferenceNoter(cloudpickle.Pickler):
+    """Notes what it pickles by name from the user's modules."""
+
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)
         self.references: set[GlobalName] = set()

@@ -18,7 +18,7 @@ import cloudpickle
 from cloudpickle.cloudpickle import _dynamic_class_reduce
 
 from esvbench.system.captured.code import GlobalName, closure_of, globals_used, is_user_module, module_of
-from esvbench.system.captured.contents import PER_PROCESS_TYPES
+from esvbench.system.captured.contents import PER_PROCESS_TYPES, Reduced
 
 CACHED_FUNCTION: Any = type(lru_cache(len))
 _LOCK_MAKERS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
@@ -58,7 +58,13 @@ class _LockPickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-class ByValuePickler(_LockPickler):
+def pickled_by_value(variables: dict[GlobalName, Any]) -> bytes:
+    stream = io.BytesIO()
+    _ByValuePickler(stream, variables).dump(variables)
+    return stream.getvalue()
+
+
+class _ByValuePickler(_LockPickler):
     """A function or class that holds something unsendable is pickled by name, as usual.
 
     Args:
@@ -85,11 +91,11 @@ class ByValuePickler(_LockPickler):
         variables = [(module_of(variable.namespace), variable.name, variable.value) for variable in used]
         attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES} | vars(function)
         arguments = (function.__code__, module_of(function.__globals__), function.__closure__)
-        return _new_function, arguments, (attributes, variables), None, None, _fill_function
+        return Reduced(_new_function, arguments, state=(attributes, variables), state_setter=_fill_function)
 
 
 def _is_copied_function(function: FunctionType) -> bool:
-    """The user's own, or what a library's decorator has made of one."""
+    """Whether it can be sent, and is the user's own or what a library's decorator has made of one."""
     module = module_of(function.__globals__)
     if module is None or not (is_user_module(module) or is_found_by_name(function)):
         return False
@@ -101,11 +107,11 @@ def _members(cls: type) -> list[Any]:
 
 
 def _reduce_cell(cell: CellType) -> tuple[Any, ...]:
-    """Empty at first, since it may hold the function that holds it."""
+    """A closure's cell is made empty and filled later, since it may hold the function that holds it."""
     try:
-        return CellType, (), [cell.cell_contents], None, None, _fill_cell
-    except ValueError:
-        return CellType, ()
+        return Reduced(CellType, state=[cell.cell_contents], state_setter=_fill_cell)
+    except ValueError:  # It is not assigned yet.
+        return Reduced(CellType)
 
 
 def _fill_cell(cell: CellType, contents: list[Any]) -> None:
