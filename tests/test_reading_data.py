@@ -1,7 +1,5 @@
 import io
-import warnings
 import zipfile
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,11 +9,10 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from esvbench import EsvbenchError
-from esvbench.adapters.columns import NUMBER, TEXT, Column
+from esvbench.adapters.columns import NUMBER, Column
 from esvbench.experiments.settings import read_config
 from esvbench.files.games import read_game
-from esvbench.files.tables import delimited, plain
-from esvbench.files.tables.reading import read_tables
+from esvbench.files.tables.reading import read_sheet, read_tables
 from esvbench.files.tables.sheet import Hints
 
 CLEAN = pd.DataFrame(
@@ -144,7 +141,7 @@ def test_another_code_page_is_asked_for_and_never_garbles_a_category(read):
     ],
     ids=lambda value: value[:20],
 )
-def test_a_broken_file_is_refused_with_the_place(read, content, cause):
+def test_a_broken_file_is_refused_with_its_line(read, content, cause):
     with pytest.raises(EsvbenchError, match=cause):
         read(content)
 
@@ -232,67 +229,55 @@ def test_fuzzed_text_at_length(tmp_path_factory, text):
     check_parsers_raise_only_their_own_errors(tmp_path_factory.getbasetemp() / "fuzz.csv", [text[0], *text[1]])
 
 
-ODD_CELLS = [
-    "",
-    "NA",
-    "nan",
-    " 7",
-    "007",
-    "0x1F",
-    "1,5",
-    "1.234",
-    "1e3",
-    "2.5",
-    "big",
-    '"a',
-    '"NA"',
-    '"a\nb"',
-    "-",
-    "é",
-]
-ODD_LINES = ["", ",,,", "a,b,c,d", "Total,1,1,1", "1,2", "Source: the registry"]
+ODD_CELLS = ["", "x", " 7", "007", "a,b", "a;b", 'say "x"', "two\nlines", "two\r\nlines", "é"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
-    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ".")]),
-    st.lists(st.tuples(st.integers(150, 299), st.integers(0, 3), st.sampled_from(ODD_CELLS)), max_size=2),
-    st.lists(st.tuples(st.integers(150, 300), st.sampled_from(ODD_LINES)), max_size=1),
-    st.sampled_from(["\n", "\r\n"]),
-    st.sampled_from([{}, {"b": TEXT}, {"b": NUMBER, "a": Column("category", ("x0", "x1", "NA"))}]),
-    st.booleans(),
+    st.lists(st.tuples(st.sampled_from(ODD_CELLS), st.integers(0, 2), st.booleans()), min_size=1, max_size=8),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["", "\nSource: the registry\nSee there"]),
 )
-def test_the_fast_way_reads_what_the_careful_way_does(tmp_path_factory, marks, cells, lines, end, kinds, quoted):
-    separator, mark = marks
-    rows = [
-        [f'"x{row % 2}"' if quoted else f"x{row % 2}", str(row), f"{row}{mark}25", f"{row}{mark}125"]
-        for row in range(300)
-    ]
-    for row, column, cell in cells:
-        rows[row][column] = cell
-    text = [separator.join(row) for row in rows]
-    for place, line in lines:
-        text.insert(place, line.replace(",", separator))
-    path = tmp_path_factory.getbasetemp() / "both.csv"
-    path.write_bytes(end.join([separator.join("abcd"), *text, ""]).encode())
+def test_ragged_rows_keep_their_cells_their_order_and_their_lines(tmp_path_factory, rows, line_end, footnotes):
+    text, lines = "Title\nn,note,end\n", []
+    for number, (cell, spare_separators, has_blank_line) in enumerate(rows):
+        quoted = '"' + cell.replace('"', '""') + '"'
+        text += f"{number},{quoted},z" + "," * spare_separators + line_end
+        lines.append(len(text.splitlines()))
+        text += f" {line_end}" if has_blank_line else ""
+    path = tmp_path_factory.getbasetemp() / "ragged.csv"
+    path.write_bytes((text + footnotes.replace("\n", line_end)).encode())
 
-    def outcome(head_bytes):
-        with patch.object(delimited, "HEAD_BYTES", head_bytes), patch.object(plain, "_SEGMENT_BYTES_PER_COLUMN", 1):
-            try:
-                with patch.object(plain, "_SEGMENT_BYTES", 900), warnings.catch_warnings(action="ignore"):
-                    return read_table(path, list("abcd"), lambda _: kinds)
-            except EsvbenchError as error:
-                return str(error)
-
-    fast, careful = outcome(2000), outcome(1 << 20)
-    if isinstance(careful, str):
-        assert isinstance(fast, str) and fast == careful
-    else:
-        assert_frame_equal(fast, careful, check_exact=True)
+    sheet = read_sheet(path, ["n", "note"], Hints())
+    assert sheet.texts[0].to_pylist() == [str(number) for number in range(len(rows))]
+    assert sheet.texts[1].to_pylist() == [cell for cell, _, _ in rows]
+    assert sheet.lines.tolist() == lines
 
 
-def test_a_large_regular_file_takes_the_fast_way(tmp_path):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(70_000, 4))).add_prefix("c").assign(n=7, kind="a")
-    frame.to_csv(tmp_path / "large.csv", index=False)
-    assert len(delimited.read_delimited(tmp_path / "large.csv", None, Hints()).numbers.by_place) == 5
-    assert_frame_equal(read_table(tmp_path / "large.csv"), frame, check_exact=True)
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("2\n3,c\n", "line 4: found 1 cells"),
+        ("2,b,,x\n", "line 4: found 4 cells"),
+        ('2,"b\n3,"c"\n', "line 4: the quotation marks"),
+        ('2,"b\n', "line 4: the quotation marks"),
+        ("\nSee the notes\n3,c\n", "line 5: a remark"),
+    ],
+)
+def test_an_error_below_a_cell_of_two_lines_names_its_own_line(read, ending, cause):
+    with pytest.raises(EsvbenchError, match=cause):
+        read('a,b\n1,"two\nlines"\n' + ending, ["a", "b"])
+
+
+def test_a_quoted_cell_behind_a_space_is_one_cell(read):
+    assert read('a, b\n1, "x, y"\n2, z\n', None).to_dict("list") == {"a": [1, 2], "b": ["x, y", "z"]}
+
+
+def test_a_row_may_be_longer_than_arrows_blocks(read):
+    assert read(f"a,b\n1,y\n2,{'x' * 3_000_000}\n", ["a", "b"])["b"].str.len().tolist() == [1, 3_000_000]
+
+
+@pytest.mark.parametrize("footnote", ["", "\nSource: the registry\n"])
+def test_a_file_of_several_blocks_comes_back_to_the_last_bit(read, footnote):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40_000, 4))).add_prefix("c").assign(n=7, kind="a")
+    assert_frame_equal(read(frame.to_csv(index=False) + footnote, None), frame, check_exact=True)

@@ -165,7 +165,7 @@ def test_an_encoder_behind_a_step_that_hands_the_column_on(cli):
     check_same(run(cli, model, "data.csv"), model, frame)
 
 
-def test_an_imputers_own_word_for_a_gap_reaches_it(cli):
+def test_an_imputers_own_word_for_a_missing_value_reaches_it(cli):
     frame = pd.DataFrame({"job": ["a", "?", "b", "a"]})
     model = one_hot_model(frame, [1, 1, 5, 1], SimpleImputer(missing_values="?", strategy="most_frequent"))
     frame.to_csv("data.csv")

@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from test_reading_data import read_table
 from test_round_trip import check_same, run
 
-from esvbench.files.tables.texts import PANDAS_GAPS
+from esvbench.files.tables.texts import PANDAS_NA_VALUES
 
 pytestmark = pytest.mark.filterwarnings("ignore", "always:.*is no category")
 
@@ -58,7 +58,7 @@ def test_spaces_are_kept_in_rows_below_an_empty_line(tmp_path):
 def test_the_missing_words_are_those_of_pandas():
     from pandas._libs.parsers import STR_NA_VALUES
 
-    assert set(PANDAS_GAPS) == STR_NA_VALUES
+    assert set(PANDAS_NA_VALUES) == STR_NA_VALUES
 
 
 def test_spaces_in_the_header_too_are_layout_unless_the_models_names_have_them(tmp_path):

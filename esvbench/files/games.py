@@ -23,7 +23,8 @@ from esvbench.games.tables import as_table, coalitions_to_masks, members
 
 MOST_PLAYERS = 40
 _VALUE_HEADINGS = ("value", "values", "v", "v(s)", "worth", "payoff")
-_PRESENT, _ABSENT = {"1", "1.0", "1,0", "true", "yes", "y", "x"}, {"0", "0.0", "0,0", "false", "no", "n", ""}
+_PRESENT = {"1", "1.0", "1,0", "true", "yes", "y", "x"}
+_ABSENT = {"0", "0.0", "0,0", "false", "no", "n", ""}
 _NOBODY = r"(?i)^(∅|-|empty|none)$"
 
 
@@ -54,7 +55,8 @@ def _read_npz(path: Path) -> NamedGame:
     with np.load(path, allow_pickle=False) as arrays:
         if not {"values", "coalitions"} <= set(arrays):
             raise InputError(f"{path} needs the arrays 'values' and 'coalitions'; it has {listing(arrays)}.")
-        values, coalitions, offset = arrays["values"], arrays["coalitions"], float(arrays.get("normalization_value", 0))
+        values, coalitions = arrays["values"], arrays["coalitions"]
+        offset = float(arrays.get("normalization_value", 0))
     if coalitions.ndim != 2 or values.shape != coalitions.shape[:1] or values.dtype.kind not in "biuf":
         raise InputError(f"{path} needs one number in 'values' for each row of 'coalitions'.")
     if coalitions.dtype != bool and ((coalitions != 0) & (coalitions != 1)).any():
@@ -65,7 +67,7 @@ def _read_npz(path: Path) -> NamedGame:
 
 
 def _read_json(path: Path) -> NamedGame:
-    """As shapiq's `Game.save` writes it."""
+    """Read what shapiq's `Game.save` writes."""
     saved = json.loads(read_text(path), object_pairs_hook=_without_repeated_keys)
     if (
         not isinstance(saved, dict)
@@ -73,7 +75,8 @@ def _read_json(path: Path) -> NamedGame:
         or saved.get("data_type", "game") != "game"
     ):
         raise InputError(f"{path} is not a game that shapiq saved: it needs 'metadata' with 'n_players', and 'data'.")
-    about, keys, values = saved["metadata"], list(saved["data"]), list(saved["data"].values())
+    about = saved["metadata"]
+    keys, values = list(saved["data"]), list(saved["data"].values())
     players = _checked_count(path, whole_number("n_players", about["n_players"], 0))
     names = list(map(str, about.get("player_names") or _numbered(players)))
     if len(set(names)) != players or len(names) != players:
@@ -81,7 +84,7 @@ def _read_json(path: Path) -> NamedGame:
     bits = {str(player): 1 << player for player in range(players)} | {"Empty": 0}
     if strangers := [key for key in keys if not bits.keys() >= set(key.split(","))]:
         raise InputError(f"{path}: {strangers[0]!r} is no coalition of the players 0 to {players - 1}.")
-    masks = np.array([sum(map(bits.__getitem__, set(key.split(",")))) for key in keys], np.int64)
+    masks = np.array([sum(bits[player] for player in set(key.split(","))) for key in keys], np.int64)
     numbers = np.array(values, dtype=np.float64) - float(about.get("normalization_value") or 0)
     return assemble(path, masks, numbers, names, lambda row: f"key {keys[row]!r}")
 
@@ -97,23 +100,26 @@ def _read_listed(path: Path, hints: Hints, value_column: str | None) -> NamedGam
     columns = sheet.find_columns(None, hints.drop)
     if len(columns) < 2:
         raise InputError(f"{path} needs a 'value' column, and a 'coalition' column or one column per player.")
-    value_place = _value_place(sheet, columns, value_column)
-    values = typed_cells(sheet, {"value": value_place}, {"value": NUMBER}, hints)["value"].convert(NUMBER)
-    others = {name: place for name, place in columns.items() if place != value_place}
-    listed = [place for name, place in others.items() if loose(name) == "coalition"]
+    value_index = _value_index(sheet, columns, value_column)
+    values = typed_cells(sheet, {"value": value_index}, {"value": NUMBER}, hints)["value"].convert(NUMBER)
+    others = {name: index for name, index in columns.items() if index != value_index}
+    listed = [index for name, index in others.items() if loose(name) == "coalition"]
     if listed or (len(others) == 1 and len(values) > 2):
-        names, masks = _parse_members(path, _texts(sheet, [*listed, *others.values()][0]))
+        members_index = listed[0] if listed else next(iter(others.values()))
+        names, masks = _parse_members(path, _texts(sheet, members_index))
     else:
-        names, masks = list(others), np.zeros(len(values), np.int64)
-        for player, place in zip(range(_checked_count(path, len(names))), others.values(), strict=True):
-            masks |= _parse_flags(sheet, place) << player
+        names = list(others)
+        _checked_count(path, len(names))
+        masks = np.zeros(len(values), np.int64)
+        for player, index in enumerate(others.values()):
+            masks |= _parse_flags(sheet, index) << player
     # Without a header, a first line such as "3," looks like a title and is skipped, but may be the empty coalition.
     if hints.header is False and sheet.lines[0] > 1 and masks.all():
-        raise InputError(f"{path} lacks the empty coalition, unless it stands above {sheet.place(0)}; add a header.")
-    return assemble(path, masks, values.to_numpy(np.float64, na_value=np.nan), names, sheet.place)
+        raise InputError(f"{path} lacks the empty coalition, unless it stands above {sheet.location(0)}; add a header.")
+    return assemble(path, masks, values.to_numpy(np.float64, na_value=np.nan), names, sheet.location)
 
 
-def _value_place(sheet: Sheet, columns: dict[str, int], wanted: str | None) -> int:
+def _value_index(sheet: Sheet, columns: dict[str, int], wanted: str | None) -> int:
     """The column that the user or its heading names, or else the only one that can hold the values."""
     if wanted is not None:
         return sheet.find_columns([wanted])[wanted]
@@ -128,32 +134,29 @@ def _value_place(sheet: Sheet, columns: dict[str, int], wanted: str | None) -> i
     return columns[candidates[0]]
 
 
-def _texts(sheet: Sheet, place: int) -> pa.Array:
+def _texts(sheet: Sheet, index: int) -> pa.Array:
     if sheet.texts is not None:
-        return sheet.texts(place).cast(pa.string()).combine_chunks()
+        return sheet.texts[index].combine_chunks()
     assert sheet.typed is not None
-    cells = ["+".join(map(str, cell)) if isinstance(cell, np.ndarray) else as_text(cell) for cell in sheet.typed[place]]
+    cells = ["+".join(map(str, cell)) if isinstance(cell, np.ndarray) else as_text(cell) for cell in sheet.typed[index]]
     return pa.array(cells, pa.string())
 
 
-def _holds_flags(sheet: Sheet, place: int) -> bool:
-    return all(text.strip().lower() in _PRESENT | _ABSENT for text in _texts(sheet, place).unique().to_pylist())
+def _holds_flags(sheet: Sheet, index: int) -> bool:
+    return all(text.strip().lower() in _PRESENT | _ABSENT for text in _texts(sheet, index).unique().to_pylist())
 
 
-def _holds_numbers(sheet: Sheet, place: int) -> bool:
-    return pc.all(pc.match_substring_regex(_texts(sheet, place), r"^\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*$")).as_py()
+def _holds_numbers(sheet: Sheet, index: int) -> bool:
+    return pc.all(pc.match_substring_regex(_texts(sheet, index), r"^\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*$")).as_py()
 
 
-def _parse_flags(sheet: Sheet, place: int) -> np.ndarray:
-    numbers = sheet.numbers.by_place.get(place)
-    if numbers is not None and ((numbers == 0) | (numbers == 1)).all():
-        return numbers.astype(np.int64)
-    encoded = _texts(sheet, place).dictionary_encode()
+def _parse_flags(sheet: Sheet, index: int) -> np.ndarray:
+    encoded = _texts(sheet, index).dictionary_encode()
     codes, texts = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
     flags = [text.strip().lower() for text in texts]
     if wrong := [code for code, flag in enumerate(flags) if flag not in _PRESENT | _ABSENT]:
-        where = f"{sheet.path}, {sheet.place(int((codes == wrong[0]).argmax()))}, column {sheet.header[place]!r}"
-        raise InputError(f"{where}: {texts[wrong[0]]!r} is neither 0 nor 1.")
+        row = int((codes == wrong[0]).argmax())
+        raise InputError(f"{sheet.cell_location(row, index)}: {texts[wrong[0]]!r} is neither 0 nor 1.")
     return np.array([flag in _PRESENT for flag in flags], np.int64)[codes]
 
 
@@ -175,7 +178,7 @@ def _parse_members(path: Path, cells: pa.Array) -> tuple[list[str], np.ndarray]:
 
 
 def natural_order(name: str) -> list[str]:
-    """Puts p2 before p10."""
+    """A sort key that puts p2 before p10."""
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name]
 
 
@@ -186,7 +189,7 @@ def _checked_count(path: Path | str, players: int) -> int:
 
 
 def assemble(
-    path: Path | str, given_masks: Any, values: np.ndarray, names: list[str], place: Callable[[int], str]
+    path: Path | str, given_masks: Any, values: np.ndarray, names: list[str], location: Callable[[int], str]
 ) -> NamedGame:
     """Every coalition must stand once. Only the empty one may be left out, since by convention it is worth 0."""
 
@@ -199,7 +202,9 @@ def assemble(
     ordered = masks[order]
     if (repeats := np.flatnonzero(np.diff(ordered) == 0)).size:
         first, second = order[repeats[0] : repeats[0] + 2]
-        raise InputError(f"{path} repeats the coalition {spelled(masks[first])}: {place(first)} and {place(second)}.")
+        raise InputError(
+            f"{path} repeats the coalition {spelled(masks[first])}: {location(first)} and {location(second)}."
+        )
     if not masks.size:
         raise InputError(f"{path} has no coalitions.")
     has_empty = ordered[0] == 0
@@ -210,7 +215,7 @@ def assemble(
         raise InputError(f"{path} lacks the coalition {spelled(first_absent)}{others}.")
     if (unusable := np.flatnonzero(~np.isfinite(values))).size:
         row = unusable[0]
-        raise InputError(f"{path}, {place(row)}: the coalition {spelled(masks[row])} has no finite value.")
+        raise InputError(f"{path}, {location(row)}: the coalition {spelled(masks[row])} has no finite value.")
     table = values[order]
     if not has_empty:
         warnings.warn(f"{path} lacks the empty coalition, so its value is taken as 0.", stacklevel=1)

@@ -19,7 +19,7 @@ _BLOCK_BITS = 16
 
 
 def write_groups(path: Path, values: np.ndarray, names: list[str]) -> None:
-    """Group values by bitmask as .npy, or as a table with each group's members and its value on both scales."""
+    """Write group values by bitmask as .npy, or as a table of each group's members and its value on both scales."""
     suffix = path.suffix.lower()
     with replacing(path) as stream:
         if suffix == ".npy":
@@ -29,7 +29,8 @@ def write_groups(path: Path, values: np.ndarray, names: list[str]) -> None:
             blocks = _blocks(values, _group_labels(list(map(printable, names)), spreadsheet_text))
         else:
             blocks = _blocks(values, _group_labels(names, str))
-        first, open_writer = next(blocks), pyarrow.csv.CSVWriter if suffix == ".csv" else pyarrow.parquet.ParquetWriter
+        first = next(blocks)
+        open_writer = pyarrow.csv.CSVWriter if suffix == ".csv" else pyarrow.parquet.ParquetWriter
         with open_writer(stream, first.schema) as writer:
             writer.write_table(first)
             for block in blocks:
@@ -37,12 +38,13 @@ def write_groups(path: Path, values: np.ndarray, names: list[str]) -> None:
 
 
 def write_listed(path: Path, frame: pd.DataFrame) -> None:
-    """Some groups, whose members' names stand as tuples in the column "group"."""
+    """Write some groups, whose members' names stand as tuples in the column "group"."""
     is_csv = path.suffix.lower() == ".csv"
     spell = spreadsheet_text if is_csv else str
     table = pa.table(frame.assign(group=[spell(" + ".join(map(str, members))) for members in frame["group"]]))
+    write = pyarrow.csv.write_csv if is_csv else pyarrow.parquet.write_table
     with replacing(path) as stream:
-        (pyarrow.csv.write_csv if is_csv else pyarrow.parquet.write_table)(table, stream)
+        write(table, stream)
 
 
 def _blocks(values: np.ndarray, labels_by_block: Iterator[pa.Array]) -> Iterator[pa.Table]:
@@ -61,7 +63,7 @@ def _blocks(values: np.ndarray, labels_by_block: Iterator[pa.Array]) -> Iterator
 
 
 def _group_labels(names: list[str], spell: Callable[[str], str]) -> Iterator[pa.Array]:
-    """A block at a time. A label is its low players' label and then its high players', so the lists stay short."""
+    """The labels, a block at a time. Each is its low players' label and then its high players', so lists stay short."""
     low_labels, high_labels = _labels_by_mask(names[:_BLOCK_BITS]), _labels_by_mask(names[_BLOCK_BITS:])
     yield pa.array(map(spell, low_labels), pa.string())
     # A label's start decides whether it is a formula: "-1" is a number, and "-1 + " is not.

@@ -24,7 +24,7 @@ _SIGNATURES = {
 
 
 def load_model(source: str, trust: bool) -> Any:
-    """From a library's own file, a .skops file, `module:name`, `file.py:name`, or a joblib or pickle file."""
+    """Load a library's own file, a .skops file, `module:name`, `file.py:name`, or a joblib or pickle file."""
     path = Path(source)
     if is_import(source):
         return import_named(source, trust, "a model")
@@ -49,7 +49,7 @@ def is_import(source: str) -> bool:
 
 
 def import_named(source: str, trust: bool, what: str) -> Any:
-    """From `module:name` or `file.py:name`."""
+    """Import `module:name` or `file.py:name`."""
     _require_trust(trust, f"Importing {source} runs its code")
     module, _, name = source.rpartition(":")
     with reading(source, what):

@@ -1,10 +1,8 @@
 """A file's bytes, whether it is plain, compressed or standard input."""
 
 import bz2
-import csv
 import gzip
 import lzma
-import mmap
 import sys
 import zipfile
 from collections.abc import Callable
@@ -23,12 +21,10 @@ _MEMORY_PER_BYTE = 8
 _MOST_COMPRESSION = 1100  # Deflate cannot do better.
 _BYTES_AT_ONCE = 1 << 26
 
-csv.field_size_limit(2**31 - 1)
-
 
 class Text(NamedTuple):
     utf8: bytes
-    certain_encoding: bool  # The given one, or a form of Unicode.
+    certain_encoding: bool  # Whether it was named by the user, or is a form of Unicode.
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -49,19 +45,18 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
 
 
 def content_suffix(path: Path) -> str:
-    """ ".csv" for "data.CSV.gz"."""
+    """The suffix that is left after unpacking, such as ".csv" for "data.CSV.gz"."""
     return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
 
 
-def read_bytes(path: Path) -> bytes | mmap.mmap:
+def read_bytes(path: Path) -> bytes:
     if path == STANDARD_INPUT:
         return _read_within_memory(sys.stdin.buffer, "standard input")
     if path.suffix.lower() in _OPENERS:
         with _OPENERS[path.suffix.lower()](path) as stream:
             return _read_within_memory(stream, path)
     require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}")
-    with path.open("rb") as stream:  # A pipe has no size, and cannot be mapped.
-        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else stream.read()
+    return path.read_bytes()
 
 
 def _read_within_memory(stream: IO[bytes], name: object) -> bytes:
@@ -76,14 +71,15 @@ def read_text(path: Path) -> str:
     return as_utf8(path, read_bytes(path)).utf8.decode()
 
 
-def as_utf8(path: Path, data: bytes | mmap.mmap, encoding: str | None = None) -> Text:
+def as_utf8(path: Path, data: bytes, encoding: str | None = None) -> Text:
     if encoding:
-        return Text(str(data, encoding).removeprefix("\ufeff").encode(), True)
-    decoded = UnicodeDammit(bytes(data) or b"\n", user_encodings=["utf-8", "cp1252"])
-    text, found = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+        return Text(str(data, encoding).removeprefix("\ufeff").encode(), certain_encoding=True)
+    decoded = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "cp1252"])
+    text = decoded.unicode_markup or ""
+    found = decoded.original_encoding or "utf-8"
     if "\0" in text:
         raise InputError(f"{path} is not text, or is UTF-16 without a byte-order mark; save it as UTF-8.")
-    return Text(decoded.markup if found == "utf-8" else text.encode(), found.startswith("utf"))
+    return Text(decoded.markup if found == "utf-8" else text.encode(), certain_encoding=found.startswith("utf"))
 
 
 def check_archive(archive: zipfile.ZipFile, path: Path, memory_per_byte: float) -> None:

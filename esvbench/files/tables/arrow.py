@@ -1,95 +1,142 @@
-"""Arrow's reading of a text file's body."""
+"""Reading the rows below a text file's header with Arrow, every cell as text."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-HEAD_BYTES = 1 << 20
-_BLOCK_BYTES = 1 << 20
-_BLOCK_BYTES_PER_COLUMN = 1 << 12  # Arrow has a cost for each column of each block.
+from esvbench.errors import InputError
+
+_SMALLEST_BLOCK_BYTES = 1 << 20
+_LARGEST_BLOCK_BYTES = 2**31 - 1
+_BLOCK_BYTES_PER_COLUMN = 1 << 14  # Arrow has a cost for each column of each block.
 _SAMPLED_ROWS = 100
+_SAMPLED_BYTES = 1 << 20
+_LINE_BREAK = "\r\n|\r|\n"
 
 
-@dataclass(frozen=True)
-class Body:
-    """The bytes of a file from `start` to `stop`, which are rows of `width` cells."""
+class Body(NamedTuple):
+    """
+    Attributes:
+        columns: As many as the header has. A short row is padded with empty cells, and a long one is cut.
+        widths: How many cells each row has in the file. Empty cells beyond the header's width do not count.
+        lines: The line on which each row ends.
+    """
 
-    data: Any
-    start: int
-    stop: int
-    width: int
-    separator: str
-
-    @cached_property
-    def has_quotes(self) -> bool:
-        return self.holds(b'"')
-
-    def holds(self, text: bytes) -> bool:
-        return self.data.find(text, self.start, self.stop) >= 0
-
-    def read(
-        self, types: dict[int, pa.DataType], threaded: bool = True, **options: Any
-    ) -> list[pa.ChunkedArray] | None:
-        """The columns at those places; None unless every row fits. An empty line is a row of empty cells."""
-        if self.has_quotes and has_quote_behind_space(self._head, self.separator):
-            return None  # Arrow does not see a quotation mark behind a space.
-        block_size = max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * self.width)
-        named = {str(place): own for place, own in types.items()}
-        try:
-            return pyarrow.csv.read_csv(
-                pa.BufferReader(memoryview(self.data)[self.start : self.stop]),
-                pyarrow.csv.ReadOptions(
-                    column_names=list(map(str, range(self.width))), block_size=block_size, use_threads=threaded
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=self.has_quotes, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(column_types=named, include_columns=list(named), **options),
-            ).columns
-        except pa.ArrowInvalid:
-            return None
-
-    def read_texts(self, places: Sequence[int]) -> list[pa.ChunkedArray] | None:
-        """R quotes every text, so there a bare NA is a gap, even beside the category "NA"."""
-        options: dict[str, Any] = {
-            "null_values": ["NA"],
-            "strings_can_be_null": self.has_quotes,
-            "quoted_strings_can_be_null": False,
-        }
-        columns = self.read(dict.fromkeys(places, pa.string()), **options)
-        return columns and [
-            column.fill_null("" if self._is_quoted(column) else "NA") if column.null_count else column
-            for column in columns
-        ]
-
-    def has_line_breaks(self, columns: list[pa.ChunkedArray]) -> bool:
-        """Within a cell. Arrow lets a stray quotation mark swallow the rows that follow it."""
-        chunks = (getattr(chunk, "dictionary", chunk) for column in columns for chunk in column.chunks)
-        return self.has_quotes and any(_has_line_break(chunk) for chunk in chunks if pa.types.is_string(chunk.type))
-
-    @cached_property
-    def _head(self) -> bytes:
-        return self.data[self.start : self.start + HEAD_BYTES]
-
-    def _is_quoted(self, column: pa.ChunkedArray) -> bool:
-        cells = column[:_SAMPLED_ROWS].drop_null().to_pylist()
-        words = [cell for cell in cells if cell.isalnum()]  # These need no quotes.
-        return bool(words) and all(f'"{word}"'.encode() in self._head for word in words)
+    columns: list[pa.ChunkedArray]
+    widths: np.ndarray
+    lines: np.ndarray
 
 
-def has_quote_behind_space(data: bytes, separator: str) -> bool:
-    """As in `1, "a"`."""
-    mark = re.escape(separator).encode()
-    return b' "' in data and bool(re.search(mark + b' +"[^' + mark + b"\r\n]", data))
+def read_body(path: Path, data: bytes, separator: str, width: int, first_line: int) -> Body:
+    """`data` is the file from `first_line` on. An empty line is a row of empty cells."""
+    try:
+        table = _parse(data, separator, width)
+        widths = np.full(len(table), width)
+    except pa.ArrowInvalid:
+        table, widths = _parse_ragged(data or b"\n", separator, width)
+    columns = [_with_bare_na_filled(column, data) for column in table.columns]
+
+    lines_per_row = np.ones(len(table), int)
+    if b'"' in data and (data.count(b'"') % 2 or len(data.splitlines()) > len(table)):
+        _refuse_stray_quote(path, data, separator, first_line)
+        for column in columns:
+            lines_per_row += pc.count_substring_regex(column, _LINE_BREAK).to_numpy()
+    return Body(columns, widths, first_line - 1 + lines_per_row.cumsum())
 
 
-def _has_line_break(cells: pa.Array) -> bool:
-    characters = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
-    return bool(characters.min(initial=255) <= ord("\r")) and pc.any(pc.match_substring_regex(cells, "[\r\n]")).as_py()
+def with_quotes_uncovered(data: bytes, separator: str) -> bytes:
+    """Spaces belong to their cells, as for pandas, unless they would hide a quotation mark, as in `1, "a"`."""
+    mark = re.escape(separator)
+    if b'"' not in data or not re.search(rf'{mark} +"[^{mark}\r\n]'.encode(), data):
+        return data
+    spaces_before_cell = rf'(?<![^{mark}\r\n]) *("(?:[^"]++|"")*+")?'  # A quoted cell is passed over whole.
+    return re.sub(spaces_before_cell.encode(), rb"\1", data)
+
+
+def _parse(
+    data: bytes, separator: str, width: int, on_misfit: Callable[[pyarrow.csv.InvalidRow], str] | None = None
+) -> pa.Table:
+    """A bare NA becomes null. `on_misfit` is called with each row of another width."""
+    names = [str(index) for index in range(width)]
+    block_size = max(_SMALLEST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * width)
+    if on_misfit:
+        block_size = len(data) + 1  # No row may be longer than a block.
+    has_quotes = b'"' in data
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(
+            column_names=names,
+            block_size=min(block_size, _LARGEST_BLOCK_BYTES),
+            use_threads=on_misfit is None,  # On threads, Arrow does not know a row's number.
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False, invalid_row_handler=on_misfit
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            check_utf8=False,  # The file has been decoded already.
+            null_values=["NA"],
+            strings_can_be_null=has_quotes,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+
+
+def _parse_ragged(data: bytes, separator: str, width: int) -> tuple[pa.Table, np.ndarray]:
+    """The table, and each row's width. Arrow reads one width at a time, so the other rows are read afterwards."""
+    misfits: dict[int, dict[int, str]] = defaultdict(dict)  # By their width, the text of the rows at each index.
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        misfits[row.actual_columns][row.number - 1] = row.text
+        return "skip"
+
+    fitting = _parse(data, separator, width, set_aside)
+    tables = [fitting]
+    widths = np.full(len(fitting) + sum(map(len, misfits.values())), width)
+    misfit_indices: list[int] = []
+    for other_width, texts in misfits.items():
+        table = _parse("\n".join(texts.values()).encode() + b"\n", separator, other_width, lambda row: "error")
+        tables.append(_with_columns(table, fitting.column_names))
+        misfit_indices += texts
+        is_wrong = np.full(len(table), other_width < width)
+        for surplus in table.columns[width:]:
+            is_wrong |= pc.not_equal(pc.utf8_trim_whitespace(surplus.fill_null("NA")), "").to_numpy()
+        widths[list(texts)] = np.where(is_wrong, other_width, width)
+    fitting_indices = np.delete(np.arange(widths.size), misfit_indices)
+    file_order = np.argsort(np.r_[fitting_indices, misfit_indices])
+    return pa.concat_tables(tables).take(file_order), widths
+
+
+def _with_columns(table: pa.Table, names: list[str]) -> pa.Table:
+    padding = [pa.repeat("", len(table))] * len(names)
+    return pa.table([*table.columns, *padding][: len(names)], names=names)
+
+
+def _with_bare_na_filled(column: pa.ChunkedArray, data: bytes) -> pa.ChunkedArray:
+    """R quotes every text, so in such a column a bare NA is a missing value, even beside the category "NA"."""
+    if not column.null_count:
+        return column
+    cells = column[:_SAMPLED_ROWS].drop_null().to_pylist()
+    words = [cell for cell in cells if cell.isalnum()]  # These need no quotes.
+    head = data[:_SAMPLED_BYTES]
+    is_quoted = bool(words) and all(f'"{word}"'.encode() in head for word in words)
+    return column.fill_null("" if is_quoted else "NA")
+
+
+def _refuse_stray_quote(path: Path, data: bytes, separator: str, first_line: int) -> None:
+    """Arrow lets a stray quotation mark swallow the rows that follow it."""
+    within_cell = rf"[^{re.escape(separator)}\r\n]"
+    opening = rf'(?<!{within_cell})"'
+    closed_on_its_line = r'(?:[^"\r\n]++|"")*+"'
+    closed_at_end_of_cell = rf'(?:[^"]++|"")*+"(?!{within_cell})'
+    for match in re.finditer(f"{opening}({closed_on_its_line}|{closed_at_end_of_cell})?".encode(), data):
+        if match[1] is None:
+            line = first_line - 1 + len(data[: match.end()].splitlines())
+            raise InputError(f"{path}, line {line}: the quotation marks do not pair up.")

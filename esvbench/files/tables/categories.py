@@ -12,11 +12,11 @@ from esvbench.files.tables.texts import Texts
 
 
 def match_texts(texts: Texts, categories: tuple[Any, ...], certain_encoding: bool) -> pd.Series:
-    """A word such as NA is a gap unless it is a category."""
+    """Each cell as the category that it matches. A word such as NA is a missing value unless it is a category."""
     known = [category for category in categories if not pd.isna(category)]
-    gap: Any = None if any(category is None for category in categories) else np.nan
+    missing_value: Any = None if any(category is None for category in categories) else np.nan
     matched = np.array([text.strip() for text in texts.distinct], dtype=object)
-    matched[texts.missing] = gap
+    matched[texts.missing] = missing_value
     for spell in (_as_number, _folded, str.strip, str):  # The closer match comes last, and wins.
         spellings = pd.Series(known, [spell(str(category)) for category in known], dtype=object)
         lookup = spellings[~spellings.index.duplicated(keep=False)].to_dict()

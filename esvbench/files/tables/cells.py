@@ -15,7 +15,7 @@ from esvbench.adapters.columns import Column
 from esvbench.errors import InputError
 from esvbench.files.tables.categories import match_numbers, match_texts
 from esvbench.files.tables.sheet import Sheet
-from esvbench.files.tables.texts import CODE, MISSING_WORDS, PANDAS_GAPS, Spelling, Texts
+from esvbench.files.tables.texts import CODE, MISSING_WORDS, PANDAS_NA_VALUES, Spelling, Texts
 
 _SAMPLED_ROWS = 2000
 _DTYPE_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date"}
@@ -44,31 +44,27 @@ def kind_of(value: Any) -> str:
 
 
 class Cells:
+    """The column at one position of a sheet."""
+
     def __init__(self, sheet: Sheet, column: int, spelling: Spelling) -> None:
         self._sheet, self._column, self._spelling = sheet, column, spelling
         self._typed = None if sheet.typed is None else sheet.typed[column]
-        self._numbers = sheet.numbers.by_place.get(column)
-        for row, value in enumerate(self._typed if sheet.texts and self._typed is not None else ()):
-            if isinstance(value, Uncalculated):
-                raise InputError(
-                    f"{self._place(row)}: the formula in cell {value.cell} has no saved value; "
-                    "open the workbook in a spreadsheet program, and save it again."
-                )
+        if self._typed is not None and not sheet.is_parquet:
+            self._refuse_uncalculated(self._typed)
 
     @cached_property
     def apparent_kind(self) -> str | None:
-        """By the content, for a column that the model says nothing of. None if it is empty."""
-        if self._numbers is not None:
-            return "number"
+        """The kind that the content suggests, for a column that the model says nothing of. None if it is empty."""
         if self._typed is None:
             kind = self._texts.apparent_kind()
             return "text" if kind == "boolean" and self._texts.has_spaces else kind  # As pandas reads " True".
         if self._typed.dtype.kind in _DTYPE_KINDS:
             return _DTYPE_KINDS[self._typed.dtype.kind]
-        kinds, of_texts = set(self._typed_kinds.dropna()) - {"text"}, self._texts.apparent_kind()
-        if len(kinds) == 1 and of_texts in (None, *kinds):
+        kinds = set(self._typed_kinds.dropna()) - {"text"}
+        kind_of_texts = self._texts.apparent_kind()
+        if len(kinds) == 1 and kind_of_texts in (None, *kinds):
             return kinds.pop()
-        if not kinds and of_texts == "date" and self._sheet.texts:
+        if not kinds and kind_of_texts == "date" and not self._sheet.is_parquet:
             return "date"  # A spreadsheet leaves a date as text unless it is spelled as its own locale spells it.
         # Other text cells stay text, but a few of them among numbers are a mistake to report.
         counts = self._typed_kinds.value_counts()
@@ -86,22 +82,17 @@ class Cells:
 
     def sample(self) -> set[str]:
         """Some of the distinct values, as text."""
-        if self._numbers is not None:
-            return set(map(as_text, self._numbers[:_SAMPLED_ROWS].tolist())) - {""}
-        cells = (
-            self._text_cells[:_SAMPLED_ROWS].to_pylist()
-            if self._typed is None
-            else map(as_text, self._typed[:_SAMPLED_ROWS])
-        )
+        if self._typed is None:
+            cells = self._text_cells[:_SAMPLED_ROWS].to_pylist()
+        else:
+            cells = map(as_text, self._typed[:_SAMPLED_ROWS])
         return {cell for cell in cells if cell.strip().lower() not in MISSING_WORDS}
 
     def decimal_marks(self) -> set[str]:
-        """Those that the first text cells can only be read with."""
-        if self._numbers is not None:
-            return self._sheet.numbers.decimal_marks
+        """The marks that the first text cells can only be read with."""
         if self._typed is not None and self._typed.dtype.kind in _DTYPE_KINDS:
             return set()
-        return Texts(self._text_cells[:_SAMPLED_ROWS], self._place, self._spelling).decimal_marks()
+        return Texts(self._text_cells[:_SAMPLED_ROWS], self._location, self._spelling).decimal_marks()
 
     def convert(self, column: Column) -> pd.Series:
         if column.as_pandas:
@@ -111,6 +102,9 @@ class Cells:
         if column.kind != "category":
             values = self._as_kind(column.kind)
             return values.astype(float) if column.as_float and values.dtype.kind != "f" else values
+        return self._as_categories(column)
+
+    def _as_categories(self, column: Column) -> pd.Series:
         known = [category for category in column.categories if not pd.isna(category)]
         kinds = set(map(kind_of, known))
         if kinds == {"number"}:
@@ -122,7 +116,7 @@ class Cells:
             values = values.dt.date if type(known[0]) is datetime.date and values.dtype.kind == "M" else values
         else:
             values = match_texts(self.spelled_out, column.categories, self._sheet.certain_encoding)
-            if self._sheet.texts is None and self._typed is not None:  # Parquet's text is never a gap.
+            if self._sheet.is_parquet and self._typed is not None:  # Its text is never a missing value.
                 values = values.mask(values.isna() & self._typed.notna(), self._typed.astype(object))
         if column.as_categorical:
             return values.astype(pd.CategoricalDtype(list(dict.fromkeys([*known, *values.dropna().unique()]))))
@@ -132,13 +126,10 @@ class Cells:
         if self._typed is None:
             return self._texts.words(as_pandas=True)
         values = self._as_kind("text")
-        is_parquet = self._sheet.texts is None  # Its text is never a gap.
-        return values if is_parquet else values.mask(values.isin(PANDAS_GAPS))
+        return values if self._sheet.is_parquet else values.mask(values.isin(PANDAS_NA_VALUES))
 
     def _as_kind(self, kind: str) -> pd.Series:
         typed = self._typed
-        if self._numbers is not None and kind == "number":
-            return pd.Series(self._numbers, copy=False)
         if typed is None:
             return self._parsed(kind)
         if _DTYPE_KINDS.get(typed.dtype.kind) == kind:
@@ -146,13 +137,13 @@ class Cells:
         kinds = self._typed_kinds
         fitting = (kinds == kind) | ((kinds == "boolean") & (kind == "number"))
         if (fitting | kinds.isna()).all():
-            return typed if self._sheet.texts is None and typed.dtype != object else _narrowed(typed, kind)
+            return typed if self._sheet.is_parquet and typed.dtype != object else _narrowed(typed, kind)
         if kind == "text":
             return self.spelled_out.words()
         if (wrong := ~fitting & kinds.notna() & (kinds != "text")).any():
             row = int(wrong.argmax())
             raise InputError(
-                f"{self._place(row)}: {as_text(typed[row])!r} is a {kinds[row]}, where a {kind} is needed."
+                f"{self._location(row)}: {as_text(typed[row])!r} is a {kinds[row]}, where a {kind} is needed."
             )
         return _narrowed(typed.astype(object).where(fitting, self._parsed(kind).astype(object)), kind)
 
@@ -179,10 +170,10 @@ class Cells:
 
     @cached_property
     def _text_cells(self) -> pa.ChunkedArray:
-        """With the cells of other types left empty."""
+        """The cells that are text, with those of other types left empty."""
         if self._typed is None:
             assert self._sheet.texts is not None
-            return self._sheet.texts(self._column)
+            return self._sheet.texts[self._column]
         is_text = (self._typed_kinds == "text").to_numpy()
         texts = np.full(is_text.size, "", object)
         texts[is_text] = list(map(str, self._typed[is_text]))
@@ -190,17 +181,25 @@ class Cells:
 
     @cached_property
     def _texts(self) -> Texts:
-        return Texts(self._text_cells, self._place, self._spelling)
+        return Texts(self._text_cells, self._location, self._spelling)
 
     @cached_property
     def spelled_out(self) -> Texts:
         """Every cell as text, whatever its type."""
         if self._typed is None or self._typed_kinds.dropna().eq("text").all():
             return self._texts
-        return Texts(pa.chunked_array([list(map(as_text, self._typed))], pa.string()), self._place, self._spelling)
+        return Texts(pa.chunked_array([list(map(as_text, self._typed))], pa.string()), self._location, self._spelling)
 
-    def _place(self, row: int) -> str:
-        return f"{self._sheet.path}, {self._sheet.place(row)}, column {self._sheet.header[self._column]!r}"
+    def _refuse_uncalculated(self, values: pd.Series) -> None:
+        for row, value in enumerate(values):
+            if isinstance(value, Uncalculated):
+                raise InputError(
+                    f"{self._location(row)}: the formula in cell {value.cell} has no saved value; "
+                    "open the workbook in a spreadsheet program, and save it again."
+                )
+
+    def _location(self, row: int) -> str:
+        return self._sheet.cell_location(row, self._column)
 
 
 def _narrowed(cells: pd.Series, kind: str) -> pd.Series:

@@ -16,58 +16,60 @@ _FEWEST_IN_A_SCALE = 4
 
 
 class Row(NamedTuple):
-    line: int  # Its last.
+    line: int  # The one on which the row ends.
     cells: list[str]
 
 
 class Header(NamedTuple):
     names: list[str]
-    first_line: int  # Of the rows below it.
+    first_line: int  # Where the rows below the header start.
     is_in_file: bool = True  # False if the names are made up.
     is_padded: bool = False  # Whether a heading has spaces around it.
 
 
-class _Found(NamedTuple):
-    place: int
+class HeaderRow(NamedTuple):
+    position: int  # Among the rows that are not blank.
     matches: int  # How many of the expected names the row holds.
 
 
-def find_header_row(rows: list[Row], names: Sequence[str] | None) -> _Found:
-    """Among rows that are not blank."""
+def find_header_row(rows: list[Row], names: Sequence[str] | None) -> HeaderRow:
+    """The row that holds most of the names, or else the first that is no title. No row may be blank."""
     if names:
         wanted = set(map(loose, names))
         matches = [len(wanted.intersection(map(loose, row.cells))) for row in rows[:HEADER_ROWS]]
         if any(matches):
-            place = matches.index(max(matches))
-            while matches[place + 1 : place + 2] == [matches[place]]:  # A heading right above the header.
-                place += 1
-            return _Found(place, matches[place])
+            index = matches.index(max(matches))
+            # A title right above the header may hold the same names.
+            while index + 1 < len(matches) and matches[index + 1] == matches[index]:
+                index += 1
+            return HeaderRow(index, matches[index])
     # Titles fill fewer cells than the table does. An index column may leave one heading empty.
     filled = [sum(map(bool, map(str.strip, row.cells))) for row in rows[:HEADER_ROWS]]
     widest = max(filled, default=0)
-    for place, count in enumerate(filled):
-        has_gaps = all(len(row.cells) == widest and all(map(_is_value, row.cells)) for row in rows[place : place + 2])
-        has_index = count == widest - 1 > 0 and not rows[place].cells[0].strip()
-        if count == widest or has_index or has_gaps or count > max(2, widest / 2):
-            return _Found(place, 0)
-    return _Found(0, 0)
+    for index, count in enumerate(filled):
+        # Without a header, the first row may fill fewer cells because some values are missing.
+        is_data = all(len(row.cells) == widest and all(map(_is_value, row.cells)) for row in rows[index : index + 2])
+        has_index = widest > 1 and count == widest - 1 and not rows[index].cells[0].strip()
+        if count == widest or has_index or is_data or count > max(2, widest / 2):
+            return HeaderRow(index, 0)
+    return HeaderRow(0, 0)
 
 
 def read_header(path: Path, rows: list[Row], names: Sequence[str] | None, has_header: bool | None) -> Header:
     if not rows:
         raise InputError(f"{path} is empty.")
-    place, matches = find_header_row(rows, names)
+    index, matches = find_header_row(rows, names)
     if has_header is False and names:
         # One file may lack a header while the other has one. Short of all the names, a match is only a category.
         has_header = matches == len(set(map(loose, names))) and not any(map(_is_value, names))
-        place = place if has_header else find_header_row(rows, None).place
-    first = [cell.strip() for cell in rows[place].cells]
+        index = index if has_header else find_header_row(rows, None).position
+    first = [cell.strip() for cell in rows[index].cells]
     if has_header is None:
-        has_header = matches > 0 or _is_header(path, rows[place].line, first, [row.cells for row in rows[place + 1 :]])
+        has_header = matches > 0 or _is_header(path, rows[index].line, first, [row.cells for row in rows[index + 1 :]])
     if not has_header:
-        first_line = rows[place - 1].line + 1 if place else 1
+        first_line = rows[index - 1].line + 1 if index else 1
         return Header([f"x{column}" for column in range(len(first))], first_line, is_in_file=False)
-    return Header(first, rows[place].line + 1, is_padded=first != rows[place].cells)
+    return Header(first, rows[index].line + 1, is_padded=first != rows[index].cells)
 
 
 def _is_value(cell: str) -> bool:
@@ -76,16 +78,16 @@ def _is_value(cell: str) -> bool:
 
 def _is_header(path: Path, line: int, first: list[str], below: list[list[str]]) -> bool:
     """Whether the first row names the columns, where no expected name tells."""
-    columns = [[row[place].strip() for row in below if place < len(row)] for place in range(len(first))]
-    words = [place for place, cell in enumerate(first) if not _is_value(cell)]
+    columns = [[row[index].strip() for row in below if index < len(row)] for index in range(len(first))]
+    words = [index for index, cell in enumerate(first) if not _is_value(cell)]
     numbers = [cell for cell in first if _NUMBER.fullmatch(cell)]
-    if any(all(map(_is_value, columns[place])) for place in words):
+    if any(all(map(_is_value, columns[index])) for index in words):
         return True  # A word above numbers.
     if words:
-        is_clear = not numbers and not any(first[place] in columns[place] for place in words)
+        is_clear = not numbers and not any(first[index] in columns[index] for index in words)
         if is_clear or first in ([cell.strip() for cell in row] for row in below):
             return True
-    elif numbers == [str(place) for place in range(len(numbers))] and all(cell in ("", *numbers) for cell in first):
+    elif numbers == [str(index) for index in range(len(numbers))] and all(cell in ("", *numbers) for cell in first):
         # As pandas numbers an array's columns.
         if not first[0] or not all(cell.isdecimal() for column in columns for cell in column):
             return True
@@ -97,11 +99,12 @@ def _is_header(path: Path, line: int, first: list[str], below: list[list[str]]) 
 
 
 def _could_be_names(cells: list[str]) -> bool:
-    """Such as years, or the wavelengths of a spectrum."""
+    """Whether these numbers could name columns, as years or the wavelengths of a spectrum do."""
     named = cells if cells[0] else cells[1:]
     if len(set(named)) < len(named) or not all(map(_NUMBER.fullmatch, named)):
         return False
     if all(map(str.isdecimal, named)):
         return True
     scale = [float(cell) for cell in named if re.fullmatch(r"\d+\.?\d*", cell)]
-    return len(scale) == len(named) >= _FEWEST_IN_A_SCALE and len({a < b for a, b in pairwise(scale)}) == 1
+    is_monotonic = len({before < after for before, after in pairwise(scale)}) == 1
+    return len(scale) == len(named) >= _FEWEST_IN_A_SCALE and is_monotonic

@@ -21,8 +21,7 @@ def read_parquet(path: Path, names: Sequence[str] | None) -> Sheet:
         frame = file.read().to_pandas()
     if not len(frame):
         raise InputError(f"{path} has no rows.")
-    wanted_from_index = {*map(loose, names or ())} & {*map(loose, frame.index.names)} - {*map(loose, frame.columns)}
-    frame = frame.reset_index(drop=not wanted_from_index)
-    return Sheet(
-        path, list(map(str, frame.columns)), None, [cells for _, cells in frame.items()], np.arange(len(frame))
-    )
+    only_in_index = set(map(loose, frame.index.names)) - set(map(loose, frame.columns))
+    frame = frame.reset_index(drop=only_in_index.isdisjoint(map(loose, names or ())))
+    columns = [cells for _, cells in frame.items()]
+    return Sheet(path, list(map(str, frame.columns)), texts=None, typed=columns, lines=np.arange(len(frame)))

@@ -17,13 +17,13 @@ from esvbench.files.tables.layout import refuse_summary_rows
 from esvbench.files.tables.sheet import Hints, Sheet
 from esvbench.files.tables.texts import Spelling
 from esvbench.files.tables.vocabulary import convert_directly, convert_for_a_step
-from esvbench.system.threads import available_cores, run_stages
+from esvbench.system.threads import available_cores, in_order
 
 Kinds = Callable[[list[FileColumn]], Mapping[str, Column]]
 
 
 def read_sheet(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
-    """`names` are columns to expect."""
+    """`names` are columns to expect: they tell the header."""
     with reading(path, "a table"):
         if path.suffix.lower() in (".parquet", ".pq"):
             from esvbench.files.tables.parquet import read_parquet
@@ -41,48 +41,41 @@ def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds
 
     `kinds` tells what is known of those columns. The others are typed by their content.
     """
-    sheets, places = [], []
+    sheets, positions = [], []
     for path in paths:
         sheets.append(read_sheet(path, names, hints))
-        places.append(_wanted_columns(sheets[-1], names, hints))
-        names = list(places[-1])
+        positions.append(_wanted_columns(sheets[-1], names, hints))
+        names = list(positions[-1])
+    files = list(zip(sheets, positions, strict=True))
     with reading(" and ".join(map(str, paths)), "a table"):
-        unparsed = [
-            {name: Cells(sheet, at, Spelling()) for name, at in own.items()}
-            for sheet, own in zip(sheets, places, strict=True)
-        ]
-        known = kinds([_file_column(name, [columns[name] for columns in unparsed]) for name in names or ()])
-        cells = [typed_cells(sheet, own, known, hints) for sheet, own in zip(sheets, places, strict=True)]
-        by_name = {name: [own[name] for own in cells] for name in names or ()}
-
-        def convert(name: str) -> list[pd.Series]:
-            return _in_one_dtype(_converted(name, by_name[name], known.get(name, ANY), paths))
-
-        # Arrow builds columns of text outside Python's lock.
-        texts = [name for name, files in by_name.items() if _is_text(files, known.get(name, ANY))]
-        converted_texts = run_stages(lambda index: convert(texts[index]), [range(len(texts))], available_cores())
-        done = dict(zip(texts, converted_texts, strict=True))
-        converted = {name: done.get(name) or convert(name) for name in by_name}
+        unparsed = {name: [Cells(sheet, found[name], Spelling()) for sheet, found in files] for name in positions[0]}
+        known = kinds([_file_column(name, cells) for name, cells in unparsed.items()])
+        per_file = [typed_cells(sheet, found, known, hints) for sheet, found in files]
+        per_column = {name: [columns[name] for columns in per_file] for name in positions[0]}
+        converted = _convert_all(per_column, known, paths)
     return [
-        pd.DataFrame({name: own[file] for name, own in converted.items()}, copy=False) for file in range(len(paths))
+        pd.DataFrame({name: columns[index] for name, columns in converted.items()}, copy=False)
+        for index in range(len(paths))
     ]
 
 
-def typed_cells(sheet: Sheet, places: dict[str, int], kinds: Mapping[str, Column], hints: Hints) -> dict[str, Cells]:
+def typed_cells(sheet: Sheet, indices: dict[str, int], kinds: Mapping[str, Column], hints: Hints) -> dict[str, Cells]:
     """The columns, ready to be converted by the spelling that the file as a whole shows."""
-    refuse_summary_rows(sheet, {places[name]: kind for name, kind in kinds.items() if name in places})
-    numeric = [place for name, place in places.items() if _may_be_numeric(kinds.get(name, ANY))]
-    marks = {mark for place in numeric for mark in Cells(sheet, place, Spelling()).decimal_marks()}
-    decimal = hints.decimal or (marks.copy().pop() if len(marks) == 1 else None)
+    refuse_summary_rows(sheet, {indices[name]: kind for name, kind in kinds.items() if name in indices})
+    numeric = [
+        Cells(sheet, index, Spelling()) for name, index in indices.items() if _may_be_numeric(kinds.get(name, ANY))
+    ]
+    marks = set[str]().union(*in_order(Cells.decimal_marks, numeric, available_cores()))
+    decimal = hints.decimal or (next(iter(marks)) if len(marks) == 1 else None)
     has_comma = "," in marks and (sheet.separator != "," or sheet.typed is not None)
     spelling = Spelling(
         decimal,
         hints.dates,
         dots_are_decimal=not (sheet.separator == ";" or hints.decimal == "," or has_comma),
         # Had training kept these spaces, as pandas does by default, the names would have them too.
-        spaces_are_layout=sheet.has_padded_header and all(name == name.strip() for name in places),
+        spaces_are_layout=sheet.has_padded_header and all(name == name.strip() for name in indices),
     )
-    return {name: Cells(sheet, place, spelling) for name, place in places.items()}
+    return {name: Cells(sheet, index, spelling) for name, index in indices.items()}
 
 
 def _wanted_columns(sheet: Sheet, names: Sequence[str] | None, hints: Hints) -> dict[str, int]:
@@ -95,10 +88,26 @@ def _may_be_numeric(column: Column) -> bool:
     return column.kind in ("number", "any") and not column.is_hashed
 
 
-def _is_text(files: list[Cells], column: Column) -> bool:
+def _convert_all(
+    columns: dict[str, list[Cells]], known: Mapping[str, Column], paths: Sequence[Path]
+) -> dict[str, list[pd.Series]]:
+    """Arrow parses outside Python's lock, so threads take the columns that can neither warn nor call the model."""
+
+    def convert(name: str) -> list[pd.Series]:
+        return _in_one_dtype(_converted(name, columns[name], known.get(name, ANY), paths))
+
+    def convert_if_simple(name: str) -> list[pd.Series] | None:
+        return convert(name) if _is_simple(columns[name], known.get(name, ANY)) else None
+
+    on_threads = list(in_order(convert_if_simple, columns, available_cores()))
+    return {name: converted or convert(name) for name, converted in zip(columns, on_threads, strict=True)}
+
+
+def _is_simple(files: list[Cells], column: Column) -> bool:
+    """Whether it is only numbers or text."""
     if column == ANY:
-        return any(cells.apparent_kind == "text" for cells in files)
-    return column.kind == "text"
+        return all(cells.apparent_kind != "date" for cells in files)
+    return column.kind in ("number", "text") and not column.vocabulary and not column.date_format
 
 
 def _converted(name: str, files: list[Cells], column: Column, paths: Sequence[Path]) -> list[pd.Series]:
@@ -135,9 +144,8 @@ def _shared_kind(name: str, columns: list[Cells], paths: Sequence[Path]) -> Colu
 
 
 def _in_one_dtype(columns: list[pd.Series]) -> list[pd.Series]:
-    """As if they had stood in one file: a gap in one makes the whole numbers of the other floats too."""
-    if len(columns) > 1 and all(
-        isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf" for column in columns
-    ):
-        return [column.astype(np.result_type(*(column.dtype for column in columns))) for column in columns]
+    """As if they had stood in one file: a missing value in one makes the other's integers floats too."""
+    dtypes = [column.dtype for column in columns]
+    if len(columns) > 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        return [column.astype(np.result_type(*dtypes)) for column in columns]
     return columns

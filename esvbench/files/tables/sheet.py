@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,49 +28,46 @@ class Hints:
     drop: Sequence[str] = ()
 
 
-class Numbers(NamedTuple):
-    """The columns of a text file that were parsed as it was read."""
-
-    by_place: dict[int, np.ndarray]
-    decimal_marks: set[str]  # Those that they can only be read with.
-
-
-_NO_NUMBERS = Numbers({}, set())
-
-
 @dataclass(frozen=True)
 class Sheet:
     """
     Attributes:
-        texts: Gives a column's cells as text. None for Parquet.
+        texts: Each column's cells as text. None for Parquet.
         typed: Each column's cells with the types that the file gives them. None for a text file.
         lines: Each row's line in the file, or its number in Parquet.
+        certain_encoding: False if the encoding of a text file is a guess.
         has_header: False if the names in `header` are made up.
         has_padded_header: Whether a text file has spaces around its headings.
     """
 
     path: Path
     header: list[str]
-    texts: Callable[[int], pa.ChunkedArray] | None
+    texts: list[pa.ChunkedArray] | None
     typed: list[pd.Series] | None
     lines: np.ndarray
     separator: str = ","
     certain_encoding: bool = True
-    numbers: Numbers = _NO_NUMBERS
     has_header: bool = True
     has_padded_header: bool = False
 
-    def place(self, row: int) -> str:
-        return f"{'row' if self.texts is None else 'line'} {self.lines[row]}"
+    @property
+    def is_parquet(self) -> bool:
+        return self.texts is None
+
+    def location(self, row: int) -> str:
+        return f"{'row' if self.is_parquet else 'line'} {self.lines[row]}"
+
+    def cell_location(self, row: int, column: int) -> str:
+        return f"{self.path}, {self.location(row)}, column {self.header[column]!r}"
 
     def find_columns(self, names: Sequence[str] | None, drop: Sequence[str] = ()) -> dict[str, int]:
-        """Each wanted name, with its place. With no names, every column but an index and those to drop."""
+        """Each wanted name, with its position. With no names, every column but an index column and those to drop."""
         if names is None:
             dropped = set(self.find_columns(drop).values())
-            kept = (name for place, name in enumerate(self.header) if place not in dropped)
+            kept = (name for index, name in enumerate(self.header) if index not in dropped)
             names = [name for name in kept if not _INDEX_HEADING.fullmatch(loose(name))]
-        places = match_columns(self.header, names)
-        if missing := [name for name, found in places.items() if not found]:
+        matches = match_columns(self.header, names)
+        if missing := [name for name, found in matches.items() if not found]:
             if not self.has_header:
                 raise InputError(
                     f"{self.path} lacks the column {listing(missing)}, and has no header, so its columns are called "
@@ -79,12 +76,12 @@ class Sheet:
             raise InputError(
                 f"{self.path} lacks the column {listing(missing)}; its header has {listing(self.header, 20)}."
             )
-        if repeated := [name for name, found in places.items() if len(found) > 1]:
+        if repeated := [name for name, found in matches.items() if len(found) > 1]:
             raise InputError(f"{self.path} has more than one column named {listing(repeated)}.")
-        return {name: found[0] for name, found in places.items()}
+        return {name: found[0] for name, found in matches.items()}
 
     def columns_by_position(self, names: Sequence[str], drop: Sequence[str]) -> dict[str, int]:
-        """For a file without a header, whose columns stand in the order of these names."""
+        """Each name with its position, in a file without a header whose columns stand in the order of the names."""
         indices = list(self.find_columns(None, drop).values())
         if len(indices) != len(names):
             advice = "add a header, or leave columns out with --drop" if len(indices) > len(names) else "add the rest"
@@ -102,16 +99,18 @@ def loose(name: object) -> str:
 
 def match_columns(header: list[str], names: Sequence[str]) -> dict[str, list[int]]:
     """Where each name stands, spelled exactly or else loosely."""
-    wanted, seen = set(names), dict[str, int]()
+    wanted = set(names)
+    seen: Counter[str] = Counter()
     exact: dict[str, list[int]] = {}
     similar: dict[str, list[int]] = {}
-    for place, heading in enumerate(header):
+    for index, heading in enumerate(header):
         # A model may know the name that pandas makes up for an empty or a repeated heading.
-        seen[heading] = seen.get(heading, -1) + 1
-        made_up = f"{heading}.{seen[heading]}" if heading else f"Unnamed: {place}"
-        if made_up in wanted and made_up not in header and (seen[heading] or not heading):
+        repeats = seen[heading]
+        seen[heading] += 1
+        made_up = f"{heading}.{repeats}" if heading else f"Unnamed: {index}"
+        if made_up in wanted and made_up not in header and (repeats or not heading):
             heading = made_up
-        exact.setdefault(heading, []).append(place)
+        exact.setdefault(heading, []).append(index)
         if heading not in wanted:
-            similar.setdefault(loose(heading), []).append(place)
+            similar.setdefault(loose(heading), []).append(index)
     return {name: exact.get(name) or similar.get(loose(name), []) for name in names}

@@ -13,7 +13,7 @@ from esvbench.adapters.columns import PANDAS_TEXT, Column, Vocabulary
 from esvbench.errors import naming_model_errors
 from esvbench.files.tables.categories import report_unseen
 from esvbench.files.tables.cells import Cells
-from esvbench.files.tables.texts import CODE, FALSE_WORDS, PANDAS_GAPS, TRUE_WORDS
+from esvbench.files.tables.texts import CODE, FALSE_WORDS, PANDAS_NA_VALUES, TRUE_WORDS
 
 _WHOLE = r"^[+-]?\d{1,18}$"
 _LONGEST_CODE = 10
@@ -31,8 +31,8 @@ def convert_directly(files: list[Cells], vocabulary: Vocabulary) -> list[pd.Seri
     if vocabulary.is_complete:
         for cells, known in zip(files, spellings, strict=True):
             texts = cells.spelled_out
-            unseen = np.array([text not in known and text not in PANDAS_GAPS for text in texts.distinct], dtype=bool)
-            report_unseen(texts, unseen, cells.certain_encoding)
+            unseen = [text not in known and text not in PANDAS_NA_VALUES for text in texts.distinct]
+            report_unseen(texts, np.array(unseen, dtype=bool), cells.certain_encoding)
     return converted
 
 
@@ -69,7 +69,7 @@ def _possible_spellings(text: str) -> Iterator[str]:
     """What training may have made of the cell, or had before the file was saved another way. The closest is first."""
     bare = unicodedata.normalize("NFKC", text.strip())
     yield from (text.strip(), bare, f" {bare}", f' "{bare}"')
-    if bare in PANDAS_GAPS:
+    if bare in PANDAS_NA_VALUES:
         yield "nan"  # As `astype(str)` writes a missing value.
     elif bare.lower() in TRUE_WORDS:
         yield from ("1", "True", "TRUE", "true")
@@ -96,10 +96,10 @@ def _number_spellings(text: str) -> Iterator[str]:
 
 def _as_typed(cells: Cells, known: Spellings) -> pd.Series | None:
     """The whole numbers or booleans that pandas would read, unless the model knows them by another spelling."""
-    kind, texts = cells.apparent_kind, cells.spelled_out
-    if kind == "number" and texts.matching(_WHOLE).all():
+    texts = cells.spelled_out
+    if cells.apparent_kind == "number" and texts.matching(_WHOLE).all():
         values = np.array([int(text.replace("\u2212", "-")) for text in texts.distinct])
-    elif kind == "boolean" and not texts.missing.any():
+    elif cells.apparent_kind == "boolean" and not texts.missing.any():
         values = np.array([text.strip().lower() in TRUE_WORDS for text in texts.distinct])
     else:
         return None

@@ -31,16 +31,15 @@ def read_workbook(path: Path, names: Sequence[str] | None, hints: Hints) -> Shee
     with zipfile.ZipFile(path) as archive:
         check_archive(archive, path, 4)
         awaits_calculation = _awaits_calculation(archive)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # About styles and extensions, which do not matter here.
+    with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, which do not matter here.
         rows = _read_values(path, _choose_sheet(path, names, hints.sheet), awaits_calculation)
     header = read_header(path, _head(rows), names, hints.header)
-    width, body = len(header.names), rows[header.first_line - 1 :]
-    columns = [[row[place] if place < len(row) else None for row in body] for place in range(width)]
+    body = rows[header.first_line - 1 :]
+    columns = [[row[index] if index < len(row) else None for row in body] for index in range(len(header.names))]
     texts = [pa.chunked_array([list(map(as_text, column))], pa.string()) for column in columns]
     typed = [pd.Series(column, dtype=object) for column in columns]
     lines = header.first_line + np.arange(len(body))
-    return data_rows(Sheet(path, header.names, texts.__getitem__, typed, lines, has_header=header.is_in_file))
+    return data_rows(Sheet(path, header.names, texts, typed, lines, has_header=header.is_in_file))
 
 
 def _awaits_calculation(archive: zipfile.ZipFile) -> bool:
@@ -51,7 +50,8 @@ def _awaits_calculation(archive: zipfile.ZipFile) -> bool:
 
 def _choose_sheet(path: Path, names: Sequence[str] | None, wanted: str | None) -> str:
     with path.open("rb") as stream:
-        sheets = {sheet.title: sheet for sheet in openpyxl.load_workbook(stream, True, data_only=True).worksheets}
+        workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        sheets = {sheet.title: sheet for sheet in workbook.worksheets}
         if wanted is not None:
             if wanted not in sheets:
                 raise InputError(f"{path} has no sheet {wanted!r}; it has {listing(sheets)}.")
@@ -70,14 +70,16 @@ def _read_values(path: Path, title: str, awaits_calculation: bool) -> list[list[
     """A formula's saved value stands in a second view of the sheet, which is read only if there is a formula."""
     with path.open("rb") as stream:
         rows, formulas = [], []
-        for cells in _cells(path, openpyxl.load_workbook(stream, True)[title]):
+        for cells in _cells(path, openpyxl.load_workbook(stream, read_only=True)[title]):
             rows.append([cell.value for cell in cells])
-            formulas.append([place for place, cell in enumerate(cells) if cell.data_type == "f"])
-        saved = _cells(path, openpyxl.load_workbook(stream, True, data_only=True)[title]) if any(formulas) else ()
-        for row, places, cells in zip(rows, formulas, saved, strict=False):
-            for place in places:
-                is_saved = _has_saved_value(cells[place], awaits_calculation)
-                row[place] = cells[place].value if is_saved else Uncalculated(cells[place].coordinate)
+            formulas.append([index for index, cell in enumerate(cells) if cell.data_type == "f"])
+        if not any(formulas):
+            return rows
+        saved = _cells(path, openpyxl.load_workbook(stream, read_only=True, data_only=True)[title])
+        for row, indices, cells in zip(rows, formulas, saved, strict=False):
+            for index in indices:
+                is_saved = _has_saved_value(cells[index], awaits_calculation)
+                row[index] = cells[index].value if is_saved else Uncalculated(cells[index].coordinate)
     return rows
 
 
@@ -103,5 +105,5 @@ def _head(rows: Any) -> list[Row]:
     """The first rows that are not blank, as text of one width."""
     texts = (Row(line, list(map(as_text, values))) for line, values in enumerate(rows, 1))
     head = list(islice((row for row in texts if "".join(row.cells).strip()), HEADER_ROWS + 1))
-    width = max((place + 1 for row in head for place, cell in enumerate(row.cells) if cell.strip()), default=0)
+    width = max((index + 1 for row in head for index, cell in enumerate(row.cells) if cell.strip()), default=0)
     return [Row(line, (cells + [""] * width)[:width]) for line, cells in head]
