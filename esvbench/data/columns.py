@@ -25,8 +25,9 @@ class ColumnData(StackedData):
         self._columns, self._frame_columns = columns, frame_columns
 
     def _gather(self, sources: np.ndarray) -> Container:
-        gathered = [column.take(places) for column, places in zip(self._columns, sources, strict=True)]
+        gathered = [column.take(rows) for column, rows in zip(self._columns, sources, strict=True)]
         return np.column_stack(gathered) if self._frame_columns is None else as_frame(gathered, self._frame_columns)
 
     def _column_codes(self) -> list[np.ndarray]:
-        return [column_codes(column) for column in self._columns]
+        names = self.players.of_columns if self._frame_columns is None else self._frame_columns
+        return [column_codes(column, name) for column, name in zip(self._columns, names, strict=True)]

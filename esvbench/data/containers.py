@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from esvbench.data.arrow import with_takeable_types
 from esvbench.errors import InputError, listing
 from esvbench.system.threads import over_rows
 
@@ -45,7 +46,7 @@ def as_container(data: Any, what: str) -> Container:
         raise InputError(f"The {what} needs at least one row and one column; its shape is {data.shape}.")
     if isinstance(data, pd.DataFrame) and not data.columns.is_unique:
         raise InputError(f"The {what} repeats the column {listing(data.columns[data.columns.duplicated()])}.")
-    return data
+    return with_takeable_types(data) if isinstance(data, pd.DataFrame) else data
 
 
 def _as_matrix(data: Any, what: str) -> np.ndarray:
@@ -67,7 +68,7 @@ def column_names(data: Container) -> list[Any] | None:
 
 
 def take_rows(data: Container, rows: Selection) -> Container:
-    """A copy, which a model may change."""
+    """A copy of those rows, which a model may change."""
     if isinstance(data, pd.DataFrame):
         return independent_copy(data.iloc[rows])
     if is_polars(data):
@@ -76,26 +77,25 @@ def take_rows(data: Container, rows: Selection) -> Container:
 
 
 def _copied(matrix: np.ndarray) -> np.ndarray:
-    """On all cores: for a linear model, keeping the rows' values is half the work."""
+    """A copy made on all cores. For a linear model, keeping the rows' values is half the work."""
     copy = np.empty_like(matrix)
     over_rows(lambda start, stop: np.copyto(copy[start:stop], matrix[start:stop]), *matrix.shape)
     return copy
 
 
 def form_of(data: Container) -> tuple[Any, ...]:
-    """Equal for two containers that a model could tell apart only by their values."""
+    """A key that is equal for two containers that a model could tell apart only by their values."""
     if not is_frame(data):
         return type(data), data.dtype
     # Unordered categories compare equal in any order, but their codes differ.
-    return type(data), *(
-        (dtype, *dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else dtype for dtype in data.dtypes
-    )
+    dtypes = [(dtype, *dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else dtype for dtype in data.dtypes]
+    return type(data), *dtypes
 
 
-def take_columns(data: Container, places: list[int]) -> Container:
-    if places == list(range(data.shape[1])):
+def take_columns(data: Container, indices: list[int]) -> Container:
+    if indices == list(range(data.shape[1])):
         return data
-    return data.iloc[:, places] if isinstance(data, pd.DataFrame) else data[:, places]
+    return data.iloc[:, indices] if isinstance(data, pd.DataFrame) else data[:, indices]
 
 
 def independent_copy(frame: pd.DataFrame) -> pd.DataFrame:
@@ -115,13 +115,13 @@ def as_frame(columns: list[Any], names: pd.Index | None = None) -> pd.DataFrame:
 def missing_counts(data: Container) -> np.ndarray:
     """How many cells of each row are missing."""
     if is_sparse(data):
-        gaps_before = np.r_[0, np.cumsum(pd.isna(data.data))]
-        return np.diff(gaps_before[data.indptr])
+        missing_before = np.r_[0, np.cumsum(pd.isna(data.data))]
+        return np.diff(missing_before[data.indptr])
     return np.asarray(pd.isna(data.to_pandas() if is_polars(data) else data)).sum(axis=1)
 
 
 def as_pandas(cells: Container) -> pd.DataFrame:
-    """A frame of its own, with the same types."""
+    """An independent pandas frame, with the same types."""
     if isinstance(cells, pd.DataFrame):
         return independent_copy(cells)
     if is_polars(cells):

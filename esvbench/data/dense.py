@@ -64,12 +64,13 @@ class DenseData(Data):
 
 @kernel
 def _mix(
-    rows: np.ndarray, background: np.ndarray, own_rows: np.ndarray, other_rows: np.ndarray, present: np.ndarray
+    rows: np.ndarray, background: np.ndarray, mix_rows: np.ndarray, mix_background_rows: np.ndarray, present: np.ndarray
 ) -> np.ndarray:
     mixed = np.empty(present.shape, rows.dtype)
-    for place in range(len(present)):
-        own_row, other_row = np.uint64(own_rows[place]), np.uint64(other_rows[place])
+    for mix in range(len(present)):
+        row, background_row = np.uint64(mix_rows[mix]), np.uint64(mix_background_rows[mix])
         for column in range(rows.shape[1]):
-            own, other = rows[own_row, column], background[other_row, column]
-            mixed[place, column] = own if present[place, column] else other
+            # Reading both first lets the compiler choose between them without a branch.
+            if_present, if_absent = rows[row, column], background[background_row, column]
+            mixed[mix, column] = if_present if present[mix, column] else if_absent
     return mixed

@@ -27,11 +27,11 @@ def players_with_one_hot(columns: list[Any], groups: Any, one_hot: Any, backgrou
     categories = {}
     for name in (*given, *found):
         player = players.names.index(name)
-        places = np.flatnonzero(players.owners == player).tolist()
-        names = [str(columns[place]) for place in places]
+        indices = np.flatnonzero(players.owners == player).tolist()
+        names = [str(columns[index]) for index in indices]
         prefix = name if name in found else _shared_prefix(names, str(name))
-        if prefix is not None and _are_one_hot(background, places):
-            categories[player] = [_SEPARATOR.sub("", own.removeprefix(prefix), count=1) for own in names]
+        if prefix is not None and _are_one_hot(background, indices):
+            categories[player] = [_SEPARATOR.sub("", column.removeprefix(prefix), count=1) for column in names]
     return replace(players, categories=categories)
 
 
@@ -39,7 +39,8 @@ def decoded(block: pd.DataFrame, categories: list[str]) -> np.ndarray:
     """Each row's category. A row that is not one-hot keeps its cells, as a tuple."""
     is_hot, is_cold = ((block == flag).to_numpy(bool, na_value=False) for flag in (1, 0))
     dropped = f"not {categories[0]}" if len(categories) == 1 else "(other)"
-    values = np.array([*categories, dropped], object)[np.where(is_hot.any(axis=1), is_hot.argmax(axis=1), -1)]
+    codes = np.where(is_hot.any(axis=1), is_hot.argmax(axis=1), len(categories))
+    values = np.array([*categories, dropped], object)[codes]
     for row in np.flatnonzero((is_hot.sum(axis=1) > 1) | ~(is_hot | is_cold).all(axis=1)):
         values[row] = tuple(block.iloc[row])
     return values
@@ -48,42 +49,45 @@ def decoded(block: pd.DataFrame, categories: list[str]) -> np.ndarray:
 def _groups_by_prefix(columns: list[Any], one_hot: Any, players: Players, background: Container) -> dict[str, list]:
     if one_hot is None or one_hot is False:
         return {}
-    is_alone = [players.names[owner] == column for owner, column in zip(players.owners, columns, strict=True)]
+    is_alone = [player == column for player, column in zip(players.of_columns, columns, strict=True)]
     by_prefix: dict[str, list[int]] = {}
-    for place in np.flatnonzero(is_alone).tolist():
-        if (prefixes := _prefixes(str(columns[place]))) and _are_one_hot(background, [place]):
+    for index in np.flatnonzero(is_alone).tolist():
+        if (prefixes := _prefixes(str(columns[index]))) and _are_one_hot(background, [index]):
             for prefix in prefixes:
-                by_prefix.setdefault(prefix, []).append(place)
-    chosen = (
-        _every_prefix(by_prefix, background) if one_hot is True else _named_prefixes(by_prefix, one_hot, background)
-    )
-    return {prefix: [columns[place] for place in places] for prefix, places in chosen.items()}
+                by_prefix.setdefault(prefix, []).append(index)
+    if one_hot is True:
+        chosen = _every_prefix(by_prefix, background)
+    else:
+        chosen = _named_prefixes(by_prefix, one_hot, background)
+    return {prefix: [columns[index] for index in indices] for prefix, indices in chosen.items()}
 
 
 def _every_prefix(by_prefix: dict[str, list[int]], background: Container) -> dict[str, list[int]]:
-    """The shortest that fit, each named by the longest with the same columns."""
+    """The largest one-hot sets of columns, each named by the longest prefix that has just those columns."""
     chosen, taken = {}, set[int]()
-    for places in sorted(by_prefix.values(), key=len, reverse=True):
-        if len(places) > 1 and taken.isdisjoint(places) and _are_one_hot(background, places, is_ever_hot=True):
-            chosen[max((prefix for prefix, own in by_prefix.items() if own == places), key=len)] = places
-            taken.update(places)
+    for indices in sorted(by_prefix.values(), key=len, reverse=True):
+        if len(indices) > 1 and taken.isdisjoint(indices) and _are_one_hot(background, indices, must_be_hot_once=True):
+            longest = max((prefix for prefix in by_prefix if by_prefix[prefix] == indices), key=len)
+            chosen[longest] = indices
+            taken.update(indices)
     return chosen
 
 
 def _named_prefixes(by_prefix: dict[str, list[int]], wanted: Any, background: Container) -> dict[str, list[int]]:
-    """A column that fits several goes to the longest."""
+    """The columns of each prefix that the user names. A column that fits several goes to the longest."""
     prefixes = [wanted] if isinstance(wanted, str) else wanted
-    if not isinstance(prefixes, Sequence | pd.Index | np.ndarray) or not all(isinstance(own, str) for own in prefixes):
+    is_list = isinstance(prefixes, Sequence | pd.Index | np.ndarray)
+    if not is_list or not all(isinstance(prefix, str) for prefix in prefixes):
         raise InputError("one_hot must be a list of prefixes, as in ['sex', 'race'], or True.")
     chosen, taken = {}, set[int]()
-    for prefix in sorted({str(own).rstrip("_=:.") for own in prefixes}, key=lambda own: (-len(own), own)):
-        if not (places := [place for place in by_prefix.get(prefix, ()) if place not in taken]):
+    for prefix in sorted({str(text).rstrip("_=:.") for text in prefixes}, key=lambda text: (-len(text), text)):
+        if not (indices := [index for index in by_prefix.get(prefix, ()) if index not in taken]):
             known = listing(_every_prefix(by_prefix, background)) or "none"
             raise InputError(f"No column of 0 and 1 is named like '{prefix}_...'; one-hot prefixes here: {known}.")
-        if not _are_one_hot(background, places):
+        if not _are_one_hot(background, indices):
             raise InputError(f"Some background rows have a 1 in several columns of {prefix!r}; join those as a group.")
-        chosen[prefix] = places
-        taken.update(places)
+        chosen[prefix] = indices
+        taken.update(indices)
     return chosen
 
 
@@ -96,9 +100,12 @@ def _shared_prefix(names: list[str], group: str) -> str | None:
     return group if group in prefixes else max(prefixes, key=len, default=None)
 
 
-def _are_one_hot(background: Container, places: list[int], is_ever_hot: bool = False) -> bool:
-    block = as_pandas(take_columns(background, places))
+def _are_one_hot(background: Container, indices: list[int], must_be_hot_once: bool = False) -> bool:
+    block = as_pandas(take_columns(background, indices))
     if any(dtype.kind not in "biuf" for dtype in block.dtypes):
         return False
     flags = block.to_numpy(float, na_value=np.nan)
-    return bool(((flags == 0) | (flags == 1)).all() and is_ever_hot <= flags.sum(axis=1).max() <= 1)
+    if not ((flags == 0) | (flags == 1)).all():
+        return False
+    most_hot = flags.sum(axis=1).max()
+    return bool(most_hot == 1 if must_be_hot_once else most_hot <= 1)

@@ -14,11 +14,16 @@ from esvbench.errors import InputError, listing
 class Players:
     names: list[Any]
     owners: np.ndarray  # Each column's player.
-    categories: Mapping[int, list[str]] = field(default_factory=dict)  # For one-hot players, each column's.
+    categories: Mapping[int, list[str]] = field(default_factory=dict)  # For a one-hot player, its columns' categories.
 
     @classmethod
     def one_per_column(cls, names: list[Any]) -> "Players":
         return cls(names, np.arange(len(names)))
+
+    @property
+    def of_columns(self) -> list[Any]:
+        """The name of each column's player."""
+        return [self.names[owner] for owner in self.owners]
 
     @cached_property
     def are_columns(self) -> bool:
@@ -29,16 +34,16 @@ def assign_players(columns: list[Any], groups: Mapping[Any, Any]) -> Players:
     """A group stands where its first column does."""
     group_of: dict[int, Any] = {}
     for group, members in groups.items():
-        places = [find_feature(columns, member) for member in members]
-        if not places:
+        indices = [find_feature(columns, member) for member in members]
+        if not indices:
             raise InputError(f"The group {group!r} has no columns.")
-        for place in places:
-            if group_of.setdefault(place, group) != group:
-                raise InputError(f"{columns[place]!r} is in two groups: {group_of[place]!r} and {group!r}.")
-    if clashes := [name for place, name in enumerate(columns) if place not in group_of and name in groups]:
+        for index in indices:
+            if group_of.setdefault(index, group) != group:
+                raise InputError(f"{columns[index]!r} is in two groups: {group_of[index]!r} and {group!r}.")
+    if clashes := [name for index, name in enumerate(columns) if index not in group_of and name in groups]:
         raise InputError(f"The group {clashes[0]!r} has the name of a column outside it.")
     numbers: dict[Any, int] = {}
-    owners = [numbers.setdefault(group_of.get(place, name), len(numbers)) for place, name in enumerate(columns)]
+    owners = [numbers.setdefault(group_of.get(index, name), len(numbers)) for index, name in enumerate(columns)]
     return Players(list(numbers), np.array(owners))
 
 
@@ -46,7 +51,9 @@ def named_groups(groups: Any) -> Mapping[Any, Any]:
     if _is_list(groups):
         lists = list(groups.values() if isinstance(groups, Mapping) else groups)
         if all(map(_is_list, lists)):
-            return groups if isinstance(groups, Mapping) else {" + ".join(map(str, own)): own for own in lists}
+            if isinstance(groups, Mapping):
+                return groups
+            return {" + ".join(map(str, members)): members for members in lists}
     raise InputError("groups must map each name to a list of columns, as in {'place': ['lat', 'lon']}.")
 
 
@@ -55,7 +62,7 @@ def _is_list(value: Any) -> bool:
 
 
 def find_feature(names: list[Any], feature: Any) -> int:
-    """The place of a feature given by name or, failing that, by position."""
+    """The index of a feature that is given by name or, failing that, by position."""
     if feature in names:
         return names.index(feature)
     if isinstance(feature, int | np.integer) and 0 <= feature < len(names):
@@ -64,5 +71,5 @@ def find_feature(names: list[Any], feature: Any) -> int:
 
 
 def find_features(names: list[Any], features: Any) -> list[int]:
-    """The ascending places of one feature, or of several."""
+    """The ascending indices of one feature, or of several."""
     return sorted({find_feature(names, feature) for feature in (features if _is_list(features) else [features])})

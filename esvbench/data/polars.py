@@ -19,17 +19,17 @@ class PolarsData(StackedData):
             added = rows.get_columns()
         else:
             added = [pl.from_pandas(cells.infer_objects()) for _, cells in pd.DataFrame(rows).items()]
-        self._columns = [_stacked(known, own) for known, own in zip(background, added, strict=True)]
+        self._columns = [_stacked(known, cells) for known, cells in zip(background, added, strict=True)]
 
     def _gather(self, sources: np.ndarray) -> Container:
-        return pl.DataFrame([column.gather(places) for column, places in zip(self._columns, sources, strict=True)])
+        return pl.DataFrame([column.gather(rows) for column, rows in zip(self._columns, sources, strict=True)])
 
     def _column_codes(self) -> list[np.ndarray]:
         return [column.hash().to_numpy().view(np.int64) for column in self._columns]
 
 
 def _stacked(known: pl.Series, added: Any) -> pl.Series:
-    """In the background's dtype or, if that would change a number, in one that holds both."""
+    """Both in the background's dtype or, if that would change a number, in one that holds both."""
     added = added.alias(known.name)
     cast = added.cast(known.dtype, strict=False)
     if added.null_count() == len(added) or cast.cast(added.dtype, strict=False).equals(added):

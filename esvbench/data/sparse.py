@@ -40,9 +40,10 @@ class SparseData(Data):
         return take_rows(self.background_matrix, numbers)
 
     def mix(self, mixes: Mixes) -> Container:
-        owners, present = self.players.owners, np.ascontiguousarray(mixes.present)
+        owners = self.players.owners
+        present = np.ascontiguousarray(mixes.present)
         rows, background = _Csr.of(self.row_matrix), _Csr.of(self.background_matrix)
-        mixed = _mix(*rows, *background, mixes.rows, mixes.background_rows, present, owners)
+        mixed = _mix(rows, background, mixes.rows, mixes.background_rows, present, owners)
         return self._container(mixed, shape=(len(present), owners.size))
 
     def row_tokens(self, row: int) -> np.ndarray:
@@ -64,33 +65,35 @@ class SparseData(Data):
 
 @kernel
 def _mix(
-    own_entries: np.ndarray,
-    own_columns: np.ndarray,
-    own_starts: np.ndarray,
-    other_entries: np.ndarray,
-    other_columns: np.ndarray,
-    other_starts: np.ndarray,
-    own_rows: np.ndarray,
-    other_rows: np.ndarray,
+    rows: _Csr,
+    background: _Csr,
+    mix_rows: np.ndarray,
+    mix_background_rows: np.ndarray,
     present: np.ndarray,
     owners: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Merges each pair of rows by column, and returns the three arrays of a CSR matrix."""
-    most = (own_starts[own_rows + 1] - own_starts[own_rows]).sum()
-    most += (other_starts[other_rows + 1] - other_starts[other_rows]).sum()
-    entries, columns = np.empty(most, own_entries.dtype), np.empty(most, np.int32)
-    row_starts, count = np.zeros(len(present) + 1, np.int32), 0
-    for place in range(len(present)):
-        own, own_end = own_starts[own_rows[place]], own_starts[own_rows[place] + 1]
-        other, other_end = other_starts[other_rows[place]], other_starts[other_rows[place] + 1]
-        while own < own_end or other < other_end:
-            is_own = other == other_end or (own < own_end and own_columns[own] <= other_columns[other])
-            if is_own:
-                entries[count], columns[count] = own_entries[own], own_columns[own]
-                own += 1
+    most = (rows.row_starts[mix_rows + 1] - rows.row_starts[mix_rows]).sum()
+    most += (background.row_starts[mix_background_rows + 1] - background.row_starts[mix_background_rows]).sum()
+    entries = np.empty(most, rows.entries.dtype)
+    columns = np.empty(most, np.int32)
+    row_starts = np.zeros(len(present) + 1, np.int32)
+    count = 0
+    for mix in range(len(present)):
+        row, background_row = mix_rows[mix], mix_background_rows[mix]
+        in_row, row_end = rows.row_starts[row], rows.row_starts[row + 1]
+        in_background, background_end = background.row_starts[background_row], background.row_starts[background_row + 1]
+        while in_row < row_end or in_background < background_end:
+            is_from_row = in_background == background_end or (
+                in_row < row_end and rows.columns[in_row] <= background.columns[in_background]
+            )
+            if is_from_row:
+                entries[count], columns[count] = rows.entries[in_row], rows.columns[in_row]
+                in_row += 1
             else:
-                entries[count], columns[count] = other_entries[other], other_columns[other]
-                other += 1
-            count += present[place, owners[columns[count]]] == is_own
-        row_starts[place + 1] = count
+                entries[count], columns[count] = background.entries[in_background], background.columns[in_background]
+                in_background += 1
+            # The entry stays only if its player takes its value from that side. If not, the next one overwrites it.
+            count += present[mix, owners[columns[count]]] == is_from_row
+        row_starts[mix + 1] = count
     return entries[:count], columns[:count], row_starts

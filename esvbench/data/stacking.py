@@ -15,7 +15,7 @@ from esvbench.errors import InputError, describe
 
 
 def stack(background: Container, rows: Container, players: Players, frame_columns: pd.Index | None) -> Data:
-    """The two have the same columns. `frame_columns` is None if the model takes a matrix."""
+    """The background and the rows have the same columns. `frame_columns` is None if the model takes a matrix."""
     if is_polars(background):
         from esvbench.data.polars import PolarsData
 
@@ -33,7 +33,7 @@ def stack(background: Container, rows: Container, players: Players, frame_column
         if cast is matrix or np.array_equal(cast.astype(matrix.dtype), matrix, equal_nan=True):
             return DenseData(np.asarray(background), cast, players, frame_columns)
 
-    names = [players.names[owner] for owner in players.owners] if frame_columns is None else frame_columns
+    names = players.of_columns if frame_columns is None else frame_columns
     columns = list(map(_stack_column, _columns(background), _columns(rows), names))
     size = len(background)
     if frame_columns is None:
@@ -99,7 +99,7 @@ def _widened(values: Any, dtype: Any, name: Any) -> Any:
     for candidate in _wider_types(dtype, values.dtype):
         try:
             cast = _cast(cells, missing, candidate)
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError, NotImplementedError):  # The last is Arrow's.
             continue
         if (pd.isna(cast) == missing).all() and _objects(cast)[~missing].tolist() == known:
             return np.asarray(cast) if isinstance(candidate, np.dtype) else cast
@@ -121,4 +121,4 @@ def _cast(cells: np.ndarray, missing: np.ndarray, dtype: Any) -> Any:
     with np.errstate(all="ignore"):
         if isinstance(dtype, np.dtype) and dtype.kind not in "mM":
             return np.where(missing, np.nan, cells).astype(dtype)
-        return pd.array([None if gap else cell for cell, gap in zip(cells, missing, strict=True)], dtype)
+        return pd.array([None if is_missing else cell for cell, is_missing in zip(cells, missing, strict=True)], dtype)

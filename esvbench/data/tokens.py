@@ -19,24 +19,25 @@ def number_codes(numbers: np.ndarray) -> np.ndarray:
     """A float's bits identify it, once all NaNs and both zeros are made alike."""
     if numbers.dtype.kind != "f":
         return numbers.astype(np.int64)
-    return np.where(numbers != numbers, np.nan, numbers + 0.0).astype(np.float64).view(np.int64)
+    return np.where(np.isnan(numbers), np.nan, numbers + 0.0).astype(np.float64).view(np.int64)
 
 
 def stored_codes(entries: np.ndarray) -> np.ndarray:
-    """For a sparse matrix, where 0 is the code of an absent entry. XGBoost tells that from a stored zero."""
+    """The codes of a sparse matrix's entries. 0 is that of an absent entry, which XGBoost tells from a stored zero."""
     return np.where(entries == 0, _STORED_ZERO, number_codes(entries))
 
 
-def column_codes(column: Any) -> np.ndarray:
+def column_codes(column: Any, name: Any = None) -> np.ndarray:
     try:
         codes = pd.factorize(column)[0]
     except (TypeError, NotImplementedError) as error:  # The second is Arrow's, for lists and the like.
-        raise InputError(f"The data holds values that cannot be compared ({error}).") from error
+        holder = "The data" if name is None else f"The column {name!r}"
+        raise InputError(f"{holder} holds values that cannot be compared ({error}).") from error
     if column.dtype != object:
         return codes
     # pandas merges None with NaN, and 1 with True, which an encoder keeps apart.
     types, distinct_types = pd.factorize(np.frompyfunc(type, 1, 1)(column))
-    kinds = pd.factorize(np.array([_kind(own) for own in distinct_types], dtype=object))[0]
+    kinds = pd.factorize(np.array([_kind(cell_type) for cell_type in distinct_types], dtype=object))[0]
     return codes * len(distinct_types) + kinds[types]
 
 
