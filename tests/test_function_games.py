@@ -255,7 +255,8 @@ def test_workers_share_the_calls_and_give_the_same_answer(tmp_path):
     def game(coalitions):
         with (tmp_path / str(os.getpid())).open("a") as log:
             log.write("x" * len(coalitions))
-        while os.getpid() != parent and len(list(tmp_path.iterdir())) < 3 and 0 < coalitions[0].sum() < 3:
+        has_first_alone = (coalitions == (np.arange(9) == 0)).all(axis=1).any()  # It comes early, and is no probe.
+        while has_first_alone and len(list(tmp_path.iterdir())) < 3:
             pass  # One worker alone cannot finish.
         return coalitions.sum(axis=1) ** 2.0
 

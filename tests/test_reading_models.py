@@ -193,6 +193,17 @@ def test_a_saved_ranker_stops_at_its_best_round(cli):
     assert record["prediction"] == pytest.approx(model.predict(DATA)[0], abs=1e-5)
 
 
+def test_a_file_spells_numbers_for_catboost_as_pandas_does_and_has_no_word_for_a_missing_category(cli):
+    Path("rows.csv").write_text("grade,size\n" + "2.50,1\n2.5,1\n3,1\n3.0,1\n" * 9)
+    frame = pd.read_csv("rows.csv").astype({"grade": str})
+    model = pytest.importorskip("catboost").CatBoostRegressor(cat_features=["grade"], **CATBOOST)
+    model.fit(frame, 6.0 * (frame["grade"] == "2.5")).save_model("model.cbm")
+    records = cli("explain", "model.cbm", "rows.csv", "--row", "0-3", "--format", "json").json
+    assert_allclose([record["prediction"] for record in records], model.predict(frame[:4]))
+    Path("rows.csv").write_text("grade,size\n2.5,1\n,2\n")
+    assert cli("explain", "model.cbm", "rows.csv").refused("line 3", "no missing category")
+
+
 def test_catboosts_ranker_and_sums_of_its_models():
     catboost = pytest.importorskip("catboost")
     ranker = catboost.CatBoostRanker(**CATBOOST).fit(DATA, DATA[:, 0] > 0, group_id=np.arange(400) // 10)

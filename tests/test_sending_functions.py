@@ -301,3 +301,21 @@ def test_a_worker_verifies_a_context_before_it_uses_it(worker):
     for _ in range(2):
         with pytest.raises(WorkerError, match="disagree with this process: 5 is elsewhere"):
             list(pool.map(pow, [1, 2]))
+
+
+def test_warm_workers_follow_the_environment_and_a_global_behind_what_cannot_be_sent(module, monkeypatch):
+    games = module("""
+        import functools, os
+        BONUS = 1
+        @functools.singledispatch
+        def bonus(value):
+            return BONUS
+        def dispatched(coalitions):
+            return coalitions.sum(axis=1) * bonus(0)
+        def from_environment(coalitions):
+            return coalitions.sum(axis=1) * float(os.environ["ESVBENCH_TEST_BONUS"])
+    """)
+    for games.BONUS in (1, 90):
+        monkeypatch.setenv("ESVBENCH_TEST_BONUS", str(games.BONUS))
+        for game in (games.dispatched, games.from_environment):
+            assert solve(game, players=3, budget=8, workers=2).shapley.tolist() == pytest.approx([games.BONUS] * 3)

@@ -135,7 +135,7 @@ def test_a_missing_category_reaches_the_imputer_before_catboost_or_is_refused(cl
     target, frame = write(CELLS["missing"]), pd.read_csv("data.csv")
     model = make_pipeline(SimpleImputer(strategy="constant"), catboost([1])).fit(frame, target)
     check_same(run(cli, model, "data.csv"), model, frame, tolerance=1e-6)
-    assert run(cli, catboost().fit(frame.fillna("other"), target), "data.csv").refused("cat_features")
+    assert run(cli, catboost().fit(frame.fillna("other"), target), "data.csv").refused("no missing category")
 
 
 @pytest.mark.parametrize("options", [{}, AS_TEXT], ids=["default", "as text"])

@@ -16,6 +16,7 @@ class Vocabulary(NamedTuple):
     known_among: Callable[[Collection[str]], set[str]]
     is_complete: bool = False
     is_direct: bool = False
+    takes_missing: bool = False  # Whether an imputer comes first.
 
 
 class Column(NamedTuple):

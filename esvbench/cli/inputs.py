@@ -64,8 +64,8 @@ def read_inputs(source: str, data: Path, background: Path | None, given: dict[st
 
 def _require_different_rows(table: pd.DataFrame, path: Path) -> None:
     """A row that is compared only with itself has Shapley values of 0, whatever the model does."""
-    for _, column in table.items():
-        codes = column_codes(column.to_numpy())
+    for name, column in table.items():
+        codes = column_codes(column.to_numpy(), name)
         if (codes != codes[0]).any():
             return
     rows = "only one row" if len(table) == 1 else "the same features in every row"

@@ -27,12 +27,11 @@ def stored_codes(entries: np.ndarray) -> np.ndarray:
     return np.where(entries == 0, _STORED_ZERO, number_codes(entries))
 
 
-def column_codes(column: Any, name: Any = None) -> np.ndarray:
+def column_codes(column: Any, name: Any) -> np.ndarray:
     try:
         codes = pd.factorize(column)[0]
     except (TypeError, NotImplementedError) as error:  # The second is Arrow's, for lists and the like.
-        holder = "The data" if name is None else f"The column {name!r}"
-        raise InputError(f"{holder} holds values that cannot be compared ({error}).") from error
+        raise InputError(f"The column {name!r} holds values that cannot be compared ({error}).") from error
     if column.dtype != object:
         return codes
     # pandas merges None with NaN, and 1 with True, which an encoder keeps apart.

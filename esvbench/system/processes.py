@@ -24,6 +24,11 @@ def shared_workers(count: int) -> Executor:
     return _started(executor)
 
 
+def worker_environment() -> dict[str, str]:
+    """The variables of this process as they are now, which a warm worker must take over."""
+    return dict(os.environ) | dict.fromkeys(_THREAD_VARIABLES, "1")
+
+
 def private_worker() -> Executor:
     import loky
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 from esvbench.errors import EsvbenchError, WorkerError, describe, whole_number
-from esvbench.system.processes import shared_workers
+from esvbench.system.processes import shared_workers, worker_environment
 from esvbench.system.sending.parcel import ModulesDiffer, Parcel, Unpacked, pack, unpack, with_copies
 
 MOST_WORKERS = 256
@@ -108,7 +108,8 @@ class Pool:
     def pack_context(self) -> None:
         """Pickle the context now, before a call in this process can open something that cannot be sent."""
         if self._parcel is None and not self.is_serial and not isinstance(self._executor, ThreadPoolExecutor):
-            self._send(partial(pack, (self._context, self._verify)))
+            environment = worker_environment() if self._owns_executor else None
+            self._send(partial(pack, (self._context, self._verify), environment))
             _pools[os.getpid(), self._token] = self
 
     def map(self, function: Callable[[Any, Any], Any], items: Iterable[Any]) -> Iterator[Any]:

@@ -134,6 +134,8 @@ def _with_marker(kind: Column, marker: Any) -> Column:
     """An imputer's word for a missing value must reach it as it is, and its filling must fit the column."""
     if kind.kind == "category" and (marker is None or not pd.isna(marker)):
         return kind._replace(categories=(*kind.categories, marker), as_categorical=False)
+    if kind.vocabulary:
+        kind = kind._replace(vocabulary=kind.vocabulary._replace(takes_missing=True))
     if kind.vocabulary and isinstance(marker, str):
         known_among = kind.vocabulary.known_among
         with_marker = kind.vocabulary._replace(known_among=lambda texts: known_among(texts) | ({marker} & set(texts)))

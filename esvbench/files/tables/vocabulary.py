@@ -17,6 +17,9 @@ from esvbench.files.tables.texts import CODE, FALSE_WORDS, PANDAS_NA_VALUES, TRU
 
 _WHOLE = r"^[+-]?\d{1,18}$"
 _LONGEST_CODE = 10
+_NO_MISSING_CATEGORY = (
+    "is missing, and CatBoost takes no missing category; fill in the word that stood for one in training"
+)
 
 Spellings = dict[str, str]  # From a file's text to the model's.
 
@@ -28,6 +31,10 @@ def convert_directly(files: list[Cells], vocabulary: Vocabulary) -> list[pd.Seri
     converted = [values for values in typed if values is not None]
     if len(converted) < len(files):
         converted = [_respelled(cells, known) for cells, known in zip(files, spellings, strict=True)]
+    for cells, values in zip(files, converted, strict=True):
+        if values.hasnans and not vocabulary.takes_missing:
+            texts = cells.spelled_out
+            texts.refuse(np.isin(np.arange(texts.distinct.size), texts.codes[values.isna()]), _NO_MISSING_CATEGORY)
     if vocabulary.is_complete:
         for cells, known in zip(files, spellings, strict=True):
             texts = cells.spelled_out
@@ -52,8 +59,8 @@ def _known_spellings(cells: Cells, vocabulary: Vocabulary, spell: Callable[[str]
         spellings = {text: text for text in vocabulary.known_among(written)}
         candidates = {text: list(spell(text)) for text in written - spellings.keys()}
         known = vocabulary.known_among({spelling for options in candidates.values() for spelling in options})
-    if not vocabulary.is_complete:
-        known -= written  # The file tells them apart, and so may the model have done.
+    if not vocabulary.is_complete and cells.apparent_kind != "number":
+        known -= written  # pandas tells these texts apart, and so may the model have done.
     for text, options in candidates.items():
         if matches := [spelling for spelling in options if spelling in known]:
             spellings[text] = matches[0]

@@ -6,6 +6,7 @@ import pickle
 import pkgutil
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from operator import attrgetter
 from types import ModuleType
 from typing import Any
@@ -13,7 +14,6 @@ from typing import Any
 import cloudpickle
 
 from esvbench.system.captured.code import GlobalName
-from esvbench.system.sending.imports import current_import
 
 
 class ModuleCopies:
@@ -21,16 +21,16 @@ class ModuleCopies:
 
     Args:
         pickled: The parent's globals, by name.
-        reload_stamps: The modules to copy, each with its stamp.
+        names: The modules to copy.
         left_to_worker: The globals that the parent cannot send.
     """
 
-    def __init__(self, pickled: bytes, reload_stamps: dict[str, str], left_to_worker: set[GlobalName]) -> None:
-        self._modules = {name: ModuleType(name) for name in reload_stamps}
+    def __init__(self, pickled: bytes, names: list[str], left_to_worker: set[GlobalName]) -> None:
+        self._modules = {name: ModuleType(name) for name in names}
         needed = {variable.module for variable in left_to_worker}
         for name, module in self._modules.items():
             if name in needed:
-                vars(module).update(vars(current_import(name, reload_stamps[name])))
+                _run_file_in(module)
             else:
                 with suppress(Exception):  # The worker can do without the file.
                     vars(module).update(vars(import_module(name)))
@@ -54,6 +54,14 @@ class ModuleCopies:
             return self._modules[name]
         module = __import__(name, *arguments, **options)
         return self._modules.get(module.__name__, module)
+
+
+def _run_file_in(module: ModuleType) -> None:
+    """What cannot be sent is made here. It may use the parent's globals, so it must belong to the copy."""
+    spec = find_spec(module.__name__)
+    assert spec is not None and spec.loader is not None
+    vars(module).update(vars(module_from_spec(spec)))
+    spec.loader.exec_module(module)
 
 
 class _Unpickler(pickle.Unpickler):

@@ -6,6 +6,7 @@ set. So a parcel holds a hash of all that those names reach, and a worker that f
 """
 
 import io
+import os
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -31,6 +32,7 @@ class Parcel(NamedTuple):
     left_to_worker: set[GlobalName]  # Connections, sessions and random generators.
     reload_stamps: dict[str, str]
     hashes: Fingerprint
+    environment: dict[str, str] | None  # Only for our own local workers.
     copies: bytes | None = None
 
 
@@ -45,14 +47,14 @@ class _Survey(NamedTuple):
     reload_stamps: dict[str, str]
 
 
-def pack(context: Any) -> Parcel:
+def pack(context: Any, environment: dict[str, str] | None = None) -> Parcel:
     stream = io.BytesIO()
     pickler = _ReferenceNoter(stream)
     pickler.dump(context)
     references = sorted(pickler.references)
     found = _survey(references)
     hashes = fingerprint(_roots(references), found.left_to_worker)
-    return Parcel(stream.getvalue(), references, found.left_to_worker, found.reload_stamps, hashes)
+    return Parcel(stream.getvalue(), references, found.left_to_worker, found.reload_stamps, hashes, environment)
 
 
 def with_copies(parcel: Parcel) -> Parcel:
@@ -62,8 +64,12 @@ def with_copies(parcel: Parcel) -> Parcel:
 
 
 def unpack(parcel: Parcel) -> Unpacked:
+    if parcel.environment is not None:
+        for name in os.environ.keys() - parcel.environment.keys():
+            del os.environ[name]
+        os.environ.update(parcel.environment)
     if parcel.copies is not None:
-        copies = ModuleCopies(parcel.copies, parcel.reload_stamps, parcel.left_to_worker)
+        copies = ModuleCopies(parcel.copies, list(parcel.reload_stamps), parcel.left_to_worker)
         return Unpacked(copies.loads(parcel.context), copies)
     if not _has_same_modules(parcel):
         raise ModulesDiffer
