@@ -21,6 +21,11 @@ SOLVERS = [group_values, extended_shapley_values, shapley_values, interaction_va
 tables = st.integers(0, 8).flatmap(lambda n: arrays(float, 2**n, elements=st.floats(-100, 100)))
 
 
+class TensorOnAnotherDevice:
+    def __array__(self, dtype=None, copy=None):
+        raise RuntimeError("copy it to the host first")
+
+
 def random_table(n):
     return np.random.default_rng(n).normal(size=2**n)
 
@@ -171,6 +176,8 @@ def test_overwrite_reuses_the_table(n):
         ([[1, 2], [3, 4]], "one-dimensional"),
         (["a", "b"], "real numbers"),
         ([1j, 2], "real numbers"),
+        ({(): 0, (0,): 1}, "flat sequence"),
+        (TensorOnAnotherDevice(), "flat sequence"),
         ([np.nan], "nan at index 0"),
         ([0, 1, np.inf, 2], "inf at index 2"),
         ([0, None], "nan at index 1"),
@@ -194,10 +201,28 @@ def test_a_refused_table_is_not_overwritten():
     assert_array_equal(table, before)
 
 
-@pytest.mark.parametrize("option", [{"algorithm": "fast"}, {"threads": 0}, {"threads": 1.5}, {"device": "cuda"}])
-def test_bad_options_are_named(option):
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"algorithm": "fast"},
+        {"algorithm": ["sweep"]},
+        {"threads": 0},
+        {"threads": 1.5},
+        {"overwrite": "no"},
+        {"device": "cpu"},
+    ],
+)
+def test_bad_options_are_named(solver, option):
     with pytest.raises(EsvbenchError, match=next(iter(option))):
-        group_values([0, 1], **option)
+        solver([0, 1], **option)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("arguments", [(), ([0, 1], 2)])
+def test_a_wrong_number_of_arguments_is_named(solver, arguments):
+    with pytest.raises(EsvbenchError, match="It takes 'table'"):
+        solver(*arguments)
 
 
 def test_concurrent_calls_are_safe():

@@ -24,14 +24,14 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 def as_table(values: Any) -> np.ndarray:
-    """The values as a contiguous float64 table, copied only if they are not one already."""
+    """Returns the values as a contiguous float64 table, copied only if they are not one already."""
     if np.ma.is_masked(values):
         raise InputError("The table has masked entries, and every coalition needs a value.")
     try:
         array = np.asarray(values)
         if array.dtype == object:
             array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
+    except Exception as error:  # An object of another library, such as a tensor, fails in that library's way.
         raise InputError(f"A table must be a flat sequence of numbers ({describe(error)}).") from error
     check_shape(array.shape)
     if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
@@ -75,7 +75,7 @@ def with_null_players(table: np.ndarray, size: int) -> np.ndarray:
 
 
 def masks_to_coalitions(masks: Any, players: int) -> np.ndarray:
-    """One row of booleans for each bitmask, of any width."""
+    """Returns one row of booleans for each bitmask, of any width."""
     if players < 64:
         packed = np.array(masks, dtype="<u8").view(np.uint8).reshape(-1, 8)
     else:
@@ -87,7 +87,7 @@ def masks_to_coalitions(masks: Any, players: int) -> np.ndarray:
 
 @kernel
 def coalitions_to_masks(coalitions: np.ndarray) -> np.ndarray:
-    """Table indices for rows of booleans, up to 63 players."""
+    """Returns the table index of each row of booleans, for up to 63 players."""
     masks = np.zeros(len(coalitions), np.int64)
     for row in range(len(coalitions)):
         for player in range(coalitions.shape[1]):

@@ -1,11 +1,15 @@
 """The public solvers for a table of 2^n coalition values."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
 from math import isfinite
-from typing import Any
+from typing import ParamSpec
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from esvbench.errors import InputError, listing
+from esvbench.errors import InputError, OptionError, listing
 from esvbench.games.tables import as_table, check_finite
 from esvbench.solvers.tables.naive import naive_on_table
 from esvbench.solvers.tables.scales import to_extended_scale, to_group_scale
@@ -15,76 +19,135 @@ from esvbench.solvers.tables.zeta import zeta
 from esvbench.system.threads import thread_count
 
 _PAPER_ALGORITHMS = {"zeta": zeta, "naive": naive_on_table, "naive-table": naive_on_table}
+_ALGORITHMS = ["sweep", *_PAPER_ALGORITHMS]
+
+_P = ParamSpec("_P")
 
 
+def _naming_wrong_arguments(function: Callable[_P, NDArray[np.float64]]) -> Callable[_P, NDArray[np.float64]]:
+    """Turns Python's TypeError for a call that does not fit the signature into an OptionError."""
+
+    @wraps(function)
+    def checked(*arguments: _P.args, **options: _P.kwargs) -> NDArray[np.float64]:
+        try:
+            return function(*arguments, **options)
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:  # It came from within the function.
+                raise
+            raise OptionError(f"{error}. It takes {listing(signature(function).parameters)}.") from None
+
+    return checked
+
+
+@_naming_wrong_arguments
 def group_values(
-    table: Any,
-    *,
-    algorithm: str = "sweep",
-    threads: int | None = None,
-    device: str = "cpu",
-    overwrite: bool = False,
-) -> np.ndarray:
-    """The value of every group, by bitmask, in the game's own units and comparable across sizes.
+    table: ArrayLike, *, algorithm: str = "sweep", threads: int | None = None, overwrite: bool = False
+) -> NDArray[np.float64]:
+    """Compute the value of every group of players, in the game's units and comparable across sizes.
 
     Args:
-        table: 2^n values; bit i of an index means that player i is present.
+        table: The values of all 2^n coalitions. Bit i of an index means that player i is present.
         algorithm: "sweep", or the paper's single-threaded "zeta" or "naive".
-        threads: Threads for "sweep"; all available cores by default.
-        device: Only "cpu" is supported.
-        overwrite: Allow "sweep" to reuse a writable float64 table for the result.
+        threads: The number of threads for "sweep". The default is all available cores.
+        overwrite: Whether "sweep" may write the result into the table, if that is a writable float64 array.
+
+    Returns:
+        2^n group values, indexed like the table. A group of one player has that player's Shapley value.
+
+    Example:
+        >>> import esvbench
+        >>> esvbench.group_values([0, 1, 2, 5])
+        array([0., 2., 3., 5.])
     """
-    count = thread_count(threads)
-    values = _solve(table, algorithm, count, device, overwrite)
-    return values if algorithm == "sweep" else to_group_scale(values, count)
+    threads = thread_count(threads)
+    values = _solve(table, algorithm, threads, overwrite)
+    return values if algorithm == "sweep" else to_group_scale(values, threads)
 
 
+@_naming_wrong_arguments
 def extended_shapley_values(
-    table: Any,
-    *,
-    algorithm: str = "sweep",
-    threads: int | None = None,
-    device: str = "cpu",
-    overwrite: bool = False,
-) -> np.ndarray:
-    """The value of every group, by bitmask, on the paper's scale. Arguments are as for `group_values`."""
-    count = thread_count(threads)
-    values = _solve(table, algorithm, count, device, overwrite)
-    return to_extended_scale(values, count) if algorithm == "sweep" else values
+    table: ArrayLike, *, algorithm: str = "sweep", threads: int | None = None, overwrite: bool = False
+) -> NDArray[np.float64]:
+    """Compute the value of every group of players on the paper's scale.
+
+    Args:
+        table, algorithm, threads, overwrite: These are as for `group_values`.
+
+    Returns:
+        2^n values, indexed like the table. For d players, each is the group value times (n - d + 1) / C(n, d).
+
+    Example:
+        >>> import esvbench
+        >>> esvbench.extended_shapley_values([0, 0, 0, 0, 0, 0, 0, 9])
+        array([0., 3., 3., 3., 3., 3., 3., 9.])
+    """
+    threads = thread_count(threads)
+    values = _solve(table, algorithm, threads, overwrite)
+    return to_extended_scale(values, threads) if algorithm == "sweep" else values
 
 
-def shapley_values(table: Any, *, threads: int | None = None) -> np.ndarray:
-    """The Shapley value of each of the n players, in one pass over the table."""
+@_naming_wrong_arguments
+def shapley_values(table: ArrayLike, *, threads: int | None = None) -> NDArray[np.float64]:
+    """Compute each player's Shapley value, in one pass over the table.
+
+    Args:
+        table: The values of all 2^n coalitions. Bit i of an index means that player i is present.
+        threads: The number of threads. The default is all available cores.
+
+    Returns:
+        n values, which add up to the full coalition's value less the empty one's.
+
+    Example:
+        >>> import esvbench
+        >>> esvbench.shapley_values([0, 1, 2, 5])
+        array([2., 3.])
+    """
     table = as_table(table)
     values = single_values(table, thread_count(threads))
-    if not (values.size and isfinite(values[-1])):
+    if not (values.size and isfinite(values[-1])):  # A value that is not finite spreads to the last player.
         check_finite(table)
     return values
 
 
-def interaction_values(table: Any, *, threads: int | None = None) -> np.ndarray:
-    """The Shapley interaction index of every pair, as a symmetric matrix with a zero diagonal."""
-    table, count = as_table(table), thread_count(threads)
-    check_finite(table, count)
-    return pair_interactions(table, count)
+@_naming_wrong_arguments
+def interaction_values(table: ArrayLike, *, threads: int | None = None) -> NDArray[np.float64]:
+    """Compute the Shapley interaction index of every pair of players.
+
+    Args:
+        table: The values of all 2^n coalitions. Bit i of an index means that player i is present.
+        threads: The number of threads. The default is all available cores.
+
+    Returns:
+        A symmetric n x n matrix with a zero diagonal.
+
+    Example:
+        >>> import esvbench
+        >>> esvbench.interaction_values([0, 1, 2, 5])
+        array([[0., 2.],
+               [2., 0.]])
+    """
+    table = as_table(table)
+    threads = thread_count(threads)
+    check_finite(table, threads)
+    return pair_interactions(table, threads)
 
 
-def _solve(given: Any, algorithm: str, threads: int, device: str, overwrite: bool) -> np.ndarray:
-    """Values on the algorithm's own scale."""
-    if device != "cpu":
-        raise InputError(f"esvbench has no solver for device {device!r}; use device='cpu'.")
+def _solve(given: ArrayLike, algorithm: str, threads: int, overwrite: bool) -> np.ndarray:
+    """Returns group values from "sweep", and extended Shapley values from the paper's algorithms."""
+    if not isinstance(algorithm, str) or algorithm not in _ALGORITHMS:
+        raise InputError(f"Unknown algorithm {algorithm!r}; choose from {listing(_ALGORITHMS)}.")
+    if not isinstance(overwrite, int | np.bool_):
+        raise InputError(f"overwrite must be True or False, not {overwrite!r}.")
     table = as_table(given)
     if algorithm == "sweep":
-        in_place = overwrite and table.flags.writeable
+        in_place = bool(overwrite) and table.flags.writeable
         if in_place:  # A refused table must stay as it was.
             check_finite(table, threads)
         values = sweep(table, threads, in_place)
         if not isfinite(values[0]):
             check_finite(table)
-    elif algorithm in _PAPER_ALGORITHMS:
+    else:
         check_finite(table)
         values = _PAPER_ALGORITHMS[algorithm](table)
-    else:
-        raise InputError(f"Unknown algorithm {algorithm!r}; choose from {listing(['sweep', *_PAPER_ALGORITHMS])}.")
     values[0] = 0.0  # It is zero but for rounding.
     return values
