@@ -12,8 +12,8 @@ from esvbench.errors import TooLargeError
 from esvbench.explaining.engine import analyse
 from esvbench.explaining.request import Request
 from esvbench.games.tables import masks_to_coalitions
-from esvbench.solvers.estimates.paired.estimate import SplitEstimate
-from esvbench.solvers.estimates.permutations.estimate import WalkEstimate
+from esvbench.solvers.estimates.paired.estimate import PairedEstimate
+from esvbench.solvers.estimates.permutations.estimate import PermutationEstimate
 from esvbench.solvers.groups.listing import group_indices, groups_of_size
 
 
@@ -80,7 +80,7 @@ def test_rows_that_the_background_shares_count_once_against_the_budget():
     assert result.exact and result.model_rows <= 256 + 16
 
 
-def test_a_budget_below_one_walk_claims_no_precision():
+def test_a_budget_below_one_permutation_claims_no_precision():
     assert np.isinf(explain(network(40), np.ones(40), np.zeros(40), budget=20).std_error).all()
 
 
@@ -126,7 +126,7 @@ def test_a_budget_is_spent_unless_a_precision_is_met_first():
     assert 79_000 < min(spent[:2]) <= max(spent) <= 80_000 and spent[2] < 30_000
 
 
-def test_an_estimate_that_has_met_no_gain_does_not_stop():
+def test_an_estimate_that_has_met_no_contribution_does_not_stop():
     result = explain(lambda x: 1.0 * (x[:, ::2].min(axis=1) > x[:, 1::2].max(axis=1)), np.ones(60), np.zeros(60))
     assert result.model_rows > 200_000
 
@@ -162,7 +162,7 @@ def test_larger_groups_must_be_asked_for():
 
 
 @given(st.integers(0, 8), st.integers(1, 4))
-def test_groups_are_listed_once_each_in_their_place(players, size):
+def test_groups_are_listed_once_each_at_their_index(players, size):
     groups = groups_of_size(players, size).tolist()
     assert sorted(map(tuple, groups)) == list(combinations(range(players), size))
     assert group_indices(groups_of_size(players, size)).tolist() == list(range(len(groups)))
@@ -207,7 +207,7 @@ def test_accuracy_has_no_cliff_as_the_background_grows():
 @pytest.mark.parametrize(("features", "budget"), [(30, 2000), (600, 5000)])
 def test_pairs_cost_nothing_until_they_are_asked_for(monkeypatch, features, budget):
     with monkeypatch.context() as patched:
-        for kind in (SplitEstimate, WalkEstimate):
+        for kind in (PairedEstimate, PermutationEstimate):
             patched.setattr(kind, "interactions", None)
         results = explain_many(network(features), normal(3, features)[1:], np.zeros(features), budget=budget)
     assert results[1].interactions.to_numpy().any()
@@ -222,9 +222,9 @@ def test_rows_whose_samples_would_fill_the_memory_keep_the_same_answers_as_lists
     assert_allclose(listed.group_value([2, 9]), kept.group_value([2, 9]))
 
 
-def test_with_no_budget_a_model_is_fitted_only_if_walks_would_miss_the_precision():
+def test_with_no_budget_a_model_is_fitted_only_if_permutations_would_miss_the_precision():
     weights = np.random.default_rng(0).integers(1, 20, 40)
     smooth = explain(lambda x: np.tanh(x @ weights / 400), np.ones(40), np.zeros(40))
     vote = explain(lambda x: 1.0 * (2 * x @ weights > weights.sum()), np.ones(40), np.zeros(40))
-    assert [type(own._answers.groups[0]) for own in (smooth, vote)] == [WalkEstimate, SplitEstimate]
+    assert [type(result._answers.groups[0]) for result in (smooth, vote)] == [PermutationEstimate, PairedEstimate]
     assert vote.std_error.max() <= 0.01 * vote.shapley.max() and vote.model_rows < 100_000

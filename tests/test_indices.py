@@ -40,7 +40,7 @@ def test_a_tables_index_equals_its_definition(index, players, order, seed):
 def test_it_matches_shapiq(index):
     table = np.random.default_rng(0).normal(size=256)
     computer = pytest.importorskip("shapiq").ExactComputer(
-        n_players=8, game=lambda own: table[coalitions_to_masks(own)]
+        n_players=8, game=lambda coalitions: table[coalitions_to_masks(coalitions)]
     )
     theirs = computer("BII" if index == "Banzhaf" else index, 3)
     ours = solve(table).interaction_index(index, 3)
@@ -95,7 +95,7 @@ def test_what_cannot_be_given_is_refused(tmp_path):
     for result, arguments, cause in (
         (wide, ["shap"], "Unknown index"),
         (wide, ["SII", 0], "order"),
-        (solve(lambda own: own.sum(axis=1) ** 2, players=13, budget=200), [], "needs an exact"),
+        (solve(lambda coalitions: coalitions.sum(axis=1) ** 2, players=13, budget=200), [], "needs an exact"),
         (esvbench.load(tmp_path / "wide.json"), [], "explain it again"),
         (explain(Ridge().fit(np.eye(90), np.arange(90)), np.ones(90), np.zeros(90)), ["Moebius"], "GiB"),
     ):

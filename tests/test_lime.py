@@ -230,17 +230,17 @@ def test_sampled_lime_stops_at_its_precision_and_its_intervals_hold():
     truth = lime_of_a_large_background(samples="all", budget=14_000_000).weights
     runs = [lime_of_a_large_background(seed=seed, precision=0.02) for seed in range(12)]
     assert all(run.std_error.max() <= 0.02 * run.weights.abs().max() and run.model_rows < 100_000 for run in runs)
-    misses = np.array([(run.weights - truth) / run.std_error for run in runs])
-    assert (np.abs(misses) <= 1.96).mean() >= 0.9 and misses.std() > 0.7
+    z_scores = np.array([(run.weights - truth) / run.std_error for run in runs])
+    assert (np.abs(z_scores) <= 1.96).mean() >= 0.9 and z_scores.std() > 0.7
     assert lime_of_a_large_background().rows_per_sample <= 4
     assert lime_of_a_large_background(precision=0.2).rows_per_sample == 1
     assert lime_of_a_large_background(budget=41_000).rows_per_sample == 10
 
 
-def test_the_luck_of_the_background_rows_is_taken_out():
+def test_control_variates_take_out_the_noise_of_the_background_rows():
     data = pd.DataFrame(np.random.default_rng(0).random((2001, 9))).assign(kind=np.where(normal(2001) > 1, "a", "b"))
     result = linear_lime(lambda x: x.iloc[:, :9].sum(axis=1) + (x["kind"] == "a"), data[:1], data[1:], budget=4200)
-    assert result.rows_per_sample == 1 and result.std_error.max() < 0.002  # It is 0.025 with the luck left in.
+    assert result.rows_per_sample == 1 and result.std_error.max() < 0.002  # It is 0.025 without them.
     assert_allclose(result.weights[:9], data.iloc[0, :9].astype(float) - data.iloc[1:, :9].mean(), atol=0.005)
 
 

@@ -1,4 +1,4 @@
-"""The fit to a game's splits. Each part has a game on which the estimate is far worse without it."""
+"""The fit to a game's paired coalitions. Each piece has a game on which the estimate is far worse without it."""
 
 from itertools import combinations
 from math import comb
@@ -17,10 +17,10 @@ from esvbench.experiments.peers.accuracy.problems import PAIRS, SHAPLEY, values_
 from esvbench.games.tables import masks_to_coalitions
 from esvbench.solvers.estimates.paired import covariance
 from esvbench.solvers.estimates.paired.covariance import Covariance, Sides
-from esvbench.solvers.estimates.paired.link import Link
+from esvbench.solvers.estimates.paired.curve import LogisticCurve
 from esvbench.solvers.estimates.paired.pieces import INTERACTION, Contrast, Points
 from esvbench.solvers.estimates.paired.sample import EVEN, ODD
-from esvbench.solvers.estimates.paired.sampler import Sampler
+from esvbench.solvers.estimates.paired.sampler import PairSampler
 from esvbench.solvers.estimates.paired.surrogate import Surrogate
 from esvbench.solvers.estimates.paired.terms import Terms
 
@@ -36,7 +36,7 @@ def check_pieces(pieces, table, parity):
             )
         else:
             contrast, expected = INTERACTION, [literal.interaction(table, *pair) for pair in groups.tolist()]
-        assert_allclose(sum(piece.read(groups, contrast) for piece in pieces), expected, atol=1e-10)
+        assert_allclose(sum(piece.values_of(groups, contrast) for piece in pieces), expected, atol=1e-10)
 
 
 @settings(max_examples=12)
@@ -53,7 +53,7 @@ def test_a_surrogates_values_are_those_of_its_table(players, parity, seed):
         random.permutation(players),
         Terms(members, patterns),
         random.normal(size=6),
-        Link(4 * random.normal(size=players), 1.5),
+        LogisticCurve(4 * random.normal(size=players), 1.5),
         0.7,
     )
     table = surrogate(everyone ^ is_larger[:, None]) * np.where(is_larger, parity, 1)
@@ -71,35 +71,36 @@ def test_the_gradient_of_the_likelihood_is_right(monkeypatch, parity):
         raise Checked
 
     monkeypatch.setattr(covariance, "minimize", check)
-    sample = Sampler(lambda own: own[:, :1] * 1.0, 8, 0, False).grow_to(30)
+    sample = PairSampler(lambda coalitions: coalitions[:, :1] * 1.0, 8, 0, False).grow_to(30)
     with pytest.raises(Checked):
         covariance.tuned_covariance(Sides.of(sample.coalitions), np.sin(np.arange(30)), parity, np.arange(1, 9))
 
 
 @given(st.integers(6, 13), st.lists(st.integers(24, 5000), min_size=1, max_size=3), st.booleans())
-def test_no_split_is_drawn_twice(players, counts, seeks_link):
+def test_no_pair_is_drawn_twice(players, counts, seeks_curve):
     asked = []
 
     def vote(coalitions):
         asked.extend(map(bytes, coalitions))
         return 1.0 * (coalitions @ np.arange(players) > 2 * players)[:, None]
 
-    sampler = Sampler(vote, players, 0, seeks_link)
+    sampler = PairSampler(vote, players, 0, seeks_curve)
     for count in sorted(counts):
         sample = sampler.grow_to(count)
-        assert len(asked) == len(set(asked)) == 2 * len(sample.chances) == min(2 * count, 1 << players)
-        assert not sample.coalitions[0].any() and ((sample.chances > 0) & (sample.chances <= 1)).all()
+        assert len(asked) == len(set(asked)) == 2 * len(sample.probabilities) == min(2 * count, 1 << players)
+        assert not sample.coalitions[0].any() and ((sample.probabilities > 0) & (sample.probabilities <= 1)).all()
     assert_allclose(sample.values[0], vote(sample.coalitions))
 
 
-def test_splits_drawn_near_a_threshold_still_stand_for_all():
+def test_pairs_drawn_near_a_threshold_still_stand_for_all():
     def vote(coalitions):
         return 1.0 * (coalitions @ np.arange(1, 19) > 100)[:, None]
 
-    samples = [Sampler(vote, 18, seed, True).grow_to(600) for seed in range(20)]
-    totals = np.mean([np.bincount(own.sizes, 1 / own.chances) for own in samples], axis=0)
+    samples = [PairSampler(vote, 18, seed, True).grow_to(600) for seed in range(20)]
+    totals = np.mean([np.bincount(sample.sizes, 1 / sample.probabilities) for sample in samples], axis=0)
     assert_allclose(totals, [comb(18, size) / (1 + (size == 9)) for size in range(10)], rtol=0.15)
-    assert np.mean([abs(~own.coalitions @ np.arange(1, 19) - 100) < 4 for own in samples]) > 0.25  # Of 0.1 by chance.
+    is_near = [abs(~sample.coalitions @ np.arange(1, 19) - 100) < 4 for sample in samples]
+    assert np.mean(is_near) > 0.25  # It would be 0.1 by chance.
 
 
 def test_the_benchmarks_closed_forms_agree_with_tables():
@@ -111,7 +112,8 @@ def test_the_benchmarks_closed_forms_agree_with_tables():
 
 def relative_error(problem, calls, quantity=SHAPLEY):
     runs = [
-        solve(lambda own: problem.model(1.0 * own), players=problem.row.size, budget=calls, seed=s) for s in range(3)
+        solve(lambda coalitions: problem.model(1.0 * coalitions), players=problem.row.size, budget=calls, seed=s)
+        for s in range(3)
     ]
     values = np.array([values_of_pairs(run) if quantity == PAIRS else run.shapley for run in runs])
     assert_allclose(runs[0].shapley.sum(), runs[0].prediction - runs[0].base_value, atol=1e-8)
@@ -135,7 +137,7 @@ def test_the_process_learns_which_players_interact():
     assert relative_error(problem, 600) < 0.01 and relative_error(problem, 600, PAIRS) < 0.05
 
 
-def test_the_link_learns_a_vote():
+def test_the_logistic_curve_learns_a_vote():
     assert relative_error(games.voting(list(range(1, 26)), 170), 1500) < 0.04
 
 
@@ -151,30 +153,30 @@ def test_the_correction_removes_most_of_the_surrogates_bias():
     assert np.linalg.norm(mean - truth) / np.linalg.norm(truth) < 0.0007
 
 
-def test_parities_recover_a_polynomial():
+def test_sign_products_recover_a_polynomial():
     is_member = np.random.default_rng(0).permuted(np.tile(np.arange(30), (25, 1)), axis=1) < 3
     problem = products(np.linspace(1, 2, 25), np.ones(is_member.shape), np.where(is_member, -0.5, 1))
     assert relative_error(problem, 2000) < 1e-3
 
 
 def test_terms_are_found_among_weak_players_of_a_wide_game():
-    places = np.random.default_rng(0).permutation(140)[:54].reshape(18, 3)
-    is_member = (np.arange(140) == places[..., None]).any(axis=1)
+    positions = np.random.default_rng(0).permutation(140)[:54].reshape(18, 3)
+    is_member = (np.arange(140) == positions[..., None]).any(axis=1)
     problem = products(0.7 ** np.arange(18), np.ones(is_member.shape), np.where(is_member, -0.5, 1))
     assert relative_error(problem, 10_000) < 0.005
 
 
 def test_rules_recover_rare_events():
-    places = np.random.default_rng(0).permuted(np.tile(np.arange(30), (5, 1)), axis=1)
-    is_barred, is_needed = places < 3, (places >= 3) & (places < 6)
+    positions = np.random.default_rng(0).permuted(np.tile(np.arange(30), (5, 1)), axis=1)
+    is_barred, is_needed = positions < 3, (positions >= 3) & (positions < 6)
     assert relative_error(products(np.arange(1.0, 6), 1.0 * ~is_barred, 1.0 * ~is_needed), 3000) < 0.02
 
 
-def test_sizes_in_which_the_game_varies_get_the_most_splits():
-    sample = Sampler(
-        lambda own: (own.sum(axis=1) == 9)[:, None] * own[:, :3].all(axis=1, keepdims=True) * 1.0, 40, 0, False
-    )
-    counts = np.bincount(sample.grow_to(8000).sizes)
+def test_sizes_in_which_the_game_varies_get_the_most_pairs():
+    def game(coalitions):
+        return (coalitions.sum(axis=1) == 9)[:, None] * coalitions[:, :3].all(axis=1, keepdims=True) * 1.0
+
+    counts = np.bincount(PairSampler(game, 40, 0, False).grow_to(8000).sizes)
     assert counts[9] > 3 * counts[14]
 
 
@@ -183,6 +185,7 @@ def test_the_unit_of_a_game_does_not_matter(unit):
     def game(coalitions):
         return np.sqrt(coalitions @ np.arange(20.0))
 
-    plain, scaled = solve(game, players=20, budget=400), solve(lambda own: unit * game(own), players=20, budget=400)
+    plain = solve(game, players=20, budget=400)
+    scaled = solve(lambda coalitions: unit * game(coalitions), players=20, budget=400)
     assert (abs(scaled.shapley / unit - plain.shapley) < plain.std_error).all()
     assert_allclose(scaled.std_error / unit, plain.std_error, rtol=0.5)

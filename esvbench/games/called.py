@@ -1,4 +1,4 @@
-"""A game that is the user's own function, whose calls may be dear."""
+"""A game that is the user's own function, whose calls may be expensive."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ Coalitions = Callable[[slice], np.ndarray]
 
 
 class Store(Protocol):
-    """Values by key, that outlast the process."""
+    """Keeps values by key, beyond the end of the process."""
 
     values: dict[bytes, float]
 
@@ -28,7 +28,7 @@ class Store(Protocol):
 
 
 def keys_of(coalitions: np.ndarray) -> list[bytes]:
-    """Bitmasks as bytes, lowest first."""
+    """Returns each coalition's bitmask as bytes, lowest first."""
     packed = np.packbits(coalitions, axis=1, bitorder="little")
     return packed.view(f"V{packed.shape[1]}").ravel().tolist()
 
@@ -44,7 +44,8 @@ class Caller:
         self._pool, self._sizer = pool, BatchSizer()
 
     def __call__(self, coalitions: np.ndarray) -> np.ndarray:
-        return np.concatenate([[], *(values for _, values in self.in_batches(len(coalitions), coalitions.__getitem__))])
+        batches = [values for _, values in self.in_batches(len(coalitions), coalitions.__getitem__)]
+        return np.concatenate(batches) if batches else np.empty(0)
 
     def in_batches(self, count: int, coalitions: Coalitions) -> Iterator[tuple[slice, np.ndarray]]:
         sent: deque[slice] = deque()
@@ -64,13 +65,15 @@ class CalledGame(Game):
     """Evaluates no coalition twice.
 
     Attributes:
-        on_used: Told how many more coalitions have got a value, from the function or from the store.
+        on_used: It is told how many more coalitions have got a value, from the function or from the store.
     """
 
-    outputs, call_cost, has_expensive_calls = 1, 1, True
+    outputs = call_cost = 1
+    has_expensive_calls = True
 
     def __init__(self, caller: Caller, players: int, store: Store | None) -> None:
-        self._caller, self._store, self.players, self.varies = caller, store, players, np.ones(players, bool)
+        self._caller, self.players, self._store = caller, players, store
+        self.varies = np.ones(players, bool)
         self._stored = store.values if store else {}
         self._used: dict[bytes, float] = {}
         self._tables: TableSum | None = None
@@ -80,17 +83,17 @@ class CalledGame(Game):
         if self._tables is not None:
             return self._tables(coalitions)[:, None]
         keys = keys_of(coalitions)
-        new = {key: place for place, key in enumerate(keys) if key not in self._used}
+        new = {key: index for index, key in enumerate(keys) if key not in self._used}
         if stored := {key: self._stored[key] for key in new if key in self._stored}:
             self._used |= stored
             self.on_used(len(stored))
-        unknown = coalitions[[place for key, place in new.items() if key not in stored]]
+        unknown = coalitions[[index for key, index in new.items() if key not in stored]]
         for chosen, values in self._evaluate(len(unknown), unknown.__getitem__):
             self._used.update(zip(keys_of(unknown[chosen]), values.tolist(), strict=True))
         return np.array([self._used[key] for key in keys])[:, None]
 
     def learn(self, coalitions: np.ndarray, values: np.ndarray) -> None:
-        """Of calls that were made elsewhere."""
+        """Records the values of calls that were made elsewhere."""
         self._used.update(zip(keys_of(coalitions), values.tolist(), strict=True))
         if self._store:
             self._store.add(keys_of(coalitions), values)
@@ -102,16 +105,17 @@ class CalledGame(Game):
     def tabulate(self) -> list[TableSum]:
         if self._tables is None:
             require_memory(17 * 2.0**self.players, f"The table of {self.players} players")
-            table, known = empty_table(1 << self.players), self._stored | self._used
+            known = self._stored | self._used
+            table = empty_table(1 << self.players)
             table[:] = np.nan
             table[masks_of(list(known))] = list(known.values())
             self.on_used(len(known) - len(self._used))
             unknown = np.flatnonzero(np.isnan(table))
-            for chosen, values in self._evaluate(
-                unknown.size, lambda own: masks_to_coalitions(unknown[own], self.players)
-            ):
+            batches = self._evaluate(unknown.size, lambda chosen: masks_to_coalitions(unknown[chosen], self.players))
+            for chosen, values in batches:
                 table[unknown[chosen]] = values
-            self._tables, self.call_cost = TableSum.of_table(table).compact(), 0
+            self._tables = TableSum.of_table(table).compact()
+            self.call_cost = 0
             self.varies = np.isin(np.arange(self.players), self._tables.active)
         return [self._tables]
 
@@ -125,7 +129,7 @@ class CalledGame(Game):
 
 def _checked(answer: np.ndarray, chosen: slice, coalitions: Coalitions) -> np.ndarray:
     count = chosen.stop - chosen.start
-    if answer.shape not in ((count,), (count, 1), () if count == 1 else (count,)):
+    if answer.size != count or answer.shape not in ((count,), (count, 1), ()):
         raise ModelError(
             f"The game returned shape {answer.shape} for {count:,} coalitions; it takes a boolean array of "
             "coalitions x players, and must return one number for each coalition."

@@ -20,8 +20,8 @@ class TableChunk(NamedTuple):
     """Some of the evaluations that fill the tables."""
 
     components: np.ndarray
-    masks: np.ndarray  # Over the component's own varying players.
-    entries: np.ndarray  # Places in the tables, laid end to end.
+    masks: np.ndarray  # These have a bit for each player that varies in the component.
+    entries: np.ndarray  # Indices in the tables, laid end to end.
     keys: np.ndarray
 
 
@@ -38,7 +38,8 @@ class TableLayout:
             alike[self._varying[component].tobytes()].append(component)
         families = [family for _, family in sorted(alike.items())]
         self.table_players = [np.flatnonzero(self._varying[family[0]]) for family in families]
-        self._order, self._family_sizes = np.concatenate(families), list(map(len, families))
+        self._order = np.concatenate(families)
+        self._family_sizes = list(map(len, families))
 
     @property
     def table_sizes(self) -> list[int]:
@@ -57,8 +58,8 @@ class TableLayout:
         return _coalitions(self._varying, components, masks)
 
 
-def walk_keys(tokens: np.ndarray, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """[walk, 0, t] is the key with the first t players of the order present, and [walk, 1, t] with them absent."""
+def permutation_keys(tokens: np.ndarray, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Entry [permutation, 0, t] is the key with the order's first t players present, and [..., 1, t] absent."""
     keys = np.zeros((len(orders), 2, orders.shape[1] + 1), np.uint64)
     np.cumsum(tokens[components[:, None], orders], axis=1, out=keys[:, 1, 1:])
     keys[:, 0] = keys[:, 1, -1:] - keys[:, 1]
@@ -67,14 +68,14 @@ def walk_keys(tokens: np.ndarray, components: np.ndarray, orders: np.ndarray) ->
 
 @kernel
 def coalition_keys(tokens: np.ndarray, components: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
-    """For each coalition in each component of its own row of `components`, flattened."""
+    """Returns the key of each coalition in each component of the same row of `components`, flattened."""
     keys = np.empty(components.size, np.uint64)
     for coalition in range(len(components)):
-        for place in range(components.shape[1]):
-            key, component = np.uint64(0), components[coalition, place]
+        for index in range(components.shape[1]):
+            key, component = np.uint64(0), components[coalition, index]
             for player in range(tokens.shape[1]):
                 key += tokens[component, player] * np.uint64(not coalitions[coalition, player])
-            keys[coalition * components.shape[1] + place] = key
+            keys[coalition * components.shape[1] + index] = key
     return keys
 
 
@@ -82,30 +83,31 @@ def coalition_keys(tokens: np.ndarray, components: np.ndarray, coalitions: np.nd
 def _enumerate(
     tokens: np.ndarray, order: np.ndarray, run_ends: np.ndarray, start: int, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the run, the mask and the key of `count` evaluations of a `TableLayout`, from `start` on."""
     runs, masks, keys = np.empty(count, np.intp), np.empty(count, np.intp), np.empty(count, np.uint64)
-    own = np.zeros(64, np.uint64)
+    varying_tokens = np.zeros(64, np.uint64)
     run = run_start = width = 0
-    for place in range(count):
-        if place == 0 or start + place == run_ends[run]:
-            while start + place >= run_ends[run]:
+    for index in range(count):
+        if index == 0 or start + index == run_ends[run]:
+            while start + index >= run_ends[run]:
                 run_start, run = run_ends[run], run + 1
             width = 0
             for token in tokens[order[run]]:
-                own[width] = token
+                varying_tokens[width] = token
                 width += token != 0
-        mask, key = start + place - run_start, np.uint64(0)
+        mask, key = start + index - run_start, np.uint64(0)
         for bit in range(width):
-            key += own[bit] * np.uint64(~mask >> bit & 1)
-        runs[place], masks[place], keys[place] = run, mask, key
+            key += varying_tokens[bit] * np.uint64(~mask >> bit & 1)
+        runs[index], masks[index], keys[index] = run, mask, key
     return runs, masks, keys
 
 
 @kernel
 def _coalitions(varying: np.ndarray, components: np.ndarray, masks: np.ndarray) -> np.ndarray:
     present = np.empty((components.size, varying.shape[1]), np.bool_)
-    for place in range(components.size):
-        mask, component = masks[place], np.uint64(components[place])
+    for index in range(components.size):
+        mask, component = masks[index], np.uint64(components[index])
         for player in range(varying.shape[1]):
-            present[place, player] = mask & varying[component, player]
+            present[index, player] = mask & varying[component, player]
             mask >>= varying[component, player]
     return present

@@ -5,13 +5,14 @@ It pays only for the players that matter in each component, and only once for wh
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from esvbench.games.base import Game
-from esvbench.games.keys import KEYS_AT_ONCE, TableChunk, TableLayout, coalition_keys, walk_keys
+from esvbench.games.keys import KEYS_AT_ONCE, TableChunk, TableLayout, coalition_keys, permutation_keys
 from esvbench.games.sums import SubTable, TableSum
 from esvbench.system.jit import kernel
 from esvbench.system.memory import require_memory
@@ -33,7 +34,7 @@ class Evaluator(NamedTuple):
     batch_size: int
 
 
-Describe = Callable[[np.ndarray], Evaluations]  # From places in an array of keys.
+Describe = Callable[[np.ndarray], Evaluations]  # Gives the evaluations behind some indices in an array of keys.
 
 
 class Mixture(Game):
@@ -53,10 +54,9 @@ class Mixture(Game):
     def __init__(
         self, tokens: np.ndarray, counts: np.ndarray, evaluator: Evaluator, row_seed: Callable[[], int] = int
     ) -> None:
-        self.row_seed = row_seed
-        self._tokens, self.counts, self._evaluator = tokens, counts, evaluator
-        self._full_value: np.ndarray | None = None
+        self._tokens, self.counts, self._evaluator, self.row_seed = tokens, counts, evaluator, row_seed
         self.players, self.outputs, self.call_cost = tokens.shape[1], evaluator.outputs, len(counts)
+        self._full_value: np.ndarray | None = None
         self.varies = np.bitwise_or.reduce(tokens, axis=0) != 0
         self._tables: list[TableSum] | None = None
         self._counted_cost: int | None = None
@@ -64,7 +64,7 @@ class Mixture(Game):
 
     @cached_property
     def varies_in(self) -> np.ndarray:
-        """components x players"""
+        """Whether each player varies in each component, as components x players."""
         return self._tokens != 0
 
     @cached_property
@@ -84,7 +84,7 @@ class Mixture(Game):
         return self._full_value
 
     def assume_full_value(self, value: np.ndarray) -> None:
-        """Spares its evaluation."""
+        """Takes the full coalition's value as given, which spares its evaluation."""
         self._full_value = value
 
     def __call__(self, coalitions: np.ndarray) -> np.ndarray:
@@ -96,18 +96,19 @@ class Mixture(Game):
     def mean_over(
         self, components: np.ndarray, coalitions: np.ndarray, weights: np.ndarray | None = None
     ) -> np.ndarray:
-        """Each coalition's mean outputs over its own row of components."""
+        """Returns each coalition's mean outputs over the components in the same row of `components`."""
         width = components.shape[1]
         weights = np.full(width, 1 / width) if weights is None else weights
         step, means = max(1, KEYS_AT_ONCE // width), []
         for start in range(0, len(coalitions), step):
-            own, batch = (np.array(part[start : start + step], order="C") for part in (components, coalitions))
-            values = self._evaluate(coalition_keys(self._tokens, own, batch), partial(_describe_pairs, own, batch))
+            chosen = np.array(components[start : start + step], order="C")
+            batch = np.array(coalitions[start : start + step], order="C")
+            values = self._evaluate(coalition_keys(self._tokens, chosen, batch), partial(_describe_grid, chosen, batch))
             means.append(np.einsum("cro,r->co", values.reshape(len(batch), width, -1), weights))
         return np.concatenate(means)
 
     def empty_share(self, components: np.ndarray) -> np.ndarray:
-        """Their share in each output of the empty coalition."""
+        """Returns these components' share in each output of the empty coalition."""
         weights = self.counts[components] / self.counts.sum()
         return self.mean_over(components[None], np.zeros((1, self.players), bool), weights)[0]
 
@@ -116,11 +117,11 @@ class Mixture(Game):
         return np.resize(random.permutation(np.repeat(np.arange(len(self.counts)), self.counts)), count)
 
     def sample(self, count: int, random: np.random.Generator) -> "Mixture":
-        """The mixture of that many drawn components."""
+        """Returns the mixture of that many drawn components."""
         chosen, counts = np.unique(self.draw_components(count, random), return_counts=True)
 
         def ask(batches: Iterable[Evaluations]) -> Iterable[np.ndarray]:
-            return self._evaluator.ask(Evaluations(chosen[own], coalitions) for own, coalitions in batches)
+            return self._evaluator.ask(Evaluations(chosen[batch.components], batch.coalitions) for batch in batches)
 
         sample = Mixture(self._tokens[chosen], counts, self._evaluator._replace(ask=ask))
         sample.assume_full_value(self.full_value)
@@ -137,11 +138,12 @@ class Mixture(Game):
 
     def tabulate(self) -> list[TableSum]:
         if self._tables is None:
-            self._tables, self.call_cost = self.tabulate_components(np.arange(len(self.counts))), 0
+            self._tables = self.tabulate_components(np.arange(len(self.counts)))
+            self.call_cost = 0
         return self._tables
 
     def tabulate_components(self, components: np.ndarray) -> list[TableSum]:
-        """Their share in each output."""
+        """Returns these components' share in each output."""
         layout, weights = TableLayout(self._tokens, components), self.counts / self.counts.sum()
         require_memory(16.0 * self.outputs * sum(layout.table_sizes), "An exact explanation")
         tables = np.zeros((self.outputs, sum(layout.table_sizes)))
@@ -149,24 +151,24 @@ class Mixture(Game):
             values = self._evaluate(chunk.keys, partial(_describe_chunk, layout, chunk), components.size > 1)
             _accumulate(tables, chunk.entries, values, weights[chunk.components])
         ends = np.cumsum(layout.table_sizes)[:-1]
-        parts = [list(map(SubTable, layout.table_players, np.split(table, ends))) for table in tables]
-        return [TableSum(self.players, own).compact() for own in parts]
+        by_output = [list(map(SubTable, layout.table_players, np.split(table, ends))) for table in tables]
+        return [TableSum(self.players, parts).compact() for parts in by_output]
 
     def permutation_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        """The evaluations that the first 1, 2, ... of these walks take together."""
-        # Codes count up in order of appearance. Key 0, which is free, is in every walk.
-        codes = pd.factorize(walk_keys(self._tokens, components, orders).ravel())[0]
+        """Returns the number of evaluations that the first 1, 2, ... of these permutations take together."""
+        # Codes count up in order of appearance. Key 0, which is free, is in every permutation.
+        codes, _ = pd.factorize(permutation_keys(self._tokens, components, orders).ravel())
         return np.maximum.accumulate(codes.reshape(len(orders), -1).max(axis=1))
 
     def along_permutations(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        """[output, walk, 0, t] has the first t players of the order present, and [output, walk, 1, t] absent."""
-        keys = walk_keys(self._tokens, components, orders)
+        """Entry [output, permutation, 0, t] has the order's first t players present, and [..., 1, t] absent."""
+        keys = permutation_keys(self._tokens, components, orders)
         positions = positions_in(orders)
 
-        def describe(places: np.ndarray) -> Evaluations:
-            walk, backward, step = np.unravel_index(places, keys.shape)
-            passed = positions[walk] < step[:, None].astype(np.int32)
-            return Evaluations(components[walk], passed ^ (backward == 1)[:, None])
+        def describe(indices: np.ndarray) -> Evaluations:
+            permutation, backward, step = np.unravel_index(indices, keys.shape)
+            passed = positions[permutation] < step[:, None].astype(np.int32)
+            return Evaluations(components[permutation], passed ^ (backward == 1)[:, None])
 
         return self._evaluate(keys.ravel(), describe).T.reshape(-1, *keys.shape)
 
@@ -180,14 +182,16 @@ class Mixture(Game):
         self._counted_cost = cost
 
     def _evaluate(self, keys: np.ndarray, describe: Describe, may_repeat: bool = True) -> np.ndarray:
-        """keys x outputs"""
+        """Evaluates each distinct key once, in batches, and returns keys x outputs."""
         codes, distinct = pd.factorize(keys) if may_repeat else (np.arange(keys.size), keys)
-        places = np.empty(len(distinct), np.intp)
-        places[codes] = np.arange(len(codes))
+        indices = np.empty(len(distinct), np.intp)
+        indices[codes] = np.arange(len(codes))
         wanted = np.flatnonzero(distinct)
-        batch_count = max(-(-wanted.size // self._evaluator.batch_size), self._full_value is None)
+        batch_count = ceil(wanted.size / self._evaluator.batch_size)
+        if self._full_value is None:  # It needs a batch to join, even an empty one.
+            batch_count = max(batch_count, 1)
         slices = np.array_split(wanted, batch_count) if batch_count > 1 else [wanted] * batch_count
-        batches = self._with_full_coalition(describe(places[chosen]) for chosen in slices)
+        batches = self._with_full_coalition(describe(indices[chosen]) for chosen in slices)
         values = np.empty((len(distinct), self.outputs))
         for chosen, answer in zip(slices, self._evaluator.ask(batches), strict=True):
             values[chosen] = answer[: chosen.size]
@@ -214,25 +218,25 @@ def as_mixture(game: Game) -> Mixture:
 
 @kernel
 def positions_in(orders: np.ndarray) -> np.ndarray:
-    """Each player's place in each of the orders."""
+    """Returns each player's position in each of the orders."""
     positions = np.empty_like(orders)
-    for walk in range(len(orders)):
-        for place in range(orders.shape[1]):
-            positions[walk, np.uint64(orders[walk, place])] = place
+    for permutation in range(len(orders)):
+        for index in range(orders.shape[1]):
+            positions[permutation, np.uint64(orders[permutation, index])] = index
     return positions
 
 
-def _describe_chunk(layout: TableLayout, chunk: TableChunk, places: np.ndarray) -> Evaluations:
-    components = chunk.components[places]
-    return Evaluations(components, layout.coalitions(components, chunk.masks[places]))
+def _describe_chunk(layout: TableLayout, chunk: TableChunk, indices: np.ndarray) -> Evaluations:
+    components = chunk.components[indices]
+    return Evaluations(components, layout.coalitions(components, chunk.masks[indices]))
 
 
-def _describe_pairs(components: np.ndarray, coalitions: np.ndarray, places: np.ndarray) -> Evaluations:
-    return Evaluations(components.take(places), coalitions.take(places // components.shape[1], axis=0))
+def _describe_grid(components: np.ndarray, coalitions: np.ndarray, indices: np.ndarray) -> Evaluations:
+    return Evaluations(components.take(indices), coalitions.take(indices // components.shape[1], axis=0))
 
 
 @kernel
 def _accumulate(tables: np.ndarray, entries: np.ndarray, values: np.ndarray, weights: np.ndarray) -> None:
     for output in range(len(tables)):
-        for place in range(entries.size):
-            tables[output, entries[place]] += weights[place] * values[place, output]
+        for index in range(entries.size):
+            tables[output, entries[index]] += weights[index] * values[index, output]

@@ -52,9 +52,11 @@ class Network(NamedTuple):
         weights[:players] = self.weights[:, order] * scale
         terms = aligned_empty(2 * hidden * _ROW).reshape(2, hidden, _ROW)
         np.matmul(weights[: 2 * _ROW_BITS].reshape(2, _ROW_BITS, hidden).swapaxes(1, 2), _ROW_PATTERNS, out=terms)
+        column_terms, row_terms = terms
+        biases = self.biases[order] * scale
+        negative_units = int((self.readout < 0).sum())
         table = empty_table(1 << len(weights))
-        layer = (weights, self.biases[order] * scale, int((self.readout < 0).sum()))
-        over_blocks(_tabulate, table.size, threads, table, *terms, *layer)
+        over_blocks(_tabulate, table.size, threads, table, column_terms, row_terms, weights, biases, negative_units)
         return table[: 1 << players]
 
 
@@ -159,10 +161,10 @@ def _tabulate(
             upper = lower = zeros
             for first, last in ((0, negative), (negative, count)):
                 upper, lower = _scaled_sum(zeros, -1.0, upper), _scaled_sum(zeros, -1.0, lower)
-                for place in range(first, last):
-                    columns, at = _load_row(column_terms, bent[np.uint64(place)]), np.uint64(place * _ROW + row)
+                for index in range(first, last):
+                    columns, at = _load_row(column_terms, bent[np.uint64(index)]), np.uint64(index * _ROW + row)
                     upper = _add_floored(upper, columns, floors[at])
                     lower = _add_floored(lower, columns, floors[at + np.uint64(1)])
-            for sums, own in ((upper, row), (lower, row + 1)):
-                straight = _scaled_sum(_constant_row(linear[own]), 1.0, _load_row(linear, _ROW))
-                _store_row(table, tile + own * _ROW, _scaled_sum(sums, 1.0, straight))
+            for sums, at_row in ((upper, row), (lower, row + 1)):
+                straight = _scaled_sum(_constant_row(linear[at_row]), 1.0, _load_row(linear, _ROW))
+                _store_row(table, tile + at_row * _ROW, _scaled_sum(sums, 1.0, straight))

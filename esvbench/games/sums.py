@@ -26,6 +26,14 @@ class SubTable(NamedTuple):
         return SubTable(self.players[~null], np.array(self.table.reshape((2,) * null.size)[kept]).ravel())
 
 
+class _JoinedParts(NamedTuple):
+    """The parts of a sum, laid end to end for a kernel."""
+
+    widths: np.ndarray  # Each part's number of players.
+    players: np.ndarray
+    tables: np.ndarray
+
+
 @dataclass(frozen=True)
 class TableSum:
     players: int
@@ -50,17 +58,19 @@ class TableSum:
         return np.unique(np.concatenate([np.empty(0, np.intp), *(part.players for part in self.parts)]))
 
     def __call__(self, coalitions: np.ndarray) -> np.ndarray:
-        return _look_up(np.ascontiguousarray(coalitions.T), *self._flattened)
+        return _look_up(np.ascontiguousarray(coalitions.T), self._joined)
 
     @cached_property
-    def _flattened(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each part's number of players, then all their players and all their tables."""
-        players, tables = zip(*self.parts, strict=True)
-        joined = tables[0] if len(tables) == 1 else np.concatenate(tables)
-        return np.array([own.size for own in players]), np.concatenate(players), joined
+    def _joined(self) -> _JoinedParts:
+        players, tables = [part.players for part in self.parts], [part.table for part in self.parts]
+        return _JoinedParts(
+            widths=np.array(list(map(len, players))),
+            players=np.concatenate(players),
+            tables=tables[0] if len(tables) == 1 else np.concatenate(tables),
+        )
 
     def compact(self) -> "TableSum":
-        """The same game without null players, as one table if that takes no more memory."""
+        """Returns the same game without null players, as one table if that takes no more memory."""
         if len(self.parts) > 1 and self.merges_for_free:
             return TableSum(self.players, [self.merged().without_null_players()])
         parts = [part.without_null_players() for part in self.parts]
@@ -74,23 +84,23 @@ class TableSum:
         return 1 << self.active.size <= max(_ALWAYS_MERGED, self.entries)
 
     def merged(self) -> SubTable:
-        """One table over the active players."""
+        """Returns the sum as one table over the active players."""
         if not self.parts:
             return SubTable(self.active, np.zeros(1))
         return _merge(sorted(self.parts, key=lambda part: part.players[::-1].tolist()))
 
 
 def _merge(parts: list[SubTable]) -> SubTable:
-    """Add halves. Sorted neighbours share players, so few of the sums are as large as the result."""
+    """Merges each half and adds the two. Sorted neighbours share players, so few sums are as large as the result."""
     if len(parts) == 1:
         return parts[0]
-    halves = _merge(parts[: len(parts) // 2]), _merge(parts[len(parts) // 2 :])
-    players = np.array(sorted({*halves[0].players.tolist(), *halves[1].players.tolist()}), dtype=np.intp)
-    return SubTable(players, _sum_over(players, halves))
+    first, second = _merge(parts[: len(parts) // 2]), _merge(parts[len(parts) // 2 :])
+    players = np.array(sorted({*first.players.tolist(), *second.players.tolist()}), dtype=np.intp)
+    return SubTable(players, _sum_over(players, [first, second]))
 
 
 def spread(part: SubTable, players: np.ndarray) -> np.ndarray:
-    """The part's table over a superset of its players."""
+    """Returns the part's table over a superset of its players."""
     return part.table if part.players.size == players.size else _sum_over(players, [part])
 
 
@@ -103,33 +113,34 @@ def _sum_over(players: np.ndarray, parts: Sequence[SubTable]) -> np.ndarray:
 
 
 @kernel
-def _look_up(present: np.ndarray, widths: np.ndarray, players: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    values, places = np.zeros(present.shape[1]), np.empty(present.shape[1], np.intp)
+def _look_up(present: np.ndarray, parts: _JoinedParts) -> np.ndarray:
+    widths, players, tables = parts
+    values, indices = np.zeros(present.shape[1]), np.empty(present.shape[1], np.intp)
     first_player = first_entry = 0
     for width in widths:
-        places[:] = first_entry
+        indices[:] = first_entry
         for bit in range(width):
             player = players[first_player + bit]
-            for coalition in range(places.size):
-                places[coalition] += present[player, coalition] << bit
-        for coalition in range(places.size):
-            values[coalition] += tables[places[coalition]]
+            for coalition in range(indices.size):
+                indices[coalition] += present[player, coalition] << bit
+        for coalition in range(indices.size):
+            values[coalition] += tables[indices[coalition]]
         first_player, first_entry = first_player + width, first_entry + (1 << width)
     return values
 
 
 @kernel
-def _add_spread(table: np.ndarray, smaller: np.ndarray, places: np.ndarray) -> None:
-    """table[S] += smaller[the bits of S at `places`]"""
+def _add_spread(table: np.ndarray, smaller: np.ndarray, positions: np.ndarray) -> None:
+    """Adds to each table[S] the entry of `smaller` whose index is the bits of S at `positions`."""
     run = min(table.size, 1 << _RUN_BITS)
     offsets = np.zeros(run, np.uint64)
-    for bit, place in enumerate(places):
+    for bit, position in enumerate(positions):
         for low in range(run):
-            offsets[low] += np.uint64((low >> place & 1) << bit)
+            offsets[low] += np.uint64((low >> position & 1) << bit)
     for start in range(0, table.size, run):
         source = 0
-        for bit, place in enumerate(places):
-            source += (start >> place & 1) << bit
+        for bit, position in enumerate(positions):
+            source += (start >> position & 1) << bit
         for low in range(run):
             table[np.uint64(start + low)] += smaller[np.uint64(source) + offsets[low]]
 

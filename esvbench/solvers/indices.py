@@ -61,26 +61,26 @@ PAIR_INTERACTIONS = Index("SII", 2)
 
 
 def _moebius_weights(index: Index, size: int, players: int) -> list[Fraction]:
-    """By the size of T, from that of S up."""
+    """Returns the weights by the size of T, from the size of S up."""
     return [_WEIGHTS[index.name](size, larger, index.order) for larger in range(size, players + 1)]
 
 
 @lru_cache(maxsize=256)
 def fourier_weights(index: Index, size: int, players: int) -> np.ndarray:
-    """By the size of T, for the game as a sum of products of T's signs, which are 1 if present and -1 if not.
+    """Returns weights by the size of T, for the game as a sum of products of T's signs: 1 if present, -1 if not.
 
     Such a product has the Möbius coefficient 2^|U| (-1)^(|T| - |U|) for each U within T.
     """
     weights, row = np.zeros(players + 1), _moebius_weights(index, size, players)
     for larger in range(size, players + 1):
         weights[larger] = 2**size * row[0]
-        row = [2 * above - own for own, above in pairwise(row)]
+        row = [2 * above - weight for weight, above in pairwise(row)]
     return weights
 
 
 @lru_cache(maxsize=32)
 def cube_weights(index: Index, size: int, slots: int) -> np.ndarray:
-    """By a cube's present players, its absent players, and those of its absent players that are in S.
+    """Returns weights by the numbers of a cube's present players, absent players, and absent players in S.
 
     A cube has the Möbius coefficient (-1)^|U| for its present players together with any set U of its absent ones.
     """
@@ -89,5 +89,5 @@ def cube_weights(index: Index, size: int, slots: int) -> np.ndarray:
         for least, weight in enumerate(row, size):  # The present players, and S.
             for of_absent in range(size + 1):
                 weights[least - of_absent, free + of_absent, of_absent] = (-1) ** of_absent * float(weight)
-        row = [own - above for own, above in pairwise(row)]
+        row = [weight - above for weight, above in pairwise(row)]
     return weights

@@ -9,14 +9,14 @@ import numpy as np
 
 from esvbench.games.base import Game
 from esvbench.games.sums import SubTable
-from esvbench.games.tables import coalitions_to_masks, masks_to_coalitions
+from esvbench.games.tables import coalitions_to_masks, masks_to_coalitions, player_count
 from esvbench.system.jit import kernel
 from esvbench.system.memory import require_memory
 from esvbench.system.threads import one_blas_thread
 
 _COLUMN_BITS = 10
 _MOST_COUNTED_MASKS = 1 << 14  # Up to here, counting every mask is faster than sorting the drawn ones.
-_SAMPLES_IN_STEP = 32  # Each draw waits for the last of its own sample, so several samples advance together.
+_SAMPLES_IN_STEP = 32  # Each draw waits for the previous one of its sample, so several samples advance together.
 _ROWS_AT_ONCE = 256
 _MASKS_AT_ONCE = 1 << 14
 _TINY, _GUARD = 1e-6, 1e-10
@@ -27,7 +27,7 @@ class MaskSample(NamedTuple):
     counts: np.ndarray
 
     def with_repeats(self) -> "MaskSample":
-        """Each mask as often as it was drawn, which is how the paper evaluates them. The fit is the same."""
+        """Lists each mask as often as it was drawn, which is how the paper evaluates them. The fit is the same."""
         return MaskSample(np.repeat(self.coalitions, self.counts, axis=0), np.ones(self.counts.sum(), int))
 
 
@@ -47,51 +47,53 @@ class LinearFit(NamedTuple):
     r_squared: float
 
 
+@one_blas_thread()
 def fit_values(sample: MaskSample, values: np.ndarray, varies: np.ndarray, max_features: int | None) -> LinearFit:
-    with one_blas_thread():
-        return _fit(_sample_moments(sample, values), np.flatnonzero(varies), max_features)
+    return _fit(_sample_moments(sample, values), np.flatnonzero(varies), max_features)
 
 
 @one_blas_thread()
 def weight_errors(sample: MaskSample, values: np.ndarray, fit: LinearFit) -> np.ndarray:
-    """Beside infinitely many samples with the same chosen players: the sandwich estimate, with each residual
-    taken as if its sample had been left out."""
-    chosen, errors, weights = np.flatnonzero(fit.weights), np.zeros(fit.weights.size), _mask_weights(sample)
+    """Returns the sandwich estimate of the chosen players' standard errors, from leave-one-out residuals."""
+    chosen = np.flatnonzero(fit.weights)
+    weights = _mask_weights(sample)
     design = np.ones((chosen.size + 1, len(values)))
     design[1:] = sample.coalitions.T[chosen]
     influences = np.linalg.pinv((design * weights) @ design.T, hermitian=True) @ design
-    own_weights = weights / sample.counts
-    unexplained = 1 - own_weights * np.einsum("ps,ps->s", influences, design)
+    draw_weights = weights / sample.counts
+    unexplained = 1 - draw_weights * np.einsum("ps,ps->s", influences, design)
     residuals = (values - np.r_[fit.intercept, fit.weights[chosen]] @ design) / np.maximum(unexplained, _TINY)
-    errors[chosen] = np.sqrt(influences[1:] ** 2 @ (weights * own_weights * residuals**2))
+    errors = np.zeros(fit.weights.size)
+    errors[chosen] = np.sqrt(influences[1:] ** 2 @ (weights * draw_weights * residuals**2))
     return errors if sample.counts.sum() > 2 * len(design) else np.where(fit.weights, np.inf, 0)
 
 
 @one_blas_thread()
-def with_control_variates(sample: MaskSample, values: np.ndarray, luck: np.ndarray) -> np.ndarray:
-    """Take from samples x outputs what goes with `luck`: control variates, whose mean is 0 for every mask."""
+def with_control_variates(sample: MaskSample, values: np.ndarray, controls: np.ndarray) -> np.ndarray:
+    """Takes from samples x outputs what the control variates explain. Their mean is 0 for every mask."""
     roots = np.sqrt(_mask_weights(sample))[:, None]
-    design = roots * np.hstack([luck, sample.coalitions, np.ones((len(luck), 1))])
+    design = roots * np.hstack([controls, sample.coalitions, np.ones((len(controls), 1))])
     gram = design.T @ design
     slopes = np.linalg.solve(gram + _GUARD * np.eye(len(gram)), design.T @ (roots * (values - values[0])))
-    return values - luck @ slopes[: luck.shape[1]]
+    return values - controls @ slopes[: controls.shape[1]]
 
 
 def fit_every_mask(game: Game, outputs: list[int], max_features: int | None) -> list[LinearFit]:
-    """The limit of `fit_values` for infinitely many samples."""
+    """Returns the limit of `fit_values` for infinitely many samples."""
     tables, candidates = game.tabulate(), np.flatnonzero(game.varies)
     with one_blas_thread():
-        moments = [_exact_moments(tables[output].merged(), game.players) for output in outputs]
-        return [_fit(own, candidates, max_features) for own in moments]
+        by_output = [_exact_moments(tables[output].merged(), game.players) for output in outputs]
+        return [_fit(moments, candidates, max_features) for moments in by_output]
 
 
-def closeness(dropped: np.ndarray, players: int) -> np.ndarray:
+def _closeness(dropped: np.ndarray, players: int) -> np.ndarray:
+    """This is LIME's exponential kernel, of width 0.75 sqrt(players)."""
     return np.exp(-dropped / (0.75**2 * players))
 
 
 @lru_cache(maxsize=1)
 def draw_sample(players: int, samples: int, seed: int) -> MaskSample:
-    """The full coalition, then masks that each drop a uniformly drawn number of players. Repeats are merged."""
+    """Takes the full coalition, then masks that each drop a uniformly drawn number of players. Repeats are merged."""
     require_memory(12.0 * samples * players, f"LIME with {samples:,} samples")
     random = np.random.default_rng(seed)
     dropped = np.append(0, random.integers(1, players + 1, samples - 1))
@@ -138,12 +140,13 @@ def _scaled_rows(coalitions: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 def _mask_weights(sample: MaskSample) -> np.ndarray:
     players = sample.coalitions.shape[1]
-    weights = sample.counts * closeness(np.arange(players + 1), players)[_count_absent(sample.coalitions)]
+    weights = sample.counts * _closeness(np.arange(players + 1), players)[_count_absent(sample.coalitions)]
     return weights / weights.sum()
 
 
 def _sample_moments(sample: MaskSample, values: np.ndarray) -> Moments:
-    coalitions, players, weights = sample.coalitions, sample.coalitions.shape[1], _mask_weights(sample)
+    coalitions, players = sample.coalitions, sample.coalitions.shape[1]
+    weights = _mask_weights(sample)
     shifted = values - values[0]  # A constant game gives exact zeros.
     residuals = shifted - weights @ shifted
     xx, xy = np.zeros((players, players)), np.zeros(players)
@@ -161,11 +164,11 @@ def _exact_moments(game: SubTable, players: int) -> Moments:
     """Weighs each mask by its exact probability. Players outside `game` are null."""
     dropped = np.arange(players + 1)
     # The one full mask counts for nothing in the limit, but a single player has only one other.
-    chances = closeness(dropped, players) * ((dropped > 0) | (players == 1))
+    chances = _closeness(dropped, players) * ((dropped > 0) | (players == 1))
     chances /= chances.sum()
 
     def chance_of_pattern(width: int, absent: int) -> float:
-        """That `absent` given players of `width` are dropped, and the others of them kept."""
+        """Returns the chance that `absent` given players of `width` are dropped, and the others of them kept."""
         return sum(
             chances[absent + more] * (comb(players - width, more) / comb(players, absent + more))
             for more in range(players - width + 1)
@@ -176,13 +179,15 @@ def _exact_moments(game: SubTable, players: int) -> Moments:
 
     width = game.players.size
     by_size = np.array([chance_of_pattern(width, width - size) for size in range(width + 1)])
-    matrix = game.table.reshape(-1, 1 << min(width, _COLUMN_BITS))
-    row_sizes, column_sizes = (np.bitwise_count(np.arange(length)) for length in matrix.shape)
-    weight_rows = by_size[np.arange(row_sizes[-1] + 1)[:, None] + column_sizes]
     # A null player is more often present in the larger masks, so it too goes along with the value.
     with_null_by_size = np.array([chance_of_pattern(width + 1, width - size) for size in range(width + 1)])
-    null_weight_rows = with_null_by_size[np.arange(row_sizes[-1] + 1)[:, None] + column_sizes]
-    row_sums, column_sums, squares, with_null = np.empty(len(matrix)), np.zeros(matrix.shape[1]), 0.0, 0.0
+    # With the table seen as a matrix, each player's total follows from the row sums or the column sums.
+    matrix = game.table.reshape(-1, 1 << min(width, _COLUMN_BITS))
+    row_sizes, column_sizes = (np.bitwise_count(np.arange(length)) for length in matrix.shape)
+    sizes = np.arange(row_sizes[-1] + 1)[:, None] + column_sizes
+    weight_rows, null_weight_rows = by_size[sizes], with_null_by_size[sizes]
+    row_sums, column_sums = np.empty(len(matrix)), np.zeros(matrix.shape[1])
+    squares = with_null = 0.0
     for start in range(0, len(matrix), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         shifted = matrix[rows] - game.table[0]
@@ -194,7 +199,7 @@ def _exact_moments(game: SubTable, players: int) -> Moments:
             with_null += np.vdot(null_weight_rows[row_sizes[rows]], shifted)
     mean = row_sums.sum()
     with_player = [
-        sums @ masks_to_coalitions(np.arange(sums.size), sums.size.bit_length() - 1) for sums in (column_sums, row_sums)
+        sums @ masks_to_coalitions(np.arange(sums.size), player_count(sums)) for sums in (column_sums, row_sums)
     ]
     xy = np.full(players, with_null - single * mean)
     xy[game.players] = np.concatenate(with_player) - single * mean
@@ -202,7 +207,7 @@ def _exact_moments(game: SubTable, players: int) -> Moments:
 
 
 def _fit(moments: Moments, candidates: np.ndarray, max_features: int | None) -> LinearFit:
-    """Let the Lasso path pick among the candidate players, then refit them by least squares."""
+    """Lets the Lasso path pick among the candidate players, then refits them by least squares."""
     weights = np.zeros(moments.xy.size)
     if moments.yy <= 0:
         return LinearFit(weights, float(moments.mean_y), 1.0)
@@ -216,7 +221,7 @@ def _fit(moments: Moments, candidates: np.ndarray, max_features: int | None) -> 
 
 
 def _lasso_choice(xx: np.ndarray, xy: np.ndarray, most: int) -> np.ndarray:
-    """The last set of at most `most` players before the path first grows beyond that."""
+    """Returns the last set of at most `most` players before the path first grows beyond that."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import lars_path_gram
 
@@ -226,7 +231,8 @@ def _lasso_choice(xx: np.ndarray, xy: np.ndarray, most: int) -> np.ndarray:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             # The scale keeps the path clear of scikit-learn's absolute stopping tolerance.
-            path = lars_path_gram(1e3 * nudged, xx, n_samples=1, method="lasso", max_iter=steps)[2] != 0
+            _, _, weights = lars_path_gram(1e3 * nudged, xx, n_samples=1, method="lasso", max_iter=steps)
+        path = weights != 0
         too_many = path.sum(axis=0) > most
         if too_many.any():
             return path[:, too_many.argmax() - 1]

@@ -9,11 +9,12 @@ _MARGIN = 1.1  # Errors are estimates too, and a further round has its own cost.
 
 
 def growth_needed(measured: Measured, precision: float | None) -> float:
-    """The further samples that it seems to take, as a multiple of those so far."""
+    """Returns the further samples that the precision seems to take, as a multiple of those so far."""
     if precision is None:
         return 0
-    allowed, error = precision * np.abs(measured.values).max(), measured.errors.max()
-    if not allowed:  # Nothing has been met yet.
+    allowed = precision * np.abs(measured.values).max()
+    error = measured.errors.max()
+    if not allowed:  # Every sample so far was 0.
         return np.inf
     return _MARGIN * (error / allowed) ** 2 - 1 if error > allowed else 0
 

@@ -3,6 +3,7 @@
 Such mixes part ways only at the nodes where the two rows do, so together they visit few more nodes than one does.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,50 +56,44 @@ class Trees(NamedTuple):
 
 
 @kernel
-def _category_place(node: Any, cell: float) -> int:
-    """In `is_member`, whose last flag is off."""
+def _category_index(node: Any, cell: float) -> int:
+    """Returns the category's index in `is_member`, or -1 for that array's last flag, which is off."""
     is_listed = node.categories_size > 0 and -1 < cell < node.categories_size
     return node.categories_start + int(cell) if is_listed else -1
 
 
 @kernel
 def goes_left(node: Any, cell: float, is_member: np.ndarray) -> bool:
-    """With no branch, or Numba would count references to the array in every call."""
-    return (cell <= node.threshold) | (np.isnan(cell) & node.missing_left) | is_member[_category_place(node, cell)]
+    """This has no branch, or Numba would count references to the array in every call."""
+    return (cell <= node.threshold) | (np.isnan(cell) & node.missing_left) | is_member[_category_index(node, cell)]
 
 
 def mixed_sums(trees: Trees, rows: np.ndarray, background: np.ndarray, mixes: Mixes) -> np.ndarray:
-    """mixes x scores. `rows` and `background` are rows x used features."""
+    """Returns mixes x scores. `rows` and `background` are rows x used features."""
     order = np.argsort(mixes.background_rows, kind="stable")
     sums = np.empty((order.size, trees.scores))
     shares = np.array_split(order, max(1, min(available_cores(), order.size // _MIXES_PER_THREAD)))
-    arguments = (*trees[:-1], rows, background, mixes.rows, mixes.background_rows, mixes.present, sums)
-    run_stages(lambda share: _fill_sums(*arguments, shares[share]), [range(len(shares))], len(shares))
+    fill = partial(_fill_sums, trees, rows, background, mixes, sums)
+    run_stages(lambda share: fill(shares[share]), [range(len(shares))], len(shares))
     return sums
 
 
 @kernel
 def _fill_sums(
-    nodes: np.ndarray,
-    roots: np.ndarray,
-    values: np.ndarray,
-    is_member: np.ndarray,
-    owners: np.ndarray,
-    rows: np.ndarray,
-    background: np.ndarray,
-    row_numbers: np.ndarray,
-    background_numbers: np.ndarray,
-    present: np.ndarray,
-    sums: np.ndarray,
-    order: np.ndarray,
+    trees: Trees, rows: np.ndarray, background: np.ndarray, mixes: Mixes, sums: np.ndarray, order: np.ndarray
 ) -> None:
+    """Fills the sums of the mixes in `order`. Each bit of a 64-bit word, or *lane*, stands for one mix."""
+    nodes, roots, values, is_member, owners, _ = trees
+    row_numbers, background_numbers, present = mixes.rows, mixes.background_rows, mixes.present
     by_player = np.empty(present.shape[1], np.uint64)
     by_feature = np.zeros((owners.size, 2), np.uint64)  # The mixes that leave the row's side, by whether the rows part.
     reached, reached_by = np.empty(nodes.size + 2, np.uint32), np.empty(nodes.size + 2, np.uint64)
-    lanes, start = np.empty((sums.shape[1], WIDTH)), 0
+    lanes = np.empty((sums.shape[1], WIDTH))
+    start = 0
     while start < order.size:
-        row, other, count = row_numbers[order[start]], background_numbers[order[start]], 0
+        row, other = row_numbers[order[start]], background_numbers[order[start]]
         by_player[:] = 0
+        count = 0
         for mix in order[start : start + WIDTH]:
             if row_numbers[mix] != row or background_numbers[mix] != other:
                 break
@@ -111,11 +106,11 @@ def _fill_sums(
         reached[: roots.size], reached_by[: roots.size] = roots, ~np.uint64(0) >> np.uint64(WIDTH - count)
         leaves = _descend(nodes, is_member, rows[row], background[other], by_feature, reached, reached_by, roots.size)
         lanes[:] = 0
-        for place in range(leaves):
-            leaf = reached[place]
+        for index in range(leaves):
+            leaf = reached[index]
             for column in range(values.shape[1]):
                 score = nodes[leaf].first_score + column
-                store_row(lanes, score, add_where(reached_by[place], load_row(lanes, score), values[leaf, column]))
+                store_row(lanes, score, add_where(reached_by[index], load_row(lanes, score), values[leaf, column]))
         for lane in range(count):
             for score in range(len(lanes)):
                 sums[order[start + lane], score] = lanes[score, lane]
@@ -133,7 +128,7 @@ def _descend(
     reached_by: np.ndarray,
     count: int,
 ) -> int:
-    """From the first `count` nodes to the leaves, which take their place. Returns how many leaves there are.
+    """Replaces the first `count` nodes in `reached` by the leaves below them. Returns how many leaves there are.
 
     A queue over all the trees, written always and advanced only sometimes, leaves no branch to mispredict.
     """

@@ -25,12 +25,24 @@ STEP = np.dtype(
         ("slots", np.int32),  # How many are in use where it ends.
         ("categories_start", np.int32),
         ("categories_size", np.int32),  # -1 for a threshold.
-        ("twin", np.int32),  # The leaf beside it, if its masks are this one's with the last slot turned over.
+        ("twin", np.int32),  # The leaf beside it, if its masks are this one's with the last slot inverted; or -1.
         ("goes_left", np.bool_),
         ("missing_left", np.bool_),
     ],
     align=True,
 )
+
+
+class _Splits(NamedTuple):
+    """The fields of `Nodes` that `_list_steps` reads. A kernel cannot take its dict."""
+
+    left: np.ndarray
+    right: np.ndarray
+    features: np.ndarray
+    thresholds: np.ndarray
+    missing_left: np.ndarray
+    categories_start: np.ndarray
+    categories_size: np.ndarray
 
 
 class _CategoryFlags(NamedTuple):
@@ -43,7 +55,7 @@ class _CategoryFlags(NamedTuple):
 
     @classmethod
     def of(cls, sets: dict[int, np.ndarray], features: np.ndarray) -> "_CategoryFlags":
-        """From the codes that go left at some nodes, and every node's feature."""
+        """Takes the codes that go left at some nodes, and every node's feature."""
         by_feature = defaultdict(list)
         for node, members in sets.items():
             by_feature[int(features[node])].append(members)
@@ -63,7 +75,7 @@ class Nodes(NamedTuple):
     roots: np.ndarray
     left: np.ndarray
     right: np.ndarray
-    features: np.ndarray  # Places in `used_features`.
+    features: np.ndarray  # Indices in `used_features`.
     thresholds: np.ndarray
     missing_left: np.ndarray
     categories_start: np.ndarray
@@ -82,7 +94,8 @@ class Nodes(NamedTuple):
         def joined(name: str, dtype: type) -> np.ndarray:
             return np.concatenate([getattr(tree, name) for tree in trees], dtype=dtype)
 
-        is_split, offsets = joined("left", np.int64) >= 0, np.repeat(roots, sizes)
+        is_split = joined("left", np.int64) >= 0
+        offsets = np.repeat(roots, sizes)
         left, right = (np.where(is_split, joined(side, np.int64) + offsets, -1) for side in ("left", "right"))
         features = joined("features", np.int64)
         # The kernels need a feature to look at, even where no tree has a split.
@@ -131,7 +144,7 @@ class Paths(NamedTuple):
     """The trees of one score."""
 
     steps: np.ndarray
-    tree_starts: np.ndarray  # And the end of the last.
+    tree_starts: np.ndarray  # Where each tree's steps start, and where the last one's end.
     leaf_values: np.ndarray  # By node.
     is_member: np.ndarray
     depth: int
@@ -143,62 +156,56 @@ class Paths(NamedTuple):
         width = nodes.values.shape[1]
         roots = nodes.roots[nodes.first_scores == score - score % width]
         steps, starts = np.empty(nodes.left.size, STEP), np.zeros(roots.size + 1, np.int64)
-        splits = nodes.features, nodes.thresholds, nodes.missing_left, nodes.categories_start, nodes.categories_size
-        _list_steps(roots, nodes.left, nodes.right, *splits, owners, steps, starts)
+        splits = _Splits._make(getattr(nodes, field) for field in _Splits._fields)
+        _list_steps(roots, splits, owners, steps, starts)
         steps = steps[: starts[-1]].copy()
         depth, slots = int(steps["depth"].max(initial=0)) + 1, int(steps["slots"].max(initial=0))
         return cls(steps, starts, np.ascontiguousarray(nodes.values[:, score % width]), nodes.is_member, depth, slots)
 
     def masks(self, rows: int) -> np.ndarray:
-        """Room for the rows' masks at each depth. Narrow ones are faster."""
+        """Returns scratch space for the rows' masks at each depth, in the narrowest type, which is the fastest."""
         return np.zeros((self.depth + 1, rows), np.min_scalar_type((1 << max(16, self.slots)) - 1))
 
-    def runs(self, count: int) -> list[np.ndarray]:
-        """The steps in about that many equal runs. One that starts within a tree first takes the way there."""
+    def runs(self, count: int) -> list["Paths"]:
+        """Cuts the steps into about that many equal runs. One that starts within a tree first takes the way there."""
         steps = self.steps
-        cuts = [len(steps) * run // count for run in range(count)]
-        cuts = sorted(
-            {
-                cut - bool(steps["leaf"][cut] >= 0 and steps["twin"][cut - 1] == steps["leaf"][cut])
-                for cut in cuts
-                if len(steps)
-            }
-        )
+        if not len(steps):
+            return []
+        cuts = set()
+        for run in range(count):
+            cut = len(steps) * run // count
+            parts_twins = steps["leaf"][cut] >= 0 and steps["twin"][cut - 1] == steps["leaf"][cut]
+            cuts.add(cut - 1 if parts_twins else cut)
         runs = []
-        for start, stop in pairwise([*cuts, len(steps)]):
+        for start, stop in pairwise([*sorted(cuts), len(steps)]):
             root = self.tree_starts[self.tree_starts.searchsorted(start, side="right") - 1]
-            least = np.minimum.accumulate(steps["depth"][root : start + 1][::-1])
-            way = start - 1 - np.flatnonzero(np.diff(least))[::-1]
+            # Going back from the start, each step that is shallower than all since is on the way there.
+            shallowest = np.minimum.accumulate(steps["depth"][root : start + 1][::-1])
+            way = start - 1 - np.flatnonzero(np.diff(shallowest))[::-1]
             runs.append(steps.take(np.append(way, np.arange(start, stop))) if way.size else steps[start:stop])
-        return runs
+        return [self._replace(steps=run) for run in runs]
 
 
 @kernel
 def _list_steps(
-    roots: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    features: np.ndarray,
-    thresholds: np.ndarray,
-    missing_left: np.ndarray,
-    categories_start: np.ndarray,
-    categories_size: np.ndarray,
-    owners: np.ndarray,
-    steps: np.ndarray,
-    tree_starts: np.ndarray,
+    roots: np.ndarray, splits: _Splits, owners: np.ndarray, steps: np.ndarray, tree_starts: np.ndarray
 ) -> None:
-    count, slot_players = 0, np.empty(owners.size + 1, np.int64)
+    left, right, features, thresholds, missing_left, categories_start, categories_size = splits
+    slot_players = np.empty(owners.size + 1, np.int64)
+    count = 0
     for tree, root in enumerate(roots):
         # Each entry is a node, the side to leave it by, its depth, and the slots in use above it.
         pending = [(root, False, 0, 0), (root, True, 0, 0)]
         while pending and left[root] >= 0:
             node, goes_left, depth, slots = pending.pop()
-            player, slot, child = owners[features[node]], 0, left[node] if goes_left else right[node]
+            child = left[node] if goes_left else right[node]
+            player, slot = owners[features[node]], 0
             while slot < slots and slot_players[slot] != player:
                 slot += 1
             step = steps[count]
             step.twin = right[node] if goes_left and slot == slots and left[child] < 0 and left[right[node]] < 0 else -1
-            slot_players[slot], slots = player, max(slots, slot + 1)
+            slot_players[slot] = player
+            slots = max(slots, slot + 1)
             step.feature, step.threshold, step.missing_left = features[node], thresholds[node], missing_left[node]
             step.categories_start, step.categories_size = categories_start[node], categories_size[node]
             step.goes_left, step.depth, step.player, step.slot, step.slots = goes_left, depth, player, slot, slots
@@ -212,9 +219,10 @@ def _list_steps(
 
 @kernel
 def take_step(step: Any, cells: np.ndarray, is_member: np.ndarray, masks: np.ndarray) -> None:
-    """From the masks at the step's depth to those below it. `cells` is features x rows."""
-    feature, above, below = np.uint64(step.feature), np.uint64(step.depth), np.uint64(step.depth + 1)
-    threshold, missing_left, rows = cells.dtype.type(step.threshold), step.missing_left, np.uint64(cells.shape[1])
+    """Fills the masks below the step from those at its depth. `cells` is features x rows."""
+    above, below = np.uint64(step.depth), np.uint64(step.depth + 1)
+    feature, threshold, missing_left = np.uint64(step.feature), cells.dtype.type(step.threshold), step.missing_left
+    rows = np.uint64(cells.shape[1])
     if threshold > step.threshold:  # Rounding it to the cells' type must not let a value through.
         threshold = np.nextafter(threshold, cells.dtype.type(-np.inf))
     bit, nothing = masks.dtype.type(np.uint64(1) << np.uint64(step.slot)), masks.dtype.type(0)
@@ -234,19 +242,17 @@ def take_step(step: Any, cells: np.ndarray, is_member: np.ndarray, masks: np.nda
 
 
 def tree_sums(paths: Paths, cells: np.ndarray) -> np.ndarray:
-    """The score of each row, less the forest's constant."""
-    return _tree_sums(paths.steps, paths.leaf_values, paths.is_member, cells, paths.masks(cells.shape[1]))
+    """Returns the score of each row, less the forest's constant."""
+    return _tree_sums(paths, cells, paths.masks(cells.shape[1]))
 
 
 @kernel
-def _tree_sums(
-    steps: np.ndarray, leaf_values: np.ndarray, is_member: np.ndarray, cells: np.ndarray, masks: np.ndarray
-) -> np.ndarray:
+def _tree_sums(paths: Paths, cells: np.ndarray, masks: np.ndarray) -> np.ndarray:
     sums = np.zeros(cells.shape[1])
-    for step in steps:
-        take_step(step, cells, is_member, masks)
+    for step in paths.steps:
+        take_step(step, cells, paths.is_member, masks)
         if step.leaf >= 0:
-            depth, value = np.uint64(step.depth + 1), leaf_values[step.leaf]
+            depth, value = np.uint64(step.depth + 1), paths.leaf_values[step.leaf]
             for row in range(np.uint64(sums.size)):
                 sums[row] += value if masks[depth, row] == 0 else 0.0
     return sums

@@ -1,10 +1,12 @@
-"""The sum of trees at every step of many walks from background rows to one explained row, 64 walks at a time.
+"""The sum of trees at every step of many permutations from background rows to one explained row, 64 at a time.
 
-In a walk each player has a *time*, from which on it has the explained row's values. A node is reached during one
-span of time. At a split where the two rows part, the explained row's side gets the span from the player's time on,
+In a permutation each player has a *time*, from which on it has the explained row's values. A node is reached during
+one span of time. At a split where the two rows part, the explained row's side gets the span from the player's time on,
 and the other side gets the span before it. So a leaf adds its value where its span starts, and takes it away where
-the span ends. Most leaves have an empty span, and no step is evaluated by itself.
+the span ends. Most leaves have an empty span, and no step is evaluated by itself. Each permutation is a vector's lane.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,42 +17,47 @@ from esvbench.system.wide import WIDTH, at_most, below, first_lane, larger, load
 
 _DIRECTIONS = 2
 # A span's start and end are rows of `bounds`, each followed by its row for the other direction. The first are those
-# of the whole walk. A split makes one new start and one new end, and hands the old ones on.
+# of the whole permutation. A split makes one new start and one new end, and hands the old ones on.
 _WHOLE_START, _WHOLE_END, _ROWS_PER_SPLIT = 0, _DIRECTIONS, 2 * _DIRECTIONS
 _SPAN = [("start", np.uint32), ("end", np.uint32)]
 _PENDING = np.dtype([("node", np.uint32), *_SPAN])
 _SPLIT = np.dtype([("node", np.uint32), *_SPAN, ("row_goes_left", np.int32)])  # -1, which has every bit, or 0.
 _LEAF = np.dtype([("value", np.float64), *_SPAN])
 _TREE = np.dtype([("first_split", np.int64), ("first_leaf", np.int64)])  # One more marks the end of the last.
-_HIT = np.dtype([("walks", np.uint64), ("leaf", np.uint64)])
+_HIT = np.dtype([("lanes", np.uint64), ("leaf", np.uint64)])
+
+
+class _RowPlan(NamedTuple):
+    """The trees as the explained row sees them."""
+
+    splits: np.ndarray  # Parents come first.
+    leaves: np.ndarray  # The row's leaf is left out, and the others' values are relative to it.
+    firsts: np.ndarray  # Each tree's first split and first leaf.
+    row_sum: float  # The sum of the row's leaves, which every permutation reaches.
 
 
 def permutation_sums(
     trees: Trees, score: int, row: np.ndarray, background: np.ndarray, others: np.ndarray, positions: np.ndarray
 ) -> np.ndarray:
-    """[walk, 0, t] has the first t players of the walk's order present, and [walk, 1, t] has them absent.
+    """Entry [permutation, 0, t] has the order's first t players present, and [permutation, 1, t] has them absent.
 
     Args:
-        others: Each walk's row of the background.
-        positions: walks x players of places in the order.
+        others: Each permutation's row of the background.
+        positions: Each player's position in each permutation.
     """
     width, players = trees.values.shape[1], positions.shape[1]
     roots = trees.roots[trees.nodes["first_score"][trees.roots] == score - score % width]
+    values = np.ascontiguousarray(trees.values[:, score % width])
     splits, leaves = np.empty(trees.nodes.size // 2, _SPLIT), np.empty(trees.nodes.size // 2, _LEAF)
     firsts = np.zeros(roots.size + 1, _TREE)
-    values = np.ascontiguousarray(trees.values[:, score % width])
-    own_sum = _plan(trees.nodes, roots, values, trees.is_member, row, splits, leaves, firsts)
+    row_sum = _plan(trees.nodes, roots, values, trees.is_member, row, splits, leaves, firsts)
 
-    most_splits = int(np.diff(firsts["first_split"]).max())
-    bounds = _aligned(((most_splits + 1) * _ROWS_PER_SPLIT, WIDTH), np.min_scalar_type(players + 1))
+    bound_rows = (int(np.diff(firsts["first_split"]).max()) + 1) * _ROWS_PER_SPLIT
+    time_type = np.min_scalar_type(players + 1)
+    bounds = aligned_empty(bound_rows * WIDTH * time_type.itemsize // 8).view(time_type).reshape(bound_rows, WIDTH)
     sums = np.empty((len(others), _DIRECTIONS, players + 1))
-    plan = (splits, leaves, firsts, own_sum)
-    _walk(trees.nodes, trees.is_member, trees.owners, *plan, background, others, positions, bounds, sums)
+    _fill_sums(trees, _RowPlan(splits, leaves, firsts, row_sum), background, others, positions, bounds, sums)
     return sums
-
-
-def _aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
-    return aligned_empty(shape[0] * shape[1] * dtype.itemsize // 8).view(dtype).reshape(shape)
 
 
 @kernel
@@ -70,14 +77,12 @@ def _plan(
     leaves: np.ndarray,
     firsts: np.ndarray,
 ) -> float:
-    """Lists each tree's splits, parents first, and its leaves. Returns the sum of the explained row's own leaves.
-
-    Values are taken relative to the row's own leaf, which every walk reaches and which can then be left out.
-    """
+    """Fills the arrays of a `_RowPlan`, and returns its `row_sum`."""
     split_count = leaf_count = 0
-    own_sum, pending = 0.0, np.empty(nodes.size + 1, _PENDING)
+    row_sum = 0.0
+    pending = np.empty(nodes.size + 1, _PENDING)
     for tree, root in enumerate(roots):
-        waiting, own_value = _push(pending, 0, root, _WHOLE_START, _WHOLE_END), 0.0
+        waiting, row_value = _push(pending, 0, root, _WHOLE_START, _WHOLE_END), 0.0
         while waiting:
             waiting -= 1
             number, start, end = pending[waiting].node, pending[waiting].start, pending[waiting].end
@@ -89,58 +94,56 @@ def _plan(
                 made = _ROWS_PER_SPLIT * (split_count - firsts[tree].first_split)
                 waiting = _push(pending, waiting, node.children[1 - is_left], start, made + _DIRECTIONS)
                 waiting = _push(pending, waiting, node.children[is_left], made, end)
-            elif end == _WHOLE_END:  # No split has ended its span, so this is the row's own. It comes first.
-                own_value = values[number]
+            elif end == _WHOLE_END:  # No split has ended its span, so this is the row's leaf. It comes first.
+                row_value = values[number]
             else:
                 leaf = leaves[leaf_count]
-                leaf.value, leaf.start, leaf.end = values[number] - own_value, start, end
+                leaf.value, leaf.start, leaf.end = values[number] - row_value, start, end
                 leaf_count += 1
         firsts[tree + 1].first_split, firsts[tree + 1].first_leaf = split_count, leaf_count
-        own_sum += own_value
-    return own_sum
+        row_sum += row_value
+    return row_sum
 
 
 @kernel
-def _walk(
-    nodes: np.ndarray,
-    is_member: np.ndarray,
-    owners: np.ndarray,
-    splits: np.ndarray,
-    leaves: np.ndarray,
-    firsts: np.ndarray,
-    own_sum: float,
+def _fill_sums(
+    trees: Trees,
+    plan: _RowPlan,
     background: np.ndarray,
     others: np.ndarray,
     positions: np.ndarray,
     bounds: np.ndarray,
     sums: np.ndarray,
 ) -> None:
+    nodes, is_member, owners = trees.nodes, trees.is_member, trees.owners
+    splits, leaves, firsts, row_sum = plan
     players = positions.shape[1]
     cells = np.zeros((owners.size, WIDTH), background.dtype)
-    gaps = np.empty((owners.size, 2), np.uint64)  # The walks that go left for a gap, by whether gaps go left.
+    missing = np.empty((owners.size, 2), np.uint64)  # The lanes that go left for a missing value, by `missing_left`.
     times = np.zeros((owners.size * _DIRECTIONS, WIDTH), bounds.dtype)
     changes = np.empty((_DIRECTIONS, players + 1, WIDTH))
-    hits = np.empty((players + 2) * WIDTH, _HIT)  # A walk meets a leaf of each tree at each time.
+    hits = np.empty((players + 2) * WIDTH, _HIT)  # A permutation meets a leaf of each tree at each time.
     for first in range(0, len(others), WIDTH):
         count = min(WIDTH, len(others) - first)
-        gaps[:], changes[:] = 0, 0
+        missing[:], changes[:] = 0, 0
         for lane in range(count):
             for feature in range(owners.size):
                 cell, position = background[others[first + lane], feature], positions[first + lane, owners[feature]]
                 cells[feature, lane] = cell
-                gaps[feature, 1] |= np.uint64(np.isnan(cell)) << np.uint64(lane)
+                missing[feature, 1] |= np.uint64(np.isnan(cell)) << np.uint64(lane)
                 times[_DIRECTIONS * feature, lane] = position + 1
                 times[_DIRECTIONS * feature + 1, lane] = players - position
         bounds[_WHOLE_START:_WHOLE_END], bounds[_WHOLE_END:_ROWS_PER_SPLIT] = 0, players + 1
 
         for tree in range(len(firsts) - 1):
-            own, following = firsts[tree], firsts[tree + 1]
-            _narrow_spans(nodes, is_member, splits[own.first_split : following.first_split], cells, gaps, times, bounds)
+            tree_splits = splits[firsts[tree].first_split : firsts[tree + 1].first_split]
+            tree_leaves = leaves[firsts[tree].first_leaf : firsts[tree + 1].first_leaf]
+            _narrow_spans(nodes, is_member, tree_splits, cells, missing, times, bounds)
             for direction in range(_DIRECTIONS):
-                _add_leaves(leaves[own.first_leaf : following.first_leaf], bounds, direction, hits, changes[direction])
+                _add_leaves(tree_leaves, bounds, direction, hits, changes[direction])
 
         for lane in range(count):
-            forward = backward = own_sum
+            forward = backward = row_sum
             for time in range(players, -1, -1):
                 sums[first + lane, 0, time], sums[first + lane, 1, players - time] = forward, backward
                 forward -= changes[0, time, lane]
@@ -153,16 +156,17 @@ def _narrow_spans(
     is_member: np.ndarray,
     splits: np.ndarray,
     cells: np.ndarray,
-    gaps: np.ndarray,
+    missing: np.ndarray,
     times: np.ndarray,
     bounds: np.ndarray,
 ) -> None:
-    for place in range(splits.size):
-        split = splits[place]
-        node, made = nodes[split.node], _ROWS_PER_SPLIT * (place + 1)
+    """Writes into `bounds` the new start and the new end that each of one tree's splits makes."""
+    for index in range(splits.size):
+        split = splits[index]
+        node, made = nodes[split.node], _ROWS_PER_SPLIT * (index + 1)
         if node.categories_size < 0:
             left = at_most(load_row(cells, node.feature), node.threshold)
-            left |= gaps[node.feature, np.uint64(node.missing_left)]
+            left |= missing[node.feature, np.uint64(node.missing_left)]
         else:
             left = np.uint64(0)
             for lane in range(WIDTH):
@@ -176,17 +180,17 @@ def _narrow_spans(
 
 @kernel
 def _add_leaves(leaves: np.ndarray, bounds: np.ndarray, direction: int, hits: np.ndarray, changes: np.ndarray) -> None:
-    """The leaves that no walk reaches are dropped first, without a branch that would be mispredicted."""
+    """The leaves that no lane reaches are dropped first, without a branch that would be mispredicted."""
     count = np.uint64(0)
-    for place, leaf in enumerate(leaves):
-        walks = below(load_row(bounds, leaf.start + direction), load_row(bounds, leaf.end + direction))
-        hits[count].walks, hits[count].leaf = walks, place
-        count += np.uint64(walks != 0)
+    for index, leaf in enumerate(leaves):
+        lanes = below(load_row(bounds, leaf.start + direction), load_row(bounds, leaf.end + direction))
+        hits[count].lanes, hits[count].leaf = lanes, index
+        count += np.uint64(lanes != 0)
     for number in range(count):
-        walks, leaf = hits[number].walks, leaves[hits[number].leaf]
+        lanes, leaf = hits[number].lanes, leaves[hits[number].leaf]
         start, end, value = np.uint64(leaf.start + direction), np.uint64(leaf.end + direction), leaf.value
-        while walks:
-            lane = first_lane(walks)
-            walks &= walks - np.uint64(1)
+        while lanes:
+            lane = first_lane(lanes)
+            lanes &= lanes - np.uint64(1)
             changes[bounds[start, lane], lane] += value
             changes[bounds[end, lane], lane] -= value

@@ -1,1 +1,1 @@
-"""Estimates, for games whose table is too dear."""
+"""Estimates of Shapley values, for games whose table is too expensive."""

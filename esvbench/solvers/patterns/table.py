@@ -21,7 +21,7 @@ class AllPatterns(NamedTuple):
 
 
 def all_patterns(game: Game, rule: Rule, kept_class: int) -> AllPatterns:
-    """In O(n 2^n), for the n players that are not null."""
+    """Finds them in O(n 2^n), for the n players that are not null."""
     parts = [tables.merged() for tables in game.tabulate()]
     players = np.unique(np.concatenate([part.players for part in parts]))
     tables = [spread(part, players) for part in parts]
@@ -29,7 +29,7 @@ def all_patterns(game: Game, rule: Rule, kept_class: int) -> AllPatterns:
     for start in range(0, keeps.size, _DECISIONS_AT_ONCE):
         block = slice(start, start + _DECISIONS_AT_ONCE)
         keeps[block] = rule(np.array([table[block] for table in tables]).T) == kept_class
-    keeps[-1] = True  # Even where the model broke a tie in its own way.
+    keeps[-1] = True  # The full coalition keeps its class, however the model broke a tie.
 
     smaller_keeps, subset_keeps = np.zeros_like(keeps), np.zeros_like(keeps)
     for bit in range(players.size):
@@ -44,6 +44,7 @@ def all_patterns(game: Game, rule: Rule, kept_class: int) -> AllPatterns:
 
 @kernel
 def _look_below(keeps: np.ndarray, smaller_keeps: np.ndarray, subset_keeps: np.ndarray, bit: int) -> None:
+    """Marks the sets with that player for which the set without it, or any subset of that, keeps the class."""
     for start in range(0, keeps.size, 2 * bit):
         for offset in range(bit):
             without, including = np.uint64(start + offset), np.uint64(start + bit + offset)

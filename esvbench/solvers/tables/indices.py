@@ -20,8 +20,9 @@ _OVER_SUPERSETS = np.array([[1.0, 1.0], [0.0, 1.0]])
 
 
 def index_values(table: np.ndarray, index: Index) -> list[np.ndarray]:
-    """For each size up to the index's order, in the order of `groups_of_size`."""
-    players, fourier, sums = player_count(table), empty_table(table.size), empty_table(table.size)
+    """Returns an array for each size up to the index's order, each in the order of `groups_of_size`."""
+    players = player_count(table)
+    fourier, sums = empty_table(table.size), empty_table(table.size)
     np.subtract(table, table[0], out=fourier)  # A large offset would swamp the rest.
     _transform(fourier, _TO_FOURIER)
     by_size, summed_weights = [], np.zeros(players + 1)
@@ -30,14 +31,16 @@ def index_values(table: np.ndarray, index: Index) -> list[np.ndarray]:
         # Weights that are a multiple of the last ones, as Möbius's all are, need no new sums.
         factor = weights[size] / summed_weights[size] if summed_weights[size] else 0
         if not np.array_equal(weights[size:], factor * summed_weights[size:]):
-            sums[:], summed_weights, factor = fourier, weights, 1
+            summed_weights, factor = weights, 1
+            sums[:] = fourier
             _transform(multiply_by_size(sums, weights, available_cores()), _OVER_SUPERSETS)
-        by_size.append(factor * sums[(1 << groups_of_size(players, size).astype(np.int64)).sum(axis=1)])
+        masks = (1 << groups_of_size(players, size).astype(np.int64)).sum(axis=1)
+        by_size.append(factor * sums[masks])
     return by_size
 
 
 def _transform(table: np.ndarray, step: np.ndarray) -> None:
-    """In place, with the same step for each player."""
+    """Applies the same 2 x 2 step for each player, in place."""
     over_blocks(_within_block, table.size, available_cores(), table, step)
     for player in range(BLOCK.bit_length() - 1, player_count(table)):
         over_blocks(_across_blocks, table.size, available_cores(), table, step, 1 << player)

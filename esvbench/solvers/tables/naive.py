@@ -50,8 +50,8 @@ def _sum_from_table(table: np.ndarray, weights: np.ndarray, values: np.ndarray, 
         others = subset = values.size - 1 - group
         total = 0.0
         for _ in range(1 << popcount(others)):
-            gain = table[np.uint64(subset | group)] - table[np.uint64(subset)]
-            total += by_size[np.uint64(popcount(subset))] * gain
+            marginal = table[np.uint64(subset | group)] - table[np.uint64(subset)]
+            total += by_size[np.uint64(popcount(subset))] * marginal
             subset = (subset - 1) & others
         values[group] = total
 
@@ -63,7 +63,7 @@ def _sum_from_network(layers: np.ndarray, weights: np.ndarray, values: np.ndarra
         others = subset = values.size - 1 - group
         total = 0.0
         for _ in range(1 << popcount(others)):
-            gain = coalition_value(layers, subset | group, lanes) - coalition_value(layers, subset, lanes)
-            total += weights[popcount(group), popcount(subset)] * gain
+            marginal = coalition_value(layers, subset | group, lanes) - coalition_value(layers, subset, lanes)
+            total += weights[popcount(group), popcount(subset)] * marginal
             subset = (subset - 1) & others
         values[group] = total

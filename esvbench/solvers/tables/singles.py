@@ -28,13 +28,13 @@ def single_values(table: np.ndarray, threads: int = 1) -> np.ndarray:
 
 
 def pair_interactions(table: np.ndarray, threads: int = 1) -> np.ndarray:
-    """The Shapley interaction index of every pair: j's Shapley value in the game of i's gains."""
+    """The interaction index of i and j is j's Shapley value in the game of i's marginal contributions."""
     players = player_count(table)
     interactions = np.zeros((players, players))
-    gains = empty_table(table.size // 2)
+    marginals = empty_table(table.size // 2)
     for player in range(1, players):
-        over_blocks(_write_gains, gains.size, threads, table, gains, 1 << player)
-        interactions[player, :player] = single_values(gains, threads)[:player]
+        over_blocks(_write_marginals, marginals.size, threads, table, marginals, 1 << player)
+        interactions[player, :player] = single_values(marginals, threads)[:player]
     return interactions + interactions.T
 
 
@@ -55,10 +55,10 @@ def _block_values(table: np.ndarray, weights: np.ndarray, start: int, stop: int)
         row_sum = splat(0.0)
         for column in range(0, width, LANES):
             at = row + column
-            gap = load(table, at) - flip(load(table, table.size - LANES - at), 3)
+            difference = load(table, at) - flip(load(table, table.size - LANES - at), 3)
             weights_at = popcount(at) * 2 * LANES
-            for_members = gap * load(weights, weights_at)
-            for_everyone = for_everyone + gap * load(weights, weights_at + LANES)
+            for_members = difference * load(weights, weights_at)
+            for_everyone = for_everyone + difference * load(weights, weights_at + LANES)
             store(columns, column, load(columns, column) + for_members)
             row_sum = row_sum + for_members
         store(lanes, 0, row_sum)
@@ -75,7 +75,7 @@ def _block_values(table: np.ndarray, weights: np.ndarray, start: int, stop: int)
 
 
 @kernel
-def _write_gains(table: np.ndarray, gains: np.ndarray, bit: int, start: int, stop: int) -> None:
+def _write_marginals(table: np.ndarray, marginals: np.ndarray, bit: int, start: int, stop: int) -> None:
     for others in range(start, stop):
-        without = others + (others & -bit)  # Opens a gap at the player's bit.
-        gains[np.uint64(others)] = table[np.uint64(without + bit)] - table[np.uint64(without)]
+        without = others + (others & -bit)  # This inserts a 0 at the player's bit.
+        marginals[np.uint64(others)] = table[np.uint64(without + bit)] - table[np.uint64(without)]

@@ -1,1 +1,1 @@
-"""Exact values of a sum of trees, at any width. docs/methods.md has the mathematics."""
+"""Interventional TreeSHAP: exact values of a sum of trees, at any width. docs/methods.md has the mathematics."""

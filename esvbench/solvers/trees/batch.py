@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from math import comb
+from math import ceil, comb
 from typing import NamedTuple
 
 import numpy as np
 
 from esvbench.games.forest.paths import Paths
-from esvbench.solvers.trees.masks import WEIGHTS, Background
+from esvbench.solvers.trees.masks import WEIGHTS, DistinctMasks
 from esvbench.solvers.trees.shapley import add_shapley_values
 from esvbench.solvers.trees.terms import add_terms, binomials
 from esvbench.system.threads import available_cores, in_order, run_stages
@@ -20,11 +20,11 @@ _WANTED_CALLS = 16  # Not the number of cores, so that the sums are the same on 
 
 
 class _Call(NamedTuple):
-    """Some of the rows, on some of the leaves."""
+    """One call of the kernel takes some of the rows, on some of the leaves."""
 
     rows: slice
     cells: np.ndarray
-    run: np.ndarray
+    run: Paths
 
 
 class _Share(NamedTuple):
@@ -38,49 +38,54 @@ class _Share(NamedTuple):
 def shapley_values(
     paths: Paths, background: np.ndarray, rows: np.ndarray, players: int, on_progress: Callable[[float], None]
 ) -> tuple[np.ndarray, float]:
-    """rows x players, and the trees' mean over the background."""
-    count, size = rows.shape[1], background.shape[1]
-    step = max(_ROWS_AT_ONCE, size)  # The background is walked again for each block.
-    starts = range(0, count, step)
-    runs = _runs(paths, size + min(step, count), -(-_WANTED_CALLS // len(starts)))
+    """Returns the interventional Shapley values as rows x players, and the trees' mean over the background."""
+    row_count, background_size = rows.shape[1], background.shape[1]
+    block = max(_ROWS_AT_ONCE, background_size)  # The background goes down the trees again for each block.
+    starts = range(0, row_count, block)
+    runs = _runs(paths, background_size + min(block, row_count), wanted=ceil(_WANTED_CALLS / len(starts)))
 
     def calls() -> Iterator[_Call]:
         for start in starts:
-            cells = _side_by_side(background, rows[:, start : start + step])
-            yield from (_Call(slice(start, start + step), cells, run) for run in runs)
+            cells = _side_by_side(background, rows[:, start : start + block])
+            yield from (_Call(slice(start, start + block), cells, run) for run in runs)
 
     def solve(call: _Call) -> _Share:
-        own, masks = np.zeros((players, call.cells.shape[1] - size)), paths.masks(call.cells.shape[1])
-        leaves, room = (call.run, paths.leaf_values, paths.is_member), Background.empty(size, paths.slots)
-        return _Share(call.rows, own, add_shapley_values(*leaves, call.cells, room, paths.slots, masks, WEIGHTS, own))
+        values = np.zeros((players, call.cells.shape[1] - background_size))
+        distinct = DistinctMasks.empty(background_size, paths.slots)
+        mean = add_shapley_values(call.run, call.cells, distinct, paths.masks(call.cells.shape[1]), WEIGHTS, values)
+        return _Share(call.rows, values, mean)
 
-    values, mean, total = np.zeros((players, count)), 0.0, len(starts) * len(runs)
-    for done, share in enumerate(in_order(solve, calls(), min(total, available_cores())), 1):
+    values, mean = np.zeros((players, row_count)), 0.0
+    call_count = len(starts) * len(runs)
+    for done, share in enumerate(in_order(solve, calls(), min(call_count, available_cores())), 1):
         values[:, share.rows] += share.values
         if share.rows.start == 0:
             mean += share.mean
-        on_progress(done / total)
+        on_progress(done / call_count)
     return values.T, mean
 
 
 def set_terms(
     paths: Paths, background: np.ndarray, rows: np.ndarray, pool: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """rows x sets of the pool's players, in the order of `groups_of_size`. The weights tell the sets' size."""
-    count, size, order = rows.shape[1], background.shape[1], weights.shape[2] - 1
-    terms, places = np.zeros((count, comb(pool.size, order))), binomials(pool.size, order)
+    """Returns rows x sets of the pool's players, in the order of `groups_of_size`. The weights tell the sets' size."""
+    row_count, background_size = rows.shape[1], background.shape[1]
+    order = weights.shape[2] - 1
+    terms = np.zeros((row_count, comb(pool.size, order)))
+    if order > paths.slots:
+        return terms
     ranks = np.full(max(pool.max(initial=0), paths.steps["player"].max(initial=0)) + 1, -1)
     ranks[pool] = np.arange(pool.size)
-    step = min(_ROWS_AT_ONCE // 4, -(-count // available_cores()))
+    choices = binomials(pool.size, order)
+    block = min(_ROWS_AT_ONCE // 4, ceil(row_count / available_cores()))
 
-    def add(run: np.ndarray, start: int) -> None:
-        cells = _side_by_side(background, rows[:, start : start + step])
-        room, masks = Background.empty(size, paths.slots), paths.masks(cells.shape[1])
-        leaves = (run, paths.leaf_values, paths.is_member)
-        add_terms(*leaves, cells, room, paths.slots, masks, weights, ranks, places, terms[start : start + step])
+    def add(run: Paths, start: int) -> None:
+        cells = _side_by_side(background, rows[:, start : start + block])
+        distinct, masks = DistinctMasks.empty(background_size, paths.slots), paths.masks(cells.shape[1])
+        add_terms(run, cells, distinct, masks, weights, ranks, choices, terms[start : start + block])
 
-    for run in _runs(paths, size + step) if order <= paths.slots else ():
-        run_stages(partial(add, run), [range(0, count, step)], min(count, available_cores()))
+    for run in _runs(paths, background_size + block):
+        run_stages(partial(add, run), [range(0, row_count, block)], min(row_count, available_cores()))
     return terms
 
 
@@ -88,8 +93,8 @@ def _side_by_side(background: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.hstack([background, rows]))
 
 
-def _runs(paths: Paths, rows: int, wanted: int = 1) -> list[np.ndarray]:
-    """A power of two of them, which most numbers of cores share evenly."""
+def _runs(paths: Paths, rows: int, wanted: int = 1) -> list[Paths]:
+    """Cuts the paths into a power of two of runs, which most numbers of cores share evenly."""
     visits = rows * len(paths.steps)
     count = max(1, min(wanted, visits // _FEWEST_VISITS), visits // _VISITS_AT_ONCE)
     return paths.runs(1 << (count - 1).bit_length())

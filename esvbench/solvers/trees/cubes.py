@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.forest.paths import MOST_SLOTS, Paths, take_step
-from esvbench.solvers.trees.masks import WEIGHTS, Background, find_distinct, size_of
+from esvbench.solvers.trees.masks import WEIGHTS, DistinctMasks, count_distinct, size_of
 from esvbench.solvers.trees.terms import joint_weights
 from esvbench.system.jit import inline, kernel
 from esvbench.system.memory import empty_table
@@ -17,85 +17,78 @@ _JOINT_WEIGHTS = tuple(joint_weights(MOST_SLOTS, order) for order in (1, 2, 3))
 
 class Cubes(NamedTuple):
     values: np.ndarray
-    starts: np.ndarray  # Of each cube's run of `members`, and the end of the last.
+    starts: np.ndarray  # Where each cube's run of `members` starts, and where the last one ends.
     present_counts: np.ndarray  # The first so many of a run must be present, and the rest absent.
     members: np.ndarray
 
     @classmethod
     def of(cls, paths: Paths, background: np.ndarray, row: np.ndarray) -> "Cubes":
         cells = np.ascontiguousarray(np.column_stack([background, row]))
-        room, masks = Background.empty(background.shape[1], paths.slots), paths.masks(cells.shape[1])
-        return cls(*_list_cubes(paths.steps, paths.leaf_values, paths.is_member, cells, room, masks))
+        distinct = DistinctMasks.empty(background.shape[1], paths.slots)
+        return _find_cubes(paths, cells, distinct, paths.masks(cells.shape[1]))
 
     def table(self, players: int) -> np.ndarray:
         table = empty_table(1 << players)
         table[:] = 0
-        _tabulate(*self, players, table)
+        _tabulate(self, players, table)
         return table
 
     def value_and_neighbours(self, is_member: np.ndarray) -> tuple[float, np.ndarray]:
-        """A group's value, and for each player the change in it if that player joins or leaves."""
-        return _value_and_neighbours(*self, WEIGHTS, is_member)
+        """Returns a group's value, and for each player the change in it if that player joins or leaves."""
+        return _value_and_neighbours(self, WEIGHTS, is_member)
 
     def small_groups(self, players: int, largest: int) -> list[np.ndarray]:
-        """The values of all groups of 1, 2 and up to 3 players, each size in the order of `groups_of_size`."""
-        by_size = [np.zeros(comb(players, size) * (size <= largest)) for size in (1, 2, 3)]
-        _add_joint_terms(*self, _JOINT_WEIGHTS, *by_size)
-        _add_smaller_terms(*by_size)
-        return by_size[:largest]
+        """Returns the values of all groups of 1, 2 and up to 3 players, each size in the order of `groups_of_size`."""
+        singles, pairs, triples = (np.zeros(comb(players, size) if size <= largest else 0) for size in (1, 2, 3))
+        _add_joint_terms(self, _JOINT_WEIGHTS, singles, pairs, triples)
+        _add_smaller_terms(singles, pairs, triples)
+        return [singles, pairs, triples][:largest]
 
 
 @kernel
-def _list_cubes(
-    steps: np.ndarray,
-    leaf_values: np.ndarray,
-    is_member: np.ndarray,
-    cells: np.ndarray,
-    room: Background,
-    masks: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of `Cubes`, for the one explained row that follows the background."""
-    distinct, counts, size, holders = room.masks, room.counts, room.masks.size, np.empty(len(masks), np.int32)
-    values, starts, present_counts, members = [0.0][:0], [0], [0][:0], [np.int32(0)][:0]  # Empty, but typed.
-    for step in steps:
-        take_step(step, cells, is_member, masks)
-        holders[step.slot] = step.player
-        if step.leaf < 0 or leaf_values[step.leaf] == 0:
+def _find_cubes(paths: Paths, cells: np.ndarray, distinct: DistinctMasks, masks: np.ndarray) -> Cubes:
+    """In `cells`, the one explained row follows the background."""
+    background_size = distinct.masks.size
+    slot_players = np.empty(len(masks), np.int32)
+    values, present_counts, members = [0.0][:0], [0][:0], [np.int32(0)][:0]  # Numba needs a type for an empty list.
+    starts = [0]
+    for step in paths.steps:
+        take_step(step, cells, paths.is_member, masks)
+        slot_players[step.slot] = step.player
+        if step.leaf < 0 or paths.leaf_values[step.leaf] == 0:
             continue
-        own = np.uint64(masks[step.depth + 1, size])
-        for place in range(find_distinct(masks[step.depth + 1, :size], step.slots, room)):
-            if not distinct[place] & own:
-                for failed in (distinct[place], own):
-                    mask = failed
+        absent = np.uint64(masks[step.depth + 1, background_size])
+        for index in range(count_distinct(masks[step.depth + 1, :background_size], step.slots, distinct)):
+            present = distinct.masks[index]
+            if not present & absent:
+                for side in (present, absent):
+                    mask = side
                     while mask:
-                        members.append(holders[first_lane(mask)])
+                        members.append(slot_players[first_lane(mask)])
                         mask &= mask - np.uint64(1)
-                values.append(leaf_values[step.leaf] * counts[place] / size)
-                present_counts.append(size_of(distinct[place]))
+                values.append(paths.leaf_values[step.leaf] * distinct.counts[index] / background_size)
+                present_counts.append(size_of(present))
                 starts.append(len(members))
-    return np.array(values), np.array(starts), np.array(present_counts), np.array(members)
+    return Cubes(np.array(values), np.array(starts), np.array(present_counts), np.array(members))
 
 
 @inline
 def _group_value(weights: np.ndarray, present: int, absent: int, of_present: int, of_absent: int) -> float:
-    """In a cube worth 1, for a group with that many of its present and its absent players."""
+    """Returns the value, in a cube worth 1, of a group with that many of its present and its absent players."""
     sign = int(of_present > 0) - int(of_absent > 0)
     return sign * weights[present - max(of_present, 0), absent - max(of_absent, 0)]
 
 
 @kernel
-def _value_and_neighbours(
-    values: np.ndarray,
-    starts: np.ndarray,
-    present_counts: np.ndarray,
-    members: np.ndarray,
-    weights: np.ndarray,
-    is_member: np.ndarray,
-) -> tuple[float, np.ndarray]:
-    total, changes, if_moved = 0.0, np.zeros(is_member.size), np.empty((2, 2))
+def _value_and_neighbours(cubes: Cubes, weights: np.ndarray, is_member: np.ndarray) -> tuple[float, np.ndarray]:
+    values, starts, present_counts, members = cubes
+    total, changes = 0.0, np.zeros(is_member.size)
+    if_moved = np.empty((2, 2))  # [whether the player is an absent one, whether it leaves]
     for cube, value in enumerate(values):
-        start, stop, present = np.uint64(starts[cube]), np.uint64(starts[cube + 1]), present_counts[cube]
-        middle, absent = start + np.uint64(present), starts[cube + 1] - starts[cube] - present
+        start, stop = np.uint64(starts[cube]), np.uint64(starts[cube + 1])
+        present = present_counts[cube]
+        absent = starts[cube + 1] - starts[cube] - present
+        middle = start + np.uint64(present)
         of_present = of_absent = 0
         for at in range(start, stop):
             of_present += is_member[np.uint64(members[at])] & (at < middle)
@@ -115,24 +108,21 @@ def _value_and_neighbours(
 
 @kernel
 def _add_joint_terms(
-    values: np.ndarray,
-    starts: np.ndarray,
-    present_counts: np.ndarray,
-    members: np.ndarray,
-    weights: tuple[np.ndarray, ...],
-    singles: np.ndarray,
-    pairs: np.ndarray,
-    triples: np.ndarray,
+    cubes: Cubes, weights: tuple[np.ndarray, ...], singles: np.ndarray, pairs: np.ndarray, triples: np.ndarray
 ) -> None:
+    """Adds what each set of one to three players is worth beyond its subsets. An empty array is skipped."""
+    values, starts, present_counts, members = cubes
     for cube, value in enumerate(values):
-        start, present, size = starts[cube], present_counts[cube], starts[cube + 1] - starts[cube]
+        start, size = starts[cube], starts[cube + 1] - starts[cube]
+        present = present_counts[cube]
         absent = size - present
         for k in range(size):
             c = np.int64(members[start + k])
             singles[c] += value * weights[0][present, absent, int(k >= present)]
             for j in range(k if pairs.size else 0):
                 b = np.int64(members[start + j])
-                low, high, of_absent = min(b, c), max(b, c), int(j >= present) + int(k >= present)
+                low, high = min(b, c), max(b, c)
+                of_absent = int(j >= present) + int(k >= present)
                 pairs[high * (high - 1) // 2 + low] += value * weights[1][present, absent, of_absent]
                 for i in range(j if triples.size else 0):
                     a = np.int64(members[start + i])
@@ -144,6 +134,7 @@ def _add_joint_terms(
 
 @kernel
 def _add_smaller_terms(singles: np.ndarray, pairs: np.ndarray, triples: np.ndarray) -> None:
+    """Turns the joint terms into group values, by adding to each set the terms of its subsets."""
     at = 0
     for c in range(singles.size if triples.size else 0):
         for b in range(c):
@@ -158,15 +149,9 @@ def _add_smaller_terms(singles: np.ndarray, pairs: np.ndarray, triples: np.ndarr
 
 
 @kernel
-def _tabulate(
-    values: np.ndarray,
-    starts: np.ndarray,
-    present_counts: np.ndarray,
-    members: np.ndarray,
-    players: int,
-    table: np.ndarray,
-) -> None:
-    """A cube is written either as signed terms over its absent players, or over the players that it ignores."""
+def _tabulate(cubes: Cubes, players: int, table: np.ndarray) -> None:
+    """Writes each cube the shorter way: as Möbius terms over its absent players, or over those that it ignores."""
+    values, starts, present_counts, members = cubes
     for as_terms in (True, False):
         for cube, value in enumerate(values):
             start, middle, stop = starts[cube], starts[cube] + present_counts[cube], starts[cube + 1]
@@ -185,7 +170,7 @@ def _tabulate(
                 if not subset:
                     break
                 subset = (subset - 1) & free
-        for player in range(players if as_terms else 0):
+        for player in range(players if as_terms else 0):  # Subset sums turn the Möbius terms into a table.
             for block in range(0, table.size, 2 << player):
                 for at in range(np.uint64(block), np.uint64(block + (1 << player))):
                     table[at + np.uint64(1 << player)] += table[at]

@@ -9,18 +9,18 @@ _LANE_BITS = 2
 
 
 @kernel
-def count_subsets(histogram: np.ndarray, turned: int, slots: int, counts: np.ndarray) -> None:
-    """How many masks lie within each set of slots, once the bits of `turned` are turned over."""
+def count_subsets(histogram: np.ndarray, flipped: int, slots: int, counts: np.ndarray) -> None:
+    """Counts the masks that lie within each set of slots, once their bits in `flipped` are inverted."""
     size = np.uint64(1 << slots)
     for mask in range(size):
-        counts[mask] = histogram[mask ^ np.uint64(turned)]
+        counts[mask] = histogram[mask ^ np.uint64(flipped)]
     # Whole numbers this small are exact as floats, so the table's vector code serves.
     _sum_over_subsets(counts, 0, slots)
 
 
 @kernel
 def _sum_over_subsets(table: np.ndarray, first_bit: int, stop_bit: int) -> None:
-    """In place, over those bits of the index. Two bits a pass halve the trips through memory."""
+    """Sums in place, over those bits of the index. Two bits a pass halve the trips through memory."""
     size, bit = 1 << stop_bit, first_bit
     while bit < min(stop_bit, _LANE_BITS):
         run = np.uint64(1 << bit)
@@ -45,13 +45,14 @@ def _sum_over_subsets(table: np.ndarray, first_bit: int, stop_bit: int) -> None:
 
 @kernel
 def transform(counts: np.ndarray, slots: int, share: float, weights: np.ndarray, table: np.ndarray) -> None:
-    """For each set p of passed slots: Z(1, 0, p) at 2p, and Z(1, 0, p) + Z(0, 1, p) at 2p + 1."""
+    """For each set p of passed slots, writes Z(1, 0, p) at 2p, and Z(1, 0, p) + Z(0, 1, p) at 2p + 1."""
     by_size = np.empty((slots + 1, 2))
     for size in range(slots + 1):
         by_size[size, 0] = share * weights[size - 1, slots - size] if size else 0.0
         by_size[size, 1] = by_size[size, 0] + (share * weights[size, slots - size - 1] if size < slots else 0.0)
     for present in range(1 << slots):
-        members, count, at = np.uint64(popcount(present)), counts[np.uint64(present)], np.uint64(2 * present)
+        members, count = np.uint64(popcount(present)), counts[np.uint64(present)]
+        at = np.uint64(2 * present)
         table[at], table[at + np.uint64(1)] = count * by_size[members, 0], count * by_size[members, 1]
     _sum_over_subsets(table, 1, slots + 1)
 
@@ -72,16 +73,17 @@ def add_for_rows(table: np.ndarray, slots: int, rows: np.ndarray, sums: np.ndarr
 
 
 @kernel
-def list_by_mask(table: np.ndarray, turned: int, slots: int, by_mask: np.ndarray) -> None:
+def list_by_mask(table: np.ndarray, flipped: int, slots: int, by_mask: np.ndarray) -> None:
     """Adds each mask's values, so that a row can take them a vector at a time."""
     width = (slots + LANES - 1) // LANES * LANES
     for failed in range(1 << slots):
-        add_from_transform(table, slots, failed ^ turned, by_mask, failed * width)
+        add_from_transform(table, slots, failed ^ flipped, by_mask, failed * width)
 
 
 @kernel
 def add_by_mask(by_mask: np.ndarray, slots: int, rows: np.ndarray, sums: np.ndarray) -> None:
-    stride, flat, width = sums.shape[1], sums.reshape(-1), (slots + LANES - 1) // LANES * LANES
+    flat, stride = sums.reshape(-1), sums.shape[1]
+    width = (slots + LANES - 1) // LANES * LANES
     for row in range(rows.size):
         source, target = np.int64(rows[np.uint64(row)]) * width, row * stride
         store(flat, target, load(flat, target) + load(by_mask, source))

@@ -1,6 +1,6 @@
 """The covariance of a Gaussian process on one part of a game, and its tuning by marginal likelihood.
 
-Write the smaller side of a split as signs s, +1 for a present player. The covariance of splits s and t adds up:
+Write the smaller side of a pair as signs s, +1 for a present player. The covariance of pairs s and t is the sum of:
 
 - sinh (for the even part, cosh) of the sum of a_i s_i t_i: interactions of every order, among the players
   whose *relevance* a_i is high.
@@ -27,12 +27,14 @@ _RELEVANCE_SPREAD = 1.5  # Of the prior on its logarithms.
 _LEAST_NOISE = 1e-8
 _CELLS_AT_ONCE = 1 << 16
 _FIRST_WEIGHTS = np.array([0.5, 0.5, 0.05, 0.05, 0.1, 0.01, 0.02, 0.02, 0.005])
-_INTERACTIONS, _SLOPES, _LEVELS, _NOISE = 0, slice(1, 4), slice(4, 6), slice(6, 9)  # Places among the weights.
+_INTERACTIONS, _SLOPES, _LEVELS, _NOISE = 0, slice(1, 4), slice(4, 6), slice(6, 9)  # Indices among the weights.
 _LOG_WEIGHT_BOUNDS, _LOG_RELEVANCE_BOUNDS = (-18, 8), (-12, 1)
 
 
 class Sides(NamedTuple):
-    signs: np.ndarray  # splits x players
+    """The smaller sides of some pairs."""
+
+    signs: np.ndarray  # pairs x players
     sizes: np.ndarray
 
     @classmethod
@@ -41,7 +43,7 @@ class Sides(NamedTuple):
 
 
 class _Shapes(NamedTuple):
-    """Tables over sizes, one for each weight."""
+    """Each field has a table over the sizes for each of its weights."""
 
     slopes: np.ndarray
     levels: np.ndarray
@@ -51,16 +53,19 @@ class _Shapes(NamedTuple):
 @cache
 def _shapes(players: int, parity: int) -> _Shapes:
     sizes = np.arange(players // 2 + 1)
-    scale, lean, smallness = np.log1p(sizes), 1 - 2 * sizes / players, 1 / (1 + sizes)
-    near, anywhere = np.exp(-0.5 * ((scale[:, None] - scale) / _SIZE_WIDTH) ** 2), np.ones((sizes.size,) * 2)
+    scale = np.log1p(sizes)
+    lean = 1 - 2 * sizes / players  # It is 1 for the empty side, and 0 where both sides have one size.
+    smallness = 1 / (1 + sizes)
+    near = np.exp(-0.5 * ((scale[:, None] - scale) / _SIZE_WIDTH) ** 2)
+    flat = np.ones(sizes.size)
+    slope, level = (flat, lean) if parity == ODD else (lean, flat)
     uneven = 1.0 * (lean > 0)  # Where both sides have one size, a slope is odd and a level is even.
-    slope, level = (np.ones(sizes.size), lean) if parity == ODD else (lean, np.ones(sizes.size))
-    small_slope, own_level = smallness * np.maximum(slope, uneven), np.diag(smallness * np.maximum(level, uneven))
+    small_slope, small_level = smallness * np.maximum(slope, uneven), smallness * np.maximum(level, uneven)
+    slopes = [np.outer(slope, slope), near * np.outer(slope, slope), near * np.outer(small_slope, small_slope)]
     return _Shapes(
-        np.array([table * np.outer(own, own) for table, own in ((anywhere, slope), (near, slope), (near, small_slope))])
-        / players,
-        np.array([near * np.outer(level, level), own_level**2]),
-        np.array([np.ones(sizes.size), smallness**2, (1 - lean) ** 4]),
+        slopes=np.array(slopes) / players,
+        levels=np.array([near * np.outer(level, level), np.diag(small_level) ** 2]),
+        noise=np.array([flat, smallness**2, (1 - lean) ** 4]),
     )
 
 
@@ -70,20 +75,23 @@ class Covariance(NamedTuple):
     relevances: np.ndarray
 
     def between(self, first: Sides, second: Sides) -> np.ndarray:
-        """Without the noise."""
-        matrix, step = np.empty((first.sizes.size, second.sizes.size)), max(32, _CELLS_AT_ONCE // second.sizes.size)
+        """Returns the covariance matrix without the noise."""
+        matrix = np.empty((first.sizes.size, second.sizes.size))
+        step = max(32, _CELLS_AT_ONCE // second.sizes.size)
         for start in range(0, len(matrix), step):
-            own = Sides(first.signs[start : start + step], first.sizes[start : start + step])
-            closeness, overlaps = self._closeness(own, second), own.signs @ second.signs.T
-            matrix[start : start + step] = self._from_parts(closeness, overlaps, own.sizes, second.sizes)
+            rows = slice(start, start + step)
+            chunk = Sides(first.signs[rows], first.sizes[rows])
+            overlaps = chunk.signs @ second.signs.T
+            matrix[rows] = self._matrix(self._closeness(chunk, second), overlaps, chunk.sizes, second.sizes)
         return matrix
 
     def noise(self, sizes: np.ndarray) -> np.ndarray:
         return (self.weights[_NOISE] @ self._shapes.noise + _LEAST_NOISE * (1 + self.weights.sum()))[sizes]
 
     def as_pieces(self, centres: Sides, coefficients: np.ndarray) -> list[Piece]:
-        """Games with the same part as `between(..., centres) @ coefficients`."""
-        players, (slope_table, level_table) = self.relevances.size, self._tables()
+        """Returns games whose sum has the same part as `between(..., centres) @ coefficients`."""
+        players = self.relevances.size
+        slope_table, level_table = self._size_tables()
         by_size = np.eye(len(slope_table))[centres.sizes].T * coefficients
         doubled = np.where(2 * np.arange(len(slope_table)) < players, 2, 1)  # The larger sides are left at 0.
         sized = BySize(np.zeros(players + 1), np.zeros((players + 1, players)))
@@ -100,10 +108,10 @@ class Covariance(NamedTuple):
 
     @property
     def _opposite(self) -> float:
-        """Over the closeness of s and t, this is that of s and -t, with the part's sign."""
+        """This, divided by the closeness of s and t, is the closeness of s and -t with the part's sign."""
         return self.parity * np.exp(-2 * self.relevances.sum())
 
-    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
+    def _size_tables(self) -> tuple[np.ndarray, np.ndarray]:
         return self._shapes.slopes.T @ self.weights[_SLOPES], self._shapes.levels.T @ self.weights[_LEVELS]
 
     def _closeness(self, first: Sides, second: Sides) -> np.ndarray:
@@ -111,52 +119,57 @@ class Covariance(NamedTuple):
         exponents -= self.relevances.sum()
         return np.exp(exponents, out=exponents)
 
-    def _from_parts(self, closeness: np.ndarray, overlaps: np.ndarray, *sizes: np.ndarray) -> np.ndarray:
-        return _combined(closeness, self._opposite, self.weights[_INTERACTIONS] / 2, overlaps, *self._tables(), *sizes)
+    def _matrix(
+        self, closeness: np.ndarray, overlaps: np.ndarray, row_sizes: np.ndarray, column_sizes: np.ndarray
+    ) -> np.ndarray:
+        slopes, levels = self._size_tables()
+        weight = self.weights[_INTERACTIONS] / 2
+        return _combined(closeness, self._opposite, weight, overlaps, slopes, levels, row_sizes, column_sizes)
 
 
 def tuned_covariance(sides: Sides, values: np.ndarray, parity: int, relevances: np.ndarray) -> Covariance:
-    """For values whose spread is about 1. The relevances to start from may have any scale."""
-    overlaps, members = sides.signs @ sides.signs.T, np.eye(sides.signs.shape[1] // 2 + 1)[sides.sizes]
+    """Maximises the marginal likelihood of values whose spread is about 1. The first relevances may have any scale."""
+    overlaps = sides.signs @ sides.signs.T
+    has_size = np.eye(sides.signs.shape[1] // 2 + 1)[sides.sizes]  # pairs x sizes
 
-    def at(logarithms: np.ndarray) -> Covariance:
-        return Covariance(parity, *np.split(np.exp(logarithms), [_FIRST_WEIGHTS.size]))
+    def covariance_at(logarithms: np.ndarray) -> Covariance:
+        settings = np.exp(logarithms)
+        return Covariance(parity, weights=settings[: _FIRST_WEIGHTS.size], relevances=settings[_FIRST_WEIGHTS.size :])
 
     def loss_and_gradient(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
-        own = at(logarithms)
-        closeness = own._closeness(sides, sides)
-        root = cholesky_with_noise(
-            own._from_parts(closeness, overlaps, sides.sizes, sides.sizes), own.noise(sides.sizes)
-        )
+        trial = covariance_at(logarithms)
+        closeness = trial._closeness(sides, sides)
+        matrix = trial._matrix(closeness, overlaps, sides.sizes, sides.sizes)
+        root = cholesky_with_noise(matrix, trial.noise(sides.sizes))
         loss = np.log(root.diagonal()).sum()
         inverse_root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
-        white = inverse_root @ values
-        coefficients = white @ inverse_root
-        pulls = inverse_root.T @ inverse_root  # Twice the loss's derivative by each entry, after the next line.
-        pulls -= coefficients[:, None] * coefficients
+        whitened = inverse_root @ values
+        coefficients = whitened @ inverse_root
+        by_entry = inverse_root.T @ inverse_root  # Each `by_` array is twice the loss's derivative by something.
+        by_entry -= coefficients[:, None] * coefficients
 
-        whole, across = _interaction_pulls(pulls, closeness, own._opposite)
-        by_player = np.einsum("sp,sp->p", across @ sides.signs, sides.signs) - whole
+        near, far = by_entry * closeness / 2, by_entry / closeness * (trial._opposite / 2)
+        by_interactions = near.sum() + far.sum()
+        by_player = np.einsum("sp,sp->p", (near - far) @ sides.signs, sides.signs) - by_interactions
         by_weight = np.r_[
-            whole,
-            np.tensordot(own._shapes.slopes, members.T @ (pulls * overlaps) @ members),
-            np.tensordot(own._shapes.levels, members.T @ pulls @ members),
-            own._shapes.noise @ (pulls.diagonal() @ members),
+            by_interactions,
+            np.tensordot(trial._shapes.slopes, has_size.T @ (by_entry * overlaps) @ has_size),
+            np.tensordot(trial._shapes.levels, has_size.T @ by_entry @ has_size),
+            trial._shapes.noise @ (by_entry.diagonal() @ has_size),
         ]
-        gradient = np.r_[own.weights * by_weight, own.weights[_INTERACTIONS] * own.relevances * by_player] / 2
-        unusual = (np.log(own.relevances) - np.log(own.relevances).mean()) / _RELEVANCE_SPREAD
-        gradient[_FIRST_WEIGHTS.size :] += unusual / _RELEVANCE_SPREAD
-        return loss + (white @ white + unusual @ unusual) / 2, gradient
+        gradient = np.r_[trial.weights * by_weight, trial.weights[_INTERACTIONS] * trial.relevances * by_player] / 2
+        prior_scores = (np.log(trial.relevances) - np.log(trial.relevances).mean()) / _RELEVANCE_SPREAD
+        gradient[_FIRST_WEIGHTS.size :] += prior_scores / _RELEVANCE_SPREAD
+        return loss + (whitened @ whitened + prior_scores @ prior_scores) / 2, gradient
 
     start = np.log(np.r_[_FIRST_WEIGHTS, _TOTAL_RELEVANCE * relevances / relevances.sum()])
     bounds = [_LOG_WEIGHT_BOUNDS] * _FIRST_WEIGHTS.size + [_LOG_RELEVANCE_BOUNDS] * relevances.size
-    return at(
-        minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": _STEPS}).x
-    )
+    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": _STEPS})
+    return covariance_at(best.x)
 
 
 def cholesky_with_noise(matrix: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The lower factor, in the matrix's memory."""
+    """Adds the noise to the diagonal, and returns the lower Cholesky factor in the matrix's memory."""
     matrix.flat[:: len(matrix) + 1] += noise
     return lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
 
@@ -179,9 +192,3 @@ def _combined(
             interactions = weight * (closeness[row, column] + opposite / closeness[row, column])
             matrix[row, column] = interactions + slopes[size, column] * overlaps[row, column] + levels[size, column]
     return matrix
-
-
-def _interaction_pulls(pulls: np.ndarray, closeness: np.ndarray, opposite: float) -> tuple[float, np.ndarray]:
-    """On the weight of the interactions, and on each entry's exponent."""
-    near, far = pulls * closeness / 2, pulls / closeness * (opposite / 2)
-    return near.sum() + far.sum(), near - far

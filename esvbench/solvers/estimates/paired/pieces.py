@@ -13,12 +13,18 @@ _quadrature = cache(roots_legendre)
 
 
 class Contrast(NamedTuple):
-    """A value, as a signed sum of means of the game. In each, the members are fixed, and the others are random:
-    every number of them is equally likely to be present."""
+    """A group value or an interaction, as a signed sum of means of the game.
+
+    In each mean the members are fixed, and every number of the other players is equally likely to be present.
+    """
 
     patterns: np.ndarray  # means x members; True where present.
     signs: np.ndarray
     parity: int  # The part of a game that it depends on.
+
+    @property
+    def members(self) -> int:
+        return self.patterns.shape[1]
 
     @classmethod
     def of_group(cls, size: int) -> "Contrast":
@@ -28,9 +34,10 @@ class Contrast(NamedTuple):
 INTERACTION = Contrast(np.array([[1, 1], [0, 0], [1, 0], [0, 1]], bool), np.array([1.0, 1.0, -1.0, -1.0]), EVEN)
 
 
-def chances_of(present: np.ndarray, others: int) -> np.ndarray:
-    """Of one given coalition with that many of the others."""
-    return np.where((present >= 0) & (present <= others), beta(np.abs(present) + 1, np.abs(others - present) + 1), 0)
+def shapley_weights(present: np.ndarray, others: int) -> np.ndarray:
+    """Returns the weight in such a mean of one coalition that has `present` of the other players."""
+    is_possible = (present >= 0) & (present <= others)
+    return np.where(is_possible, beta(np.abs(present) + 1, np.abs(others - present) + 1), 0)
 
 
 class Products(NamedTuple):
@@ -40,21 +47,22 @@ class Products(NamedTuple):
     factors: np.ndarray  # [is present, player, product]
     degree: float  # The most players that matter at once.
 
-    def read(self, groups: np.ndarray, contrast: Contrast) -> np.ndarray:
+    def values_of(self, groups: np.ndarray, contrast: Contrast) -> np.ndarray:
         """With every other player present by chance t, a mean is a polynomial in t, so quadrature is exact."""
         nodes = int(min(self.degree, self.factors.shape[1])) // 2 + 1
-        places, widths = _quadrature(nodes + nodes % 2)  # None is then at t = 1/2, where a mean factor may be 0.
-        chances, patterns = (places + 1) / 2, contrast.patterns.astype(np.intp)
+        roots, widths = _quadrature(nodes + nodes % 2)  # None is then at t = 1/2, where a mean factor may be 0.
+        chances = (roots + 1) / 2
+        patterns = contrast.patterns.astype(np.intp)
         return _integrate(self.weights, self.factors, chances, widths / 2, groups, patterns, contrast.signs)
 
 
 class BySize(NamedTuple):
-    """Among the coalitions of each size, a level, and a slope for each player's sign."""
+    """A game that is additive among the coalitions of each size: a level, plus a slope for each player's sign."""
 
     levels: np.ndarray
     slopes: np.ndarray  # sizes x players
 
-    def read(self, groups: np.ndarray, contrast: Contrast) -> np.ndarray:
+    def values_of(self, groups: np.ndarray, contrast: Contrast) -> np.ndarray:
         others = self.slopes.shape[1] - groups.shape[1]
         mean_signs = (2 * np.arange(others + 1) - others) / max(others, 1)
         values = np.zeros(len(groups))
@@ -72,9 +80,11 @@ class Points(NamedTuple):
     coalitions: np.ndarray
     values: np.ndarray
 
-    def read(self, groups: np.ndarray, contrast: Contrast) -> np.ndarray:
-        sizes, players = self.coalitions.sum(axis=1), self.coalitions.shape[1]
-        by_size = chances_of(np.arange(players + 1) - contrast.patterns.sum(axis=1)[:, None], players - groups.shape[1])
+    def values_of(self, groups: np.ndarray, contrast: Contrast) -> np.ndarray:
+        players = self.coalitions.shape[1]
+        sizes = self.coalitions.sum(axis=1)
+        others_present = np.arange(players + 1) - contrast.patterns.sum(axis=1)[:, None]
+        by_size = shapley_weights(others_present, players - contrast.members)
         weights = contrast.signs[:, None] * by_size[:, sizes] * self.values
         return _sum_matches(np.ascontiguousarray(self.coalitions.T), weights, groups, contrast.patterns)
 
@@ -92,7 +102,9 @@ def _integrate(
     patterns: np.ndarray,
     signs: np.ndarray,
 ) -> np.ndarray:
-    values, inverses, fixed = np.zeros(len(groups)), np.empty_like(factors[0]), np.empty_like(weights)
+    """At each node, takes the product over all players once, and then swaps in each group's fixed factors."""
+    values = np.zeros(len(groups))
+    inverses, fixed = np.empty_like(factors[0]), np.empty_like(weights)
     for node, chance in enumerate(chances):
         products = widths[node] * weights
         for player in range(len(inverses)):
@@ -106,9 +118,9 @@ def _integrate(
                     fixed[term] = products[term]
                 for member in range(groups.shape[1]):
                     player = groups[group, member]
-                    own, inverse = factors[patterns[pattern, member], player], inverses[player]
+                    factor, inverse = factors[patterns[pattern, member], player], inverses[player]
                     for term in range(weights.size):
-                        fixed[term] *= own[term] * inverse[term]
+                        fixed[term] *= factor[term] * inverse[term]
                 total = 0.0
                 for term in range(weights.size):
                     total += fixed[term].real
@@ -124,9 +136,9 @@ def _sum_matches(present: np.ndarray, weights: np.ndarray, groups: np.ndarray, p
         for pattern in range(len(patterns)):
             matches[:] = True
             for member in range(groups.shape[1]):
-                own, wanted = present[groups[group, member]], patterns[pattern, member]
+                is_present, wanted = present[groups[group, member]], patterns[pattern, member]
                 for point in range(matches.size):
-                    matches[point] &= own[point] == wanted
+                    matches[point] &= is_present[point] == wanted
             total = 0.0
             for point in range(matches.size):
                 total += weights[pattern, point] * matches[point]

@@ -7,18 +7,18 @@ from esvbench.solvers.estimates.paired.terms import NO_TERMS, Terms
 from esvbench.system.jit import kernel
 
 _EVIDENCE = 2.5  # The squared z-score that a term needs, for each of its members.
-_FEW_ROWS = 100  # With so few it needs twice that, since a handful of large misses can then pass for a term.
+_FEW_ROWS = 100  # With so few it needs twice that, since a handful of large residuals can then pass for a term.
 _KEPT_SHARE = 0.5  # Of that, to stay once it is in.
 _DEPENDENT = 1e-7  # A column with less than this share outside the others' span is passed over.
 _EXACT = 1e-22  # Of the target's squared size.
 
 
-class Selection:
-    """All columns are whitened. Only their first `rows` count; the others are held out.
+class TermSelection:
+    """Fits whitened columns: the terms, and some given ones. Only the first `rows` count; the others are held out.
 
     Attributes:
-        coefficients: Of the terms, then of the given columns.
-        residuals: For all rows.
+        coefficients: Those of the terms come first, and then those of the given columns.
+        residuals: These cover the held-out rows too.
     """
 
     def __init__(self, target: np.ndarray, given: np.ndarray, rows: int) -> None:
@@ -26,8 +26,9 @@ class Selection:
         self.use(given, rows)
 
     def use(self, given: np.ndarray, rows: int) -> None:
-        """With other given columns, and another number of rows."""
-        self.rows, self._columns = rows, np.hstack([self._columns[:, : self.terms.total], given])
+        """Fits the same terms with other given columns, and another number of rows."""
+        self.rows = rows
+        self._columns = np.hstack([self._columns[:, : self.terms.total], given])
         self._gram = self._columns[:rows].T @ self._columns[:rows]
         self._solve()
 
@@ -40,24 +41,24 @@ class Selection:
         return self.terms.take(np.argsort(-sizes[: self.terms.total]))
 
     def add(self, candidates: Terms, columns: np.ndarray, most: int) -> None:
-        """The best one, then the best beside that, and so on while they have the evidence."""
+        """Adds the best candidate, then the best beside that, and so on while they have the evidence."""
         seen = columns[: self.rows]
-        own, crossed = seen.T @ seen, self._columns[: self.rows].T @ seen
+        gram, crossed = seen.T @ seen, self._columns[: self.rows].T @ seen
         explained = solve_triangular(self._root, crossed, lower=True, check_finite=False)
-        matches, needed = self.residuals[: self.rows] @ seen, self._evidence_needed(candidates)
-        least = _DEPENDENT * own.diagonal() + 1e-300
-        squares = self.variance * self._freedom
-        chosen = _forward(
-            own - explained.T @ explained, matches, needed, least, squares, self._freedom, min(most, self._freedom // 2)
+        chosen = _forward_selection(
+            gram=gram - explained.T @ explained,
+            matches=self.residuals[: self.rows] @ seen,
+            needed=self._evidence_needed(candidates),
+            least=_DEPENDENT * gram.diagonal() + 1e-300,
+            squares=self.variance * self._freedom,
+            freedom=self._freedom,
+            most=min(most, self._freedom // 2),
         )
         if chosen.size:
-            self._gram = np.block(
-                [[own[np.ix_(chosen, chosen)], crossed[:, chosen].T], [crossed[:, chosen], self._gram]]
-            )
-            self.terms, self._columns = (
-                candidates.take(chosen).joined(self.terms),
-                np.hstack([columns[:, chosen], self._columns]),
-            )
+            crossed = crossed[:, chosen]
+            self._gram = np.block([[gram[np.ix_(chosen, chosen)], crossed.T], [crossed, self._gram]])
+            self.terms = candidates.take(chosen).joined(self.terms)
+            self._columns = np.hstack([columns[:, chosen], self._columns])
             self._solve()
 
     def prune(self) -> None:
@@ -90,7 +91,7 @@ class Selection:
 
 
 @kernel
-def _forward(
+def _forward_selection(
     gram: np.ndarray,
     matches: np.ndarray,
     needed: np.ndarray,
@@ -99,8 +100,9 @@ def _forward(
     freedom: int,
     most: int,
 ) -> np.ndarray:
-    """A Cholesky factorisation of the Gram matrix, which pivots on the gain of each column."""
-    sizes, factor, chosen = np.diag(gram).copy(), np.empty((most, len(gram))), np.empty(most, np.intp)
+    """Chooses columns by a Cholesky factorisation of the Gram matrix that pivots on how much each explains."""
+    sizes = np.diag(gram).copy()  # The squared length of what each column has outside the chosen ones.
+    factor, chosen = np.empty((most, len(gram))), np.empty(most, np.intp)
     for count in range(most):
         best, best_margin = -1, 0.0
         for column in range(sizes.size):
@@ -114,7 +116,8 @@ def _forward(
             share = factor[earlier, best]
             for column in range(row.size):
                 row[column] -= share * factor[earlier, column]
-        chosen[count], match = best, matches[best] / root
+        chosen[count] = best
+        match = matches[best] / root
         for column in range(row.size):
             factor[count, column] = row[column] / root
             matches[column] -= match * factor[count, column]

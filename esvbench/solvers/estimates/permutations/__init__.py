@@ -1,1 +1,1 @@
-"""Estimates from many calls: gains along random orders of the players, with no fit."""
+"""Estimates from many calls: marginal contributions along antithetic permutations of the players, with no fit."""
