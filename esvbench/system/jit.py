@@ -1,7 +1,10 @@
 """Compile options for every kernel, and the time that compiling takes."""
 
 import time
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -42,10 +45,17 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     because they can abort on concurrent calls and break after a fork.
     """
     options |= {"nogil": True, "error_model": "numpy"}
+    # Numba unpickles an old cache before it sees that it is stale, and fails if a type has been renamed since.
+    function.__qualname__ += f"_{_checksum(function.__code__.co_filename):08x}"
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the installation nor the home folder is writable.
         return numba.njit(**options)(function)
+
+
+@cache
+def _checksum(source_file: str) -> int:
+    return zlib.crc32(Path(source_file).read_bytes())
 
 
 def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

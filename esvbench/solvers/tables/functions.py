@@ -1,45 +1,25 @@
 """The public solvers for a table of 2^n coalition values."""
 
-from collections.abc import Callable
-from functools import wraps
-from inspect import signature
 from math import isfinite
-from typing import ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from esvbench.errors import InputError, OptionError, listing
+from esvbench.errors import InputError, listing
 from esvbench.games.tables import as_table, check_finite
 from esvbench.solvers.tables.naive import naive_on_table
 from esvbench.solvers.tables.scales import to_extended_scale, to_group_scale
 from esvbench.solvers.tables.singles import pair_interactions, single_values
 from esvbench.solvers.tables.sweep import sweep
 from esvbench.solvers.tables.zeta import zeta
+from esvbench.system.signatures import public
 from esvbench.system.threads import thread_count
 
 _PAPER_ALGORITHMS = {"zeta": zeta, "naive": naive_on_table, "naive-table": naive_on_table}
 _ALGORITHMS = ["sweep", *_PAPER_ALGORITHMS]
 
-_P = ParamSpec("_P")
 
-
-def _naming_wrong_arguments(function: Callable[_P, NDArray[np.float64]]) -> Callable[_P, NDArray[np.float64]]:
-    """Turns Python's TypeError for a call that does not fit the signature into an OptionError."""
-
-    @wraps(function)
-    def checked(*arguments: _P.args, **options: _P.kwargs) -> NDArray[np.float64]:
-        try:
-            return function(*arguments, **options)
-        except TypeError as error:
-            if error.__traceback__ and error.__traceback__.tb_next:  # It came from within the function.
-                raise
-            raise OptionError(f"{error}. It takes {listing(signature(function).parameters)}.") from None
-
-    return checked
-
-
-@_naming_wrong_arguments
+@public
 def group_values(
     table: ArrayLike, *, algorithm: str = "sweep", threads: int | None = None, overwrite: bool = False
 ) -> NDArray[np.float64]:
@@ -64,7 +44,7 @@ def group_values(
     return values if algorithm == "sweep" else to_group_scale(values, threads)
 
 
-@_naming_wrong_arguments
+@public
 def extended_shapley_values(
     table: ArrayLike, *, algorithm: str = "sweep", threads: int | None = None, overwrite: bool = False
 ) -> NDArray[np.float64]:
@@ -86,7 +66,7 @@ def extended_shapley_values(
     return to_extended_scale(values, threads) if algorithm == "sweep" else values
 
 
-@_naming_wrong_arguments
+@public
 def shapley_values(table: ArrayLike, *, threads: int | None = None) -> NDArray[np.float64]:
     """Compute each player's Shapley value, in one pass over the table.
 
@@ -109,7 +89,7 @@ def shapley_values(table: ArrayLike, *, threads: int | None = None) -> NDArray[n
     return values
 
 
-@_naming_wrong_arguments
+@public
 def interaction_values(table: ArrayLike, *, threads: int | None = None) -> NDArray[np.float64]:
     """Compute the Shapley interaction index of every pair of players.
 
