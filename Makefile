@@ -6,7 +6,7 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := $(VENV)/$(SCRIPTS)
 RANDOM_MODELS := -m pytest -n 2 -m "stress or not stress" tests/test_random_models.py tests/test_reading_models.py
 
-.PHONY: reproduce bench test lint stress stress-newest stress-oldest
+.PHONY: reproduce bench bench-quick test lint stress stress-newest stress-oldest
 
 reproduce: $(VENV)/installed
 	$(BIN)/esvbench reproduce
@@ -16,6 +16,10 @@ bench: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --upgrade --upgrade-strategy eager --editable ".[peers,tree-peers]"
 	$(BIN)/esvbench run-peers
 	$(BIN)/esvbench plot
+
+# `make bench-quick AGAINST=../esvbench-before` compares with another checkout. The test extra has XGBoost.
+bench-quick: $(VENV)/installed-test
+	$(BIN)/esvbench run-peers --only features $(if $(AGAINST),--against "$(AGAINST)")
 
 # Two processes already fill two cores, and the libraries' own threads would only contend.
 test: $(VENV)/installed-test

@@ -163,6 +163,10 @@ def test_two_runs_cannot_share_a_folder(cli):
         (["run-lime", "--data", "iris"], "data must be among"),
         (["run-groups", "--most-features", "2"], "most-features"),
         (["reproduce", "--config", "file"], "TOML"),
+        (["run-peers", "--workload", "lime", "--workload", "tres-*"], "No workload matches 'tres-*'"),
+        (["run-peers", "--workload", "lime", "--only", "speed"], "No workload matches 'lime'"),
+        (["run-peers", "--against", "file"], "not a checkout"),
+        (["run-peers", "--against", ROOT, "--only", "speed"], "only the part features"),
         (["plot"], "holds no results"),
     ],
 )

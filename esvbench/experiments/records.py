@@ -46,13 +46,15 @@ COLUMNS = {
         ["work", "peer"],
         ["seconds", "peer_seconds", "speedup", "target", "peak_bytes", "peer_peak_bytes", "max_difference"],
     ),
+    "features": (["workload"], [*_TIMING, "other_seconds", "speedup", "speedup_low", "speedup_high"]),
     "accuracy": (
         ["game", "budget", "quantity", "library"],
         ["held_out", "seconds", "repeats", "model_rows", "squared_error", "coverage"],
     ),
 }
 _TEXT_COLUMNS = {
-    *("algorithm", "data", "model", "method", "mode", "work", "peer", "game", "quantity", "library", "status", "note")
+    *("algorithm", "data", "model", "method", "mode", "work", "peer", "game", "quantity", "library", "status", "note"),
+    "workload",
 }
 _WHOLE_COLUMNS = {
     "n",

@@ -9,6 +9,7 @@ from esvbench.experiments.lime import claims as lime_claims
 from esvbench.experiments.lime import report as lime
 from esvbench.experiments.peers import report as peers
 from esvbench.experiments.peers.accuracy import report as accuracy
+from esvbench.experiments.peers.features import report as features
 from esvbench.experiments.presenting import BUSY_MARK, plain_seconds
 from esvbench.experiments.records import Run, load_run
 from esvbench.experiments.shapley import claims as shapley_claims
@@ -20,7 +21,14 @@ from esvbench.views.canvas import save_png
 from esvbench.views.sections import Section, html, markdown
 
 # By a run's name, the module that has its `table`, `sections` and `figure`.
-_REPORTS: dict[str, Any] = {"esv": shapley, "groups": groups, "lime": lime, "peers": peers, "accuracy": accuracy}
+_REPORTS: dict[str, Any] = {
+    "esv": shapley,
+    "groups": groups,
+    "lime": lime,
+    "peers": peers,
+    "accuracy": accuracy,
+    "features": features,
+}
 _PAPERS = {
     "esv": ("Extended Shapley values (Oizumi and Arimura)", shapley_claims.claims, shapley.TERMS),
     "lime": ("Parallel LIME (Asano and Chun)", lime_claims.claims, lime.TERMS),

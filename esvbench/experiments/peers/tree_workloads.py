@@ -1,7 +1,5 @@
 """The speed comparisons on tree ensembles. Both sides include their set-up."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -36,10 +34,9 @@ def boosted() -> Any:
     return _trained(libraries.library("xgboost").XGBRegressor(n_estimators=300, max_depth=6))
 
 
-@contextmanager
-def values_beside_woodelf(background_rows: int) -> Iterator[Comparison]:
+def values_beside_woodelf(background_rows: int) -> Comparison:
     model, rows, background = boosted(), _frame(_ROWS, 1), _frame(background_rows, 2)
-    yield Comparison(
+    return Comparison(
         lambda: explain_many(model, rows, background, progress=False).shapley,
         lambda: libraries.woodelf_explainer(model, background).shap_values(rows, verbose=False),
         largest_gap,
@@ -47,11 +44,10 @@ def values_beside_woodelf(background_rows: int) -> Iterator[Comparison]:
     )
 
 
-@contextmanager
-def interactions_beside_woodelf(background_rows: int) -> Iterator[Comparison]:
+def interactions_beside_woodelf(background_rows: int) -> Comparison:
     model, rows, background = boosted(), _frame(_ROWS, 1), _frame(background_rows, 2)
     options = {"include_interaction_with_itself": False, "as_df": True, "verbose": False}
-    yield Comparison(
+    return Comparison(
         lambda: explain_many(model, rows, background, progress=False).interactions,
         lambda: libraries.woodelf_explainer(model, background).shap_interaction_values(rows, **options),
         lambda ours, theirs: largest_gap(ours, 2 * theirs[ours.columns].to_numpy()),  # It halves each pair.
@@ -59,37 +55,33 @@ def interactions_beside_woodelf(background_rows: int) -> Iterator[Comparison]:
     )
 
 
-@contextmanager
-def values_beside_xgboost(method: str, count: int) -> Iterator[Comparison]:
+def values_beside_xgboost(method: str, count: int) -> Comparison:
     model, rows, background = boosted(), _frame(count, 1), _frame(100, 2)
     matrix = libraries.library("xgboost").DMatrix
     theirs = {
         "predict": lambda: model.predict(rows),
         "pred_contribs": lambda: model.get_booster().predict(matrix(rows), pred_contribs=True),
     }
-    yield Comparison(lambda: explain_many(model, rows, background, progress=False).shapley, theirs[method])
+    return Comparison(lambda: explain_many(model, rows, background, progress=False).shapley, theirs[method])
 
 
-@contextmanager
-def one_row_beside_shap(background_rows: int) -> Iterator[Comparison]:
-    yield _beside_shap(boosted(), 1, background_rows)
+def one_row_beside_shap(background_rows: int) -> Comparison:
+    return _beside_shap(boosted(), 1, background_rows)
 
 
-@contextmanager
-def grown_forest_beside_shap(background_rows: int, count: int) -> Iterator[Comparison]:
+def grown_forest_beside_shap(count: int, background_rows: int) -> Comparison:
     from sklearn.ensemble import RandomForestRegressor
 
-    yield _beside_shap(_trained(RandomForestRegressor(3, random_state=0)), count, background_rows)
+    return _beside_shap(_trained(RandomForestRegressor(3, random_state=0)), count, background_rows)
 
 
-@contextmanager
-def probabilities_beside_shap(precision: float | None, count: int) -> Iterator[Comparison]:
+def probabilities_beside_shap(precision: float | None, count: int) -> Comparison:
     """Shap runs as it does by default, on 100 of the rows. The difference is ours from a far finer estimate."""
     model = _trained(libraries.library("xgboost").XGBClassifier(n_estimators=300, max_depth=6))
     rows, background = _frame(count, 1), _frame(2000, 2)
     finer = explain_many(model, rows[:_CHECKED_ROWS], background, budget=4_000_000, seed=1, progress=False).shapley
     explainer = partial(libraries.library("shap").TreeExplainer, model, background, model_output="probability")
-    yield Comparison(
+    return Comparison(
         lambda: explain_many(model, rows, background, precision=precision, progress=False).shapley,
         lambda: explainer().shap_values(rows, check_additivity=False),
         lambda ours, _: float(np.linalg.norm(ours[:_CHECKED_ROWS] - finer) / np.linalg.norm(finer)),
@@ -97,22 +89,14 @@ def probabilities_beside_shap(precision: float | None, count: int) -> Iterator[C
     )
 
 
-@contextmanager
-def on_one_core(comparison: Callable[[int], AbstractContextManager[Comparison]], size: int) -> Iterator[Comparison]:
-    """Both sides."""
-    with comparison(size) as both, using_cores(1):
-        yield both
-
-
-@contextmanager
-def cores_beside_one(cores: int, count: int) -> Iterator[Comparison]:
+def cores_beside_one(cores: int, count: int) -> Comparison:
     model, rows, background = boosted(), _frame(count, 1), _frame(100, 2)
 
     def explain_on(cores: int) -> pd.DataFrame:
         with using_cores(cores):
             return explain_many(model, rows, background, progress=False).shapley
 
-    yield Comparison(partial(explain_on, cores), partial(explain_on, 1), largest_gap, tolerance=0)
+    return Comparison(partial(explain_on, cores), partial(explain_on, 1), largest_gap, tolerance=0)
 
 
 def _beside_shap(model: Any, count: int, background_rows: int) -> Comparison:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ from esvbench.files.tables.sheet import Hints
 from esvbench.games.network import Network
 from esvbench.solvers.tables.functions import group_values, interaction_values, shapley_values
 from esvbench.system.memory import require_memory
-from esvbench.system.threads import available_cores, using_cores
+from esvbench.system.threads import available_cores
 from esvbench.system.workers import Pool
 
 _RETRAINING_ROWS = 6000  # About 10 ms a call.
@@ -39,6 +39,7 @@ class Comparison(NamedTuple):
     theirs: Callable[[], Any]
     difference: Callable[[Any, Any], float] | None = None  # None where the answers are not meant to agree.
     tolerance: float = 1e-9
+    context: AbstractContextManager[Any] = nullcontext()  # The calls are made inside it.
 
 
 def largest_gap(ours: Any, theirs: Any) -> float:
@@ -50,43 +51,38 @@ def _table(n: int) -> np.ndarray:
     return np.random.default_rng(n).random(1 << n)
 
 
-@contextmanager
-def solve_beside_copy(n: int) -> Iterator[Comparison]:
+def solve_beside_copy(n: int) -> Comparison:
     table = _table(n)
-    yield Comparison(lambda: group_values(table), table.copy)
+    return Comparison(lambda: group_values(table), table.copy)
 
 
-@contextmanager
-def network_beside_copy(n: int) -> Iterator[Comparison]:
+def network_beside_copy(n: int) -> Comparison:
     network = Network.seeded(n)
-    yield Comparison(lambda: group_values(network.tabulate(available_cores()), overwrite=True), _table(n).copy)
+    return Comparison(lambda: group_values(network.tabulate(available_cores()), overwrite=True), _table(n).copy)
 
 
-@contextmanager
-def groups_beside_shapiq(n: int) -> Iterator[Comparison]:
+def groups_beside_shapiq(n: int) -> Comparison:
     def difference(ours: np.ndarray, theirs: dict[tuple[int, ...], float]) -> float:
         return max(abs(ours[sum(1 << player for player in group)] - value) for group, value in theirs.items())
 
     table = _table(n)
-    yield Comparison(lambda: group_values(table), lambda: libraries.shapiq_exact(table, "SGV", n), difference)
+    return Comparison(lambda: group_values(table), lambda: libraries.shapiq_exact(table, "SGV", n), difference)
 
 
-@contextmanager
-def interactions_beside_shapiq(n: int) -> Iterator[Comparison]:
+def interactions_beside_shapiq(n: int) -> Comparison:
     def difference(ours: np.ndarray, theirs: dict[tuple[int, ...], float]) -> float:
         return max(abs(ours[group] - value) for group, value in theirs.items() if len(group) == 2)
 
     table = _table(n)
-    yield Comparison(lambda: interaction_values(table), lambda: libraries.shapiq_exact(table, "SII", 2), difference)
+    return Comparison(lambda: interaction_values(table), lambda: libraries.shapiq_exact(table, "SII", 2), difference)
 
 
-@contextmanager
-def index_beside_shapiq(index: str, order: int, n: int) -> Iterator[Comparison]:
+def index_beside_shapiq(index: str, order: int, n: int) -> Comparison:
     def difference(ours: pd.Series, theirs: dict[tuple[int, ...], float]) -> float:
         return largest_gap(ours, list(map(theirs.get, ours.index)))
 
     table, name = _table(n), "BII" if index == "Banzhaf" else index
-    yield Comparison(
+    return Comparison(
         lambda: solve(table).interaction_index(index, order),
         lambda: libraries.shapiq_exact(table, name, order),
         difference,
@@ -105,18 +101,16 @@ def _retrained_accuracy(coalitions: np.ndarray) -> list[float]:
     return accuracies
 
 
-@contextmanager
-def retraining_on_two_workers(players: int) -> Iterator[Comparison]:
+def retraining_on_two_workers(n: int) -> Comparison:
     def solved(workers: int) -> pd.Series:
-        return solve(_retrained_accuracy, players=players, workers=workers, progress=False).shapley
+        return solve(_retrained_accuracy, players=n, workers=workers, progress=False).shapley
 
-    yield Comparison(partial(solved, 2), partial(solved, 1), largest_gap)
+    return Comparison(partial(solved, 2), partial(solved, 1), largest_gap)
 
 
-@contextmanager
-def singles_beside_shapley_numba(n: int) -> Iterator[Comparison]:
+def singles_beside_shapley_numba(n: int) -> Comparison:
     table = _table(n)
-    yield Comparison(lambda: shapley_values(table), libraries.shapley_numba_solver(table), largest_gap)
+    return Comparison(lambda: shapley_values(table), libraries.shapley_numba_solver(table), largest_gap)
 
 
 @cache
@@ -128,8 +122,7 @@ def _coded_adult() -> tuple[pd.DataFrame, pd.Series, np.ndarray, dict[str, Any]]
     return frame, labels, codes, {name: known.array for name, (_, known) in factors.items()}
 
 
-@contextmanager
-def pipeline_beside_shap(background_rows: int, rows: int = 5) -> Iterator[Comparison]:
+def pipeline_beside_shap(background_rows: int) -> Comparison:
     from sklearn.compose import make_column_transformer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
@@ -145,9 +138,9 @@ def pipeline_beside_shap(background_rows: int, rows: int = 5) -> Iterator[Compar
         return model.predict_proba(pd.DataFrame(columns))[:, 1]
 
     explainer, background = libraries.shap_explainer("Exact", decoded, codes[:background_rows]), frame[:background_rows]
-    yield Comparison(
-        lambda: [explain(model, frame.iloc[row], background).shapley for row in range(-rows, 0)],
-        lambda: explainer(codes[-rows:], silent=True).values,
+    return Comparison(
+        lambda: [explain(model, frame.iloc[row], background).shapley for row in range(-5, 0)],
+        lambda: explainer(codes[-5:], silent=True).values,
         largest_gap,
     )
 
@@ -162,27 +155,25 @@ def _beside_shap(kind: str, model: Any, data: np.ndarray, rows: int, agrees: boo
     )
 
 
-@contextmanager
-def network_beside_shap(features: int) -> Iterator[Comparison]:
+def network_beside_shap(features: int) -> Comparison:
     data = np.random.default_rng(0).normal(size=(2, features))
     network = Network.seeded(features)
     explainer = libraries.shap_explainer("Exact", network.__call__, data[1:])
-    yield Comparison(
+    return Comparison(
         lambda: explain(network, data[0], data[1:], progress=False).shapley,
         lambda: explainer(data[:1], max_evals=1 << features, silent=True).values[0],
         largest_gap,
     )
 
 
-@contextmanager
-def boosting_beside_shap(kind: str, rows: int) -> Iterator[Comparison]:
+def boosting_beside_shap(kind: str, rows: int) -> Comparison:
     from sklearn.ensemble import GradientBoostingRegressor
 
     _, labels, codes, _ = _coded_adult()
     model = GradientBoostingRegressor(random_state=0).fit(codes[:5000], labels[:5000] == ">50K")
     # The tree explainer works in float32, so it is not held to the same answer.
     options = {"silent": True} if kind == "Exact" else {}
-    yield _beside_shap(kind, model, codes[-rows - 100 :], rows, agrees=kind == "Exact", **options)
+    return _beside_shap(kind, model, codes[-rows - 100 :], rows, agrees=kind == "Exact", **options)
 
 
 def _beside_shap_linear(model: Any, rows: Any, background: Any) -> Comparison:
@@ -194,34 +185,30 @@ def _beside_shap_linear(model: Any, rows: Any, background: Any) -> Comparison:
     )
 
 
-@contextmanager
-def linear_beside_shap(features: int, background_rows: int, rows: int) -> Iterator[Comparison]:
+def linear_beside_shap(rows: int, features: int, background_rows: int) -> Comparison:
     from sklearn.linear_model import Ridge
 
     explained, background = np.split(np.random.default_rng(0).normal(size=(rows + background_rows, features)), [rows])
-    yield _beside_shap_linear(Ridge().fit(background, background.sum(axis=1)), explained, background)
+    return _beside_shap_linear(Ridge().fit(background, background.sum(axis=1)), explained, background)
 
 
-@contextmanager
-def linear_beside_shaps_call(rows: int) -> Iterator[Comparison]:
+def linear_beside_shaps_call(rows: int) -> Comparison:
     """Both sides return a result that holds the feature values too."""
     from sklearn.linear_model import Ridge
 
     data = np.random.default_rng(0).normal(size=(rows + 1000, 50))
-    yield _beside_shap("Linear", Ridge().fit(data[rows:], data[rows:].sum(axis=1)), data, rows)
+    return _beside_shap("Linear", Ridge().fit(data[rows:], data[rows:].sum(axis=1)), data, rows)
 
 
-@contextmanager
-def sparse_classifier_beside_shap(rows: int) -> Iterator[Comparison]:
+def sparse_classifier_beside_shap(rows: int) -> Comparison:
     import scipy.sparse
     from sklearn.linear_model import LogisticRegression
 
     data = scipy.sparse.random(rows + 1000, 5000, 0.01, "csr", random_state=0)
-    yield _beside_shap_linear(LogisticRegression().fit(data[rows:], np.arange(1000) % 2), data[:rows], data[rows:])
+    return _beside_shap_linear(LogisticRegression().fit(data[rows:], np.arange(1000) % 2), data[:rows], data[rows:])
 
 
-@contextmanager
-def lime_beside_lime(discretises: bool, chosen: int) -> Iterator[Comparison]:
+def lime_beside_lime(discretises: bool, chosen: int) -> Comparison:
     """Both sides choose features by the Lasso path, or keep them all."""
     from sklearn.neural_network import MLPClassifier
 
@@ -235,60 +222,62 @@ def lime_beside_lime(discretises: bool, chosen: int) -> Iterator[Comparison]:
         random_state=0,
     )
     seeds = iter(range(1 << 30))  # Both draw new samples for every call.
-    yield Comparison(
+    return Comparison(
         lambda: linear_lime(model, data[0], data.mean(axis=0), 4000, chosen, seed=next(seeds)).weights,
         lambda: explainer.explain_instance(data[0], model.predict_proba, num_samples=4000, num_features=chosen),
     )
 
 
-@contextmanager
-def lime_with_training_data(discretises: bool, features: int) -> Iterator[Comparison]:
+def lime_with_training_data(discretises: bool, features: int) -> Comparison:
     """Each side's plain call, with its set-up."""
     from sklearn.neural_network import MLPClassifier
 
     data, labels = (own[:5000] for own in clusters(features))
     model, seeds = MLPClassifier(max_iter=20, random_state=0).fit(data, labels), iter(range(1 << 30))
     explainer = libraries.library("lime.lime_tabular").LimeTabularExplainer
-    yield Comparison(
+    return Comparison(
         lambda: linear_lime(model, data[0], data, seed=next(seeds), progress=False).weights,
         lambda: explainer(data, discretize_continuous=discretises).explain_instance(data[0], model.predict_proba),
     )
 
 
-@contextmanager
-def fit_beside_oddshap(calls: int) -> Iterator[Comparison]:
-    """On one core, with a model whose own time is next to nothing."""
+def fit_beside_oddshap(calls: int) -> Comparison:
+    """The model takes next to no time, so this compares the estimators' own work."""
     model, row, background, _ = kernel(clusters(30), 1)
     seeds = iter(range(1 << 30))
-    with using_cores(1):
-        yield Comparison(
-            lambda: explain(model, row, background, budget=calls, seed=next(seeds), progress=False).shapley,
-            lambda: ESTIMATORS[SHAPLEY]["OddSHAP"](model, row, background, calls, next(seeds)),
-        )
+    return Comparison(
+        lambda: explain(model, row, background, budget=calls, seed=next(seeds), progress=False).shapley,
+        lambda: ESTIMATORS[SHAPLEY]["OddSHAP"](model, row, background, calls, next(seeds)),
+    )
 
 
-@contextmanager
-def reading_beside_pandas(kind: str, megabytes: int) -> Iterator[Comparison]:
+def reading_beside_pandas(kind: str, megabytes: int) -> Comparison:
     """A file of 100 columns of floats, or of the Adult data as the demo's pipeline takes it."""
     if kind == "floats":
         frame = pd.DataFrame(np.random.default_rng(0).normal(size=(510 * megabytes, 100))).add_prefix("c")
         model: Any = np.sum
     else:
         frame, model = load_adult("data")[0].sample(10_700 * megabytes, replace=True, random_state=0), demo_model()[0]
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_csv(path := Path(folder) / "data.csv", index=False)
-        yield Comparison(
-            lambda: read_tables([path], None, adapt(model).column_kinds, Hints()), lambda: pd.read_csv(path)
-        )
+    folder = tempfile.TemporaryDirectory()
+    path = Path(folder.name) / "data.csv"
+    frame.to_csv(path, index=False)
+    return Comparison(
+        lambda: read_tables([path], None, adapt(model).column_kinds, Hints()), lambda: pd.read_csv(path), context=folder
+    )
 
 
-@contextmanager
-def two_workers_beside_one(method: str, instances: int) -> Iterator[Comparison]:
+def two_workers_beside_one(method: str, instances: int) -> Comparison:
     settings, model = LimeSettings(instances=instances), train_model("adult", "perceptron", 0, instances)
     work = partial(
         explain_instances, model=model, settings=settings, method=method, mode="fast", instances=np.arange(instances)
     )
-    with threadpool_limits(1), Pool(2, model) as pool:
-        warm_up(pool, settings, method)
-        yield Comparison(partial(work, pool), partial(work, Pool(1, model)))
-        pool.stop_workers()
+    pool = Pool(2, model)
+
+    @contextmanager
+    def warm_workers() -> Iterator[None]:
+        with threadpool_limits(1), pool:
+            warm_up(pool, settings, method)
+            yield
+            pool.stop_workers()
+
+    return Comparison(partial(work, pool), partial(work, Pool(1, model)), context=warm_workers())

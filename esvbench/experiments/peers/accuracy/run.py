@@ -1,7 +1,7 @@
 """Each estimator's error on each game, at equal model rows."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache, partial
 from math import comb
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from esvbench.experiments.peers import libraries
-from esvbench.experiments.peers.accuracy.benchmark import HELD_OUT, TUNING
+from esvbench.experiments.peers.accuracy.benchmark import GAMES, HELD_OUT
 from esvbench.experiments.peers.accuracy.estimators import ESTIMATORS
 from esvbench.experiments.peers.accuracy.problems import GROUP_SIZES, QUANTITIES, Problem, errors_of, values_of
 from esvbench.experiments.peers.speed import guarded
@@ -26,11 +26,12 @@ _TAKES_HOURS = {("voting, 51 players", 10_000, "ProxySPEX")}  # It cross-validat
 _TOO_SLOW = {"status": "skipped", "note": "it is too slow at this size"}
 
 
-def run_accuracy(run: Run, quick: bool) -> Steps:
-    for game, build in list((TUNING | HELD_OUT).items())[: 1 if quick else None]:
+def run_accuracy(run: Run, names: Collection[str], quick: bool) -> Steps:
+    for chosen in (game for game in GAMES if game.name in names):
+        game = chosen.description
         yield game, None
         with libraries.quietly():
-            problem = build()
+            problem = chosen.build()
         for calls in _QUICK_CALLS if quick else _CALLS:
             budget = calls * min(len(problem.background), _ROWS_PER_CALL)
             ours = cache(partial(_measure_ours, problem, budget))
@@ -44,7 +45,7 @@ def run_accuracy(run: Run, quick: bool) -> Steps:
                         yield f"{game}: {library}", None
                         cell = {"game": game, "budget": budget, "quantity": quantity, "library": library}
                         outcome = _TOO_SLOW if (game, budget, library) in _TAKES_HOURS else guarded(measure)
-                        run.add(cell | {"held_out": game in HELD_OUT} | outcome)
+                        run.add(cell | {"held_out": chosen in HELD_OUT} | outcome)
 
 
 class _CountedModel:

@@ -1,0 +1,1 @@
+"""The time of each feature, by itself or beside another checkout of esvbench."""
