@@ -119,20 +119,8 @@ def test_a_wrong_algorithm_fails_the_run(cli, monkeypatch):
 def test_differing_explanations_fail_the_run(cli, monkeypatch):
     real = lime.explain_instances
     monkeypatch.setattr(lime, "explain_instances", lambda *a: ([[0]], 1) if "paper" in a[3:5] else real(*a))
-    command = (
-        "run-lime",
-        "--workers",
-        1,
-        "--instances",
-        1,
-        "--methods",
-        "mp",
-        "--modes",
-        "paper",
-        "--models",
-        "perceptron",
-    )
-    assert cli(*command).refused("explanations differ")
+    command = ("run-lime", "--workers", 1, "--instances", 1, "--methods", "mp", "--modes", "paper")
+    assert cli(*command, "--models", "perceptron").refused("explanations differ")
 
 
 def test_a_full_disk_ends_the_run_and_keeps_its_cells(cli, monkeypatch):
@@ -248,7 +236,7 @@ def test_run_peers_checks_answers_and_marks_a_missing_library(cli, monkeypatch):
 
 def test_a_projection_adds_the_busiest_workers_time_to_the_parents(monkeypatch):
     seconds = [3, 1, 1, 2, 1]  # The second worker takes 1, 1 and 2, while the first takes 3 and then 1.
-    monkeypatch.setattr(Pool, "map", lambda *_: (projection._Clocked("done", own) for own in seconds))
+    monkeypatch.setattr(Pool, "map", lambda *_: (projection._Clocked("done", cpu) for cpu in seconds))
     monkeypatch.setattr(projection.time, "process_time", lambda: 10.0)
     with projection.ProjectingPool(2, None) as pool:
         assert list(pool.map(print, seconds)) == ["done"] * 5 and pool.projected_clock() == 14
@@ -256,7 +244,7 @@ def test_a_projection_adds_the_busiest_workers_time_to_the_parents(monkeypatch):
 
 def test_a_gain_is_over_the_best_other_library_and_is_capped():
     errors = {"a": {"esvbench": 1.0, "x": 8.0, "y": 4.0}, "b": {"esvbench": 0.0, "x": 1.0}}
-    cells = [(game, name, error) for game, own in errors.items() for name, error in own.items()]
+    cells = [(game, name, error) for game, by_library in errors.items() for name, error in by_library.items()]
     frame = pd.DataFrame(cells, columns=["game", "library", "squared_error"])
     lines = against_the_best(frame.assign(status="ok", held_out=False, quantity="q", budget=1, coverage=0.9))
     assert lines["gain"].tolist() == [4, 100] and overall(lines)["mean gain"].item() == pytest.approx(20)

@@ -1,4 +1,4 @@
-"""Each rule passes the papers' own figures, and fails made-up results that contradict its claim."""
+"""Each rule passes the papers' end figures, and fails made-up results that contradict its claim."""
 
 import subprocess
 import sys
@@ -133,7 +133,7 @@ def test_a_childs_time_is_not_other_work(monkeypatch):
 
 def watched(monkeypatch, loads, seconds=1):
     """Which attempt is kept for each cell, when other work takes these cores in turn."""
-    readings = (load.Clocks(own * seconds, own * seconds * cores, 0, 1) for cores in loads for own in (0, 1))
+    readings = (load.Clocks(end * seconds, end * seconds * cores, 0, 1) for cores in loads for end in (0, 1))
     monkeypatch.setattr(load, "read_clocks", lambda: next(readings))
     watch, attempts = load.LoadWatch(), iter(range(len(loads)))
     return lambda: watch.measure(lambda: {"status": "ok", "attempt": next(attempts)}, 1)

@@ -54,7 +54,7 @@ def main(arguments: list[str] | None = None) -> int:
     except click.ClickException as error:
         return _fail(error.format_message(), error.exit_code)
     except _Interrupted as interruption:
-        return _fail("Interrupted.", interruption.args[0])
+        return _fail("Interrupted.", interruption.status)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -68,17 +68,21 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 class _Interrupted(BaseException):
-    """Ctrl-C or a request to end, with the exit status. It is no KeyboardInterrupt: scikit-learn would catch that."""
+    """Ctrl-C or a request to end, which is no KeyboardInterrupt because scikit-learn would catch that."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 def _interrupt(number: int, _: Any) -> None:
+    status = 128 + number  # As a shell reports a signal.
     # Files are replaced whole and workers follow their parent, so a slow clean-up can be cut short.
-    deadline = threading.Timer(_CLEAN_UP_SECONDS, os._exit, [128 + number])
+    deadline = threading.Timer(_CLEAN_UP_SECONDS, os._exit, [status])
     deadline.daemon = True
     deadline.start()
     for stopping in _STOPPING_SIGNALS:
         signal.signal(stopping, signal.SIG_IGN)
-    raise _Interrupted(128 + number)
+    raise _Interrupted(status)
 
 
 def _fail(message: str, status: int) -> int:

@@ -28,7 +28,7 @@ def command(context: click.Context, out: Path, resume: bool, config: Path | None
       esvbench reproduce
       esvbench reproduce --n-max 14 --instances 5 --models perceptron --out first-look
     """
-    from esvbench.cli.running import follow, settle
+    from esvbench.cli.running import choose_settings, follow
     from esvbench.experiments.groups.run import run_groups
     from esvbench.experiments.lime.run import run_lime
     from esvbench.experiments.records import start_run
@@ -36,9 +36,9 @@ def command(context: click.Context, out: Path, resume: bool, config: Path | None
     from esvbench.experiments.shapley.run import run_esv
     from esvbench.files.writing import holding
 
-    esv = settle("esv", out, resume, config, given, timeout=_TIMEOUT)
-    groups = settle("groups", out, resume, config, given)
-    lime = settle("lime", out, resume, config, given, models=MODELS, instances=_INSTANCES)
+    esv = choose_settings("esv", out, resume, config, given, timeout=_TIMEOUT)
+    groups = choose_settings("groups", out, resume, config, given)
+    lime = choose_settings("lime", out, resume, config, given, models=MODELS, instances=_INSTANCES)
     with holding(out):
         # All start now, so that a later --resume finds them, and a refusal comes before the long wait.
         esv_run = start_run(out, "esv", asdict(esv), resume)

@@ -27,12 +27,12 @@ def command(out: Path, resume: bool, config: Path | None, **given: Any) -> None:
       esvbench run-esv --algorithms sweep,zeta --n-max 20 --threads 1,2
       esvbench run-esv --resume
     """
-    from esvbench.cli.running import follow, settle
+    from esvbench.cli.running import choose_settings, follow
     from esvbench.experiments.records import start_run
     from esvbench.experiments.shapley.run import run_esv
     from esvbench.files.writing import holding
 
-    settings = settle("esv", out, resume, config, given)
+    settings = choose_settings("esv", out, resume, config, given)
     with holding(out):
         run = start_run(out, "esv", asdict(settings), resume)
         follow(run, run_esv(run, settings))

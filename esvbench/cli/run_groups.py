@@ -21,12 +21,12 @@ def command(out: Path, resume: bool, config: Path | None, **given: Any) -> None:
       esvbench run-groups
       esvbench run-groups --most-features 100
     """
-    from esvbench.cli.running import follow, settle
+    from esvbench.cli.running import choose_settings, follow
     from esvbench.experiments.groups.run import run_groups
     from esvbench.experiments.records import start_run
     from esvbench.files.writing import holding
 
-    settings = settle("groups", out, resume, config, given)
+    settings = choose_settings("groups", out, resume, config, given)
     with holding(out):
         run = start_run(out, "groups", asdict(settings), resume)
         follow(run, run_groups(run, settings))

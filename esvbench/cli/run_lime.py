@@ -34,13 +34,13 @@ def command(out: Path, resume: bool, config: Path | None, scheduler: str | None,
       esvbench run-lime --workers 1,2 --modes fast --instances 2000
       esvbench run-lime --data adult,cancer,digits --models forest --methods mp
     """
-    from esvbench.cli.running import follow, settle
+    from esvbench.cli.running import choose_settings, follow
     from esvbench.experiments.lime.run import run_lime
     from esvbench.experiments.records import start_run
     from esvbench.files.writing import holding
     from esvbench.system.cluster import dask_client
 
-    settings = settle("lime", out, resume, config, given)
+    settings = choose_settings("lime", out, resume, config, given)
     with holding(out), dask_client(scheduler) as client:
         run = start_run(out, "lime", asdict(settings) | {"on_cluster": client is not None}, resume)
         follow(run, run_lime(run, settings, client))

@@ -1,4 +1,4 @@
-"""What the run commands share: settling the settings, and following a run as it goes."""
+"""What the run commands share: choosing the settings, and following a run as it goes."""
 
 from contextlib import closing
 from dataclasses import asdict
@@ -16,27 +16,26 @@ from esvbench.experiments.report import summarise
 from esvbench.experiments.settings import SECTIONS, read_config
 
 
-def settle(name: str, out: Path, resume: bool, config: Path | None, given: dict[str, Any], **defaults: Any) -> Any:
+def choose_settings(
+    name: str, out: Path, resume: bool, config: Path | None, given: dict[str, Any], **defaults: Any
+) -> Any:
     """Options win over the preset, which wins over a resumed run's settings and the defaults."""
     known = asdict(SECTIONS[name]())
     saved = saved_settings(out, name) if resume else {}
-    chosen = {key: value for key, value in (saved | read_config(config)[name]).items() if key in known}
-    return SECTIONS[name](**defaults | chosen | {k: v for k, v in given.items() if k in known and v is not None})
+    typed = {key: value for key, value in given.items() if value is not None}
+    chosen = defaults | saved | read_config(config)[name] | typed
+    return SECTIONS[name](**{key: value for key, value in chosen.items() if key in known})
 
 
 def follow(run: Run, steps: Steps) -> None:
     """Drive the run with live progress, then print its table."""
-    console, told, left = Console(stderr=True), len(run.cells), ""
+    console = Console(stderr=True)
+    told = len(run.cells)
 
-    def tell_finished() -> None:
+    def tell_finished(time_left: str = "") -> None:
         nonlocal told
         for cell in run.cells[told:]:
-            name = " ".join(f"{key}={cell[key]}" for key in COLUMNS[run.name][0])
-            outcome = (
-                duration(cell["seconds"]) if cell["status"] == "ok" else f"{cell['status']} {cell.get('note', '')}"
-            )
-            outcome += ", but the machine was busy" * bool(cell.get("busy"))
-            console.print(f"{name}: {outcome}{left}", markup=False, highlight=False, soft_wrap=True)
+            console.print(_progress_line(run, cell) + time_left, markup=False, highlight=False, soft_wrap=True)
         told = len(run.cells)
 
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
@@ -46,11 +45,17 @@ def follow(run: Run, steps: Steps) -> None:
         task = live.add_task("starting")
         for name, seconds in steps:
             left = "" if seconds is None else f"  (about {int(seconds) // 60}:{int(seconds) % 60:02} left)"
-            tell_finished()
+            tell_finished(left)
             live.update(task, description=name + left)
-        left = ""
         tell_finished()
     options.show(summarise(run))
     options.tell(f"Saved {run.folder / run.name}.csv")
     if failed := sum(cell["status"] in ("failed", "mismatch") for cell in run.cells):
         raise EsvbenchError(f"{failed} of the cells failed; their notes say why, and --resume tries them again.")
+
+
+def _progress_line(run: Run, cell: dict[str, Any]) -> str:
+    name = " ".join(f"{key}={cell[key]}" for key in COLUMNS[run.name].keys)
+    if cell["status"] != "ok":
+        return f"{name}: {cell['status']} {cell.get('note', '')}"
+    return f"{name}: {duration(cell['seconds'])}" + (", but the machine was busy" if cell.get("busy") else "")

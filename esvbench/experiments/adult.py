@@ -5,18 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-_COLUMNS = (
-    *("age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation"),
-    *(
-        "relationship",
-        "race",
-        "sex",
-        "capital-gain",
-        "capital-loss",
-        "hours-per-week",
-        "native-country",
-        "income",
-    ),
+_HEADER = (
+    "age,workclass,fnlwgt,education,education-num,marital-status,occupation,relationship,race,sex,"
+    "capital-gain,capital-loss,hours-per-week,native-country,income"
 )
 NUMERIC = ["age", "capital-gain", "capital-loss", "hours-per-week"]
 _DEMO_BACKGROUND_ROWS = 100
@@ -27,7 +18,7 @@ def load_adult(part: str) -> tuple[pd.DataFrame, pd.Series]:
     with resources.files("esvbench.experiments").joinpath(f"data/adult.{part}.gz").open("rb") as stream:
         frame = pd.read_csv(
             stream,
-            names=_COLUMNS,
+            names=_HEADER.split(","),
             compression="gzip",
             skipinitialspace=True,
             comment="|",

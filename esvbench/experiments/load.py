@@ -15,7 +15,7 @@ _WORKING_STATES = ("user", "nice", "system", "irq", "softirq")
 
 
 class Clocks(NamedTuple):
-    """In seconds, for the processors that this process may use."""
+    """A reading, in seconds, of the processors that this process may use."""
 
     wall: float
     others: float  # CPU time outside this process and its children.
@@ -24,22 +24,25 @@ class Clocks(NamedTuple):
 
 
 def read_clocks() -> Clocks:
-    process, processors = psutil.Process(), psutil.cpu_times(percpu=True)
+    process = psutil.Process()
+    processors = psutil.cpu_times(percpu=True)
     if hasattr(process, "cpu_affinity"):
         allowed = set(process.cpu_affinity())
         processors = [times for number, times in enumerate(processors) if number in allowed] or processors
     others = sum(getattr(times, state, 0) for times in processors for state in _WORKING_STATES)
     for member in [process, *process.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
-            own = member.cpu_times()
-            others -= own.user + own.system + own.children_user + own.children_system
+            used = member.cpu_times()
+            others -= used.user + used.system + used.children_user + used.children_system
     stolen = sum(getattr(times, "steal", 0) for times in processors)
     return Clocks(time.monotonic(), others, stolen, len(processors))
 
 
 def disturbance(before: Clocks, after: Clocks, cores: int) -> dict[str, Any]:
-    """The columns of a cell that used so many cores. Work that fits on the spare ones does not disturb it."""
-    wall, others, stolen = after.wall - before.wall, after.others - before.others, after.stolen - before.stolen
+    """How far other work disturbed a cell that used so many cores. Work that fits on the spare ones does not."""
+    wall = after.wall - before.wall
+    others = after.others - before.others
+    stolen = after.stolen - before.stolen
     spare_seconds = max(0, after.processors - cores) * wall
     lost_seconds = max(0, others - spare_seconds) + stolen
     tolerated_seconds = _TOLERATED_SHARE * min(cores, after.processors) * wall + _ROUNDING_SECONDS
@@ -47,7 +50,7 @@ def disturbance(before: Clocks, after: Clocks, cores: int) -> dict[str, Any]:
 
 
 class LoadWatch:
-    """For the cells of one run."""
+    """Repeats the disturbed cells of one run, until its patience is used up."""
 
     def __init__(self) -> None:
         self._seconds_left = _PATIENCE_SECONDS
@@ -56,7 +59,9 @@ class LoadWatch:
         """The first calm attempt, or else the least disturbed."""
         attempts: list[dict[str, Any]] = []
         for _ in range(_ATTEMPTS):
-            before, outcome, after = read_clocks(), measure(), read_clocks()
+            before = read_clocks()
+            outcome = measure()
+            after = read_clocks()
             if outcome["status"] != "ok":
                 return outcome
             attempts.append(outcome | disturbance(before, after, cores))

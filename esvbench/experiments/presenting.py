@@ -13,7 +13,7 @@ _UNITS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6}
 
 
 def duration(seconds: float) -> str:
-    """To three digits, in the unit that suits it."""
+    """A time to three digits, in the unit that suits it."""
     if math.isnan(seconds):
         return ""
     rounded = float(f"{seconds:.3g}")
@@ -26,18 +26,23 @@ def plain_seconds(seconds: float) -> str:
 
 
 def shown(cell: dict[str, Any], time_format: TimeFormat) -> str:
+    """The cell's time, or else why it has none."""
     if cell["status"] != "ok":
         return cell["status"]
-    return time_format(cell["seconds"]) + f" {BUSY_MARK}" * bool(cell.get("busy"))
+    return time_format(cell["seconds"]) + (f" {BUSY_MARK}" if cell.get("busy") else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}s" if count > 1 else f"{count} {noun}"
 
 
 def panels(count: int, width: float, height: float, columns: int = 3) -> tuple[Any, list[Any]]:
     """A figure and its axes. The height is that of a row."""
     from matplotlib.figure import Figure
 
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     figure = Figure(figsize=(width, height * rows), layout="constrained")
-    all_axes = [figure.add_subplot(rows, min(count, columns), place + 1) for place in range(count)]
+    all_axes = [figure.add_subplot(rows, min(count, columns), index + 1) for index in range(count)]
     for axes in all_axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)

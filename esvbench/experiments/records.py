@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import psutil
@@ -23,68 +23,48 @@ from esvbench.version import __version__
 
 FORMAT = Format("esvbench run", version=2)
 OURS = "esvbench"  # Among the libraries.
-_TIMING, _LOAD = ["seconds", "spread", "repeats"], ["other_cores", "busy"]
-# The columns that name a cell, then those that it measures.
+
+
+class Columns(NamedTuple):
+    keys: list[str]  # These name a cell.
+    measures: list[str]
+
+    @property
+    def in_file(self) -> list[str]:
+        return [*self.keys, "status", *self.measures, "note"]
+
+    @property
+    def texts(self) -> list[str]:
+        return [name for name in self.keys if name not in _NUMBERED_KEYS] + ["status", "note"]
+
+    @property
+    def floats(self) -> list[str]:
+        return [name for name in self.measures if name not in _FLAGS]
+
+
+_TIMING = ["seconds", "spread", "repeats"]
+_CHECKS = ["max_difference", "other_cores", "busy"]
+_LIME = ["instances", "model_rows", "call_seconds", "accuracy", "oversubscribed", "projected_seconds"]
 COLUMNS = {
-    "esv": (["algorithm", "n", "threads"], [*_TIMING, "network_share", "peak_bytes", "max_difference", *_LOAD]),
-    "groups": (["model", "n", "k"], [*_TIMING, "groups", "max_difference", *_LOAD]),
-    "lime": (
-        ["data", "model", "method", "mode", "workers"],
-        [
-            *_TIMING,
-            "instances",
-            "model_rows",
-            "call_seconds",
-            "accuracy",
-            "oversubscribed",
-            "projected_seconds",
-            "max_difference",
-            *_LOAD,
-        ],
-    ),
-    "peers": (
+    "esv": Columns(["algorithm", "n", "threads"], [*_TIMING, "network_share", "peak_bytes", *_CHECKS]),
+    "groups": Columns(["model", "n", "k"], [*_TIMING, "groups", *_CHECKS]),
+    "lime": Columns(["data", "model", "method", "mode", "workers"], [*_TIMING, *_LIME, *_CHECKS]),
+    "peers": Columns(
         ["work", "peer"],
         ["seconds", "peer_seconds", "speedup", "target", "peak_bytes", "peer_peak_bytes", "max_difference"],
     ),
-    "features": (["workload"], [*_TIMING, "other_seconds", "speedup", "speedup_low", "speedup_high"]),
-    "accuracy": (
+    "features": Columns(["workload"], [*_TIMING, "other_seconds", "speedup", "speedup_low", "speedup_high"]),
+    "accuracy": Columns(
         ["game", "budget", "quantity", "library"],
         ["held_out", "seconds", "repeats", "model_rows", "squared_error", "coverage"],
     ),
 }
-_TEXT_COLUMNS = {
-    *("algorithm", "data", "model", "method", "mode", "work", "peer", "game", "quantity", "library", "status", "note"),
-    "workload",
-}
-_WHOLE_COLUMNS = {
-    "n",
-    "k",
-    "threads",
-    "workers",
-    "budget",
-    "repeats",
-    "instances",
-    "groups",
-    "peak_bytes",
-    "peer_peak_bytes",
-}
-_AS_WRITTEN = {"n", "k", "threads", "workers", "budget", "oversubscribed", "held_out", "busy"}
-_LIBRARIES = (
-    "numpy",
-    "numba",
-    "pandas",
-    "scikit-learn",
-    "loky",
-    "shap",
-    "shapiq",
-    "lime",
-    "shapley-numba",
-    "lightgbm",
-    "xgboost",
-    "xgboost-cpu",
-    "woodelf_explainer",
-)
-_REDONE = ("failed", "mismatch", "not installed")
+_NUMBERED_KEYS = {"n", "k", "threads", "workers", "budget"}
+_FLAGS = {"oversubscribed", "held_out", "busy"}
+_WRITTEN_AS_INTEGERS = _NUMBERED_KEYS | {"repeats", "instances", "groups", "peak_bytes", "peer_peak_bytes"}
+_DEPENDENCIES = ("numpy", "numba", "pandas", "scikit-learn", "loky")
+_PEERS = ("shap", "shapiq", "lime", "shapley-numba", "lightgbm", "xgboost", "xgboost-cpu", "woodelf_explainer")
+_RETRIED_STATUSES = ("failed", "mismatch", "not installed")
 
 # Before each cell, an experiment yields its name and the seconds that seem to be left in all.
 Steps = Generator[tuple[str, float | None], None, None]
@@ -109,7 +89,7 @@ def describe_machine() -> dict[str, Any]:
 
 def library_versions() -> dict[str, str]:
     versions = {"python": platform.python_version(), "esvbench": __version__}
-    for name in _LIBRARIES:
+    for name in _DEPENDENCIES + _PEERS:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
@@ -124,23 +104,24 @@ class Run:
 
     @property
     def frame(self) -> pd.DataFrame:
-        keys, measures = COLUMNS[self.name]
-        frame = pd.DataFrame(self.cells, columns=[*keys, "status", *measures, "note"])
-        numeric = [name for name in measures if name not in _AS_WRITTEN]
-        return frame.astype(dict.fromkeys(numeric, float))
+        columns = COLUMNS[self.name]
+        return pd.DataFrame(self.cells, columns=columns.in_file).astype(dict.fromkeys(columns.floats, float))
 
-    def find(self, *key: Any) -> dict[str, Any] | None:
-        names = COLUMNS[self.name][0]
-        return next((cell for cell in self.cells if tuple(cell[name] for name in names) == key), None)
+    def has(self, *key: Any) -> bool:
+        """Whether the cell with these values in its key columns has been saved."""
+        return any(tuple(cell[name] for name in COLUMNS[self.name].keys) == key for cell in self.cells)
 
     def add(self, cell: dict[str, Any]) -> None:
-        self.cells.append({"busy": False} | cell | ({} if cell["status"] == "ok" else {"seconds": None}))
+        if cell["status"] != "ok":
+            cell = cell | {"seconds": None}
+        self.cells.append({"busy": False} | cell)
         self.save_cells()
 
     def save_cells(self) -> None:
         """The file is replaced whole, so a kill never leaves half a line."""
         frame = self.frame
-        write_csv(self.folder / f"{self.name}.csv", frame.astype(dict.fromkeys(_WHOLE_COLUMNS & {*frame}, "Int64")))
+        integers = _WRITTEN_AS_INTEGERS.intersection(frame.columns)
+        write_csv(self.folder / f"{self.name}.csv", frame.astype(dict.fromkeys(integers, "Int64")))
 
     def record_facts(self, **facts: Any) -> None:
         self.about["facts"] |= facts
@@ -157,23 +138,23 @@ def load_run(folder: Path, name: str) -> Run | None:
         run = Run(folder, name, {key: dict(about[key]) for key in ("machine", "versions", "settings", "facts")})
         run.about["started"] = about["started"]
     if table.exists():
-        keys, measures = COLUMNS[name]
-        columns = [*keys, "status", *measures, "note"]
-        texts = [column for column in columns if column in _TEXT_COLUMNS]
-        numbers = [column for column in columns if column not in _TEXT_COLUMNS | _AS_WRITTEN]
+        columns = COLUMNS[name]
         with reading(table, "a run's cells"):
-            frame = pd.read_csv(table, dtype=dict.fromkeys(texts + numbers, str))
-            frame = (_from_version_1(frame, run) if version == 1 else frame)[columns]
-            frame = frame.astype(dict.fromkeys(numbers, float))  # Unlike pandas' parser, this keeps the last digit.
+            # Floats are read as text and then converted because, unlike pandas' parser, that keeps the last digit.
+            frame = pd.read_csv(table, dtype=dict.fromkeys(columns.texts + columns.floats, str))
+            if version == 1:
+                frame = _from_version_1(frame, run)
+            frame = frame[columns.in_file].astype(dict.fromkeys(columns.floats, float))
+        unnamed = frame[[*columns.keys, "status"]].isna().any(axis=1)
         unmeasured = (frame["status"] == "ok") & ~(frame["seconds"] > 0)
-        if (broken := frame[[*keys, "status"]].isna().any(axis=1) | unmeasured | frame.duplicated(keys)).any():
+        if (broken := unnamed | unmeasured | frame.duplicated(columns.keys)).any():
             raise InputError(f"{table}: cell {broken.argmax() + 1} is incomplete or repeats an earlier one.")
         run.cells = frame.to_dict("records")
     return run
 
 
 def _from_version_1(cells: pd.DataFrame, run: Run) -> pd.DataFrame:
-    """With the columns that version 2 added. Its LIME had one model, on one data set."""
+    """Add the columns that came with version 2. In version 1, LIME had one model on one data set."""
     unknown = dict.fromkeys(["repeats", "call_seconds", "projected_seconds", "other_cores"], math.nan)
     added = unknown | {"busy": False, "quantity": "Shapley values", "held_out": False}
     if run.name == "lime":
@@ -199,19 +180,19 @@ def start_run(folder: Path, name: str, settings: dict[str, Any], resume: bool) -
                         f"Cannot resume with other {'hardware' if part == 'machine' else part}: {key} was {then} "
                         f"and is now {now[key]}; drop --resume to start a new run."
                     )
-        run.cells = [cell for cell in run.cells if cell["status"] not in _REDONE and not cell.get("busy")]
+        run.cells = [cell for cell in run.cells if cell["status"] not in _RETRIED_STATUSES and not cell.get("busy")]
         for part, now in about.items():
             run.about[part] |= now
         run.save_cells()
         run.record_facts()
         return run
-    set_aside(folder, name)
+    _set_aside(folder, name)
     run = Run(folder, name, {"started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **about, "facts": {}})
     run.record_facts()
     return run
 
 
-def set_aside(folder: Path, name: str) -> None:
+def _set_aside(folder: Path, name: str) -> None:
     if files := [path for suffix in ("csv", "json") if (path := folder / f"{name}.{suffix}").exists()]:
         prepare_folder(folder / "earlier")
         shelf = Path(tempfile.mkdtemp(prefix=time.strftime(f"%Y%m%d-%H%M%S-{name}-"), dir=folder / "earlier"))

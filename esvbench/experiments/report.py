@@ -29,10 +29,8 @@ _REPORTS: dict[str, Any] = {
     "accuracy": accuracy,
     "features": features,
 }
-_PAPERS = {
-    "esv": ("Extended Shapley values (Oizumi and Arimura)", shapley_claims.claims, shapley.TERMS),
-    "lime": ("Parallel LIME (Asano and Chun)", lime_claims.claims, lime.TERMS),
-}
+# For the runs that test a paper, the module that has its `TITLE`, its `TERMS` and its `claims`.
+_PAPERS: dict[str, Any] = {"esv": shapley_claims, "lime": lime_claims}
 _CAVEAT = "Published times come from other hardware, so only ratios and trends are compared."
 _BUSY = f"{BUSY_MARK} Other work kept the machine busy during this cell, and its repeats. No verdict uses it."
 _CHOICES = (
@@ -54,24 +52,24 @@ def write_report(folder: Path) -> list[Section]:
     runs = [run for name in _REPORTS if (run := load_run(folder, name)) and run.cells]
     if not runs:
         raise InputError(f"{folder} holds no results; run `esvbench reproduce` or one of the run commands first.")
-    verdicts, details, terms = [], [], dict[str, str]()
+    verdicts, details = [], []
+    terms: dict[str, str] = {}
     for run in runs:
         with reading(folder / f"{run.name}.csv", "saved results"):
-            first, *others = sections = summarise(run)
-            table, figure = _REPORTS[run.name].table(run, plain_seconds), _REPORTS[run.name].figure(run)
-            if run.name in _PAPERS:
-                title, claims, own_terms = _PAPERS[run.name]
-                verdicts.append(verdict_section(title, claims(run.frame)))
-                terms |= own_terms
+            sections = summarise(run)
+            table = _REPORTS[run.name].table(run, plain_seconds)
+            figure = _REPORTS[run.name].figure(run)
+            if paper := _PAPERS.get(run.name):
+                verdicts.append(verdict_section(paper.TITLE, paper.claims(run.frame)))
+                terms |= paper.TERMS
             save_png(figure, folder / f"{run.name}.png")
         write_csv(folder / f"{run.name}_table.csv", table)
         write_text(folder / f"{run.name}_table.md", "\n".join(map(markdown, sections)))
-        details += [first._replace(figure=figure), *others]
+        details += [sections[0]._replace(figure=figure), *sections[1:]]
     if verdicts:
         choices = Section("What the papers leave open, and what we chose", _CHOICES)
-        page = html(
-            [Section("", [_CAVEAT]), *verdicts, Section("Names", terms=terms), *details, choices], "What was reproduced"
-        )
+        sections = [Section("", [_CAVEAT]), *verdicts, Section("Names", terms=terms), *details, choices]
+        page = html(sections, "What was reproduced")
     else:
         page = html(details, "esvbench report")
     write_text(folder / "report.html", page)
@@ -81,7 +79,10 @@ def write_report(folder: Path) -> list[Section]:
 def summarise(run: Run) -> list[Section]:
     """A run's tables, with its method and machine."""
     first, *others = _REPORTS[run.name].sections(run)
-    machine, versions = run.about["machine"], ", ".join(map(" ".join, run.about["versions"].items()))
+    notes = list(first.notes)
+    if any(cell.get("busy") for cell in run.cells):
+        notes.append(_BUSY)
+    machine = run.about["machine"]
+    versions = ", ".join(f"{library} {version}" for library, version in run.about["versions"].items())
     where = f"Measured on {machine['processor']}, {machine['cores']} cores, {machine['memory_gib']} GiB; {versions}."
-    was_busy = any(cell.get("busy") for cell in run.cells)
-    return [first._replace(notes=[*first.notes, *[_BUSY] * was_busy, where]), *others]
+    return [first._replace(notes=[*notes, where]), *others]

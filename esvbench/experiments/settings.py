@@ -14,7 +14,8 @@ from esvbench.system.threads import available_cores
 from esvbench.system.workers import MOST_WORKERS
 
 ALGORITHMS = ("sweep", "zeta", "naive-table", "naive")  # Cheapest first.
-METHODS, MODES = ("linear", "mp"), ("fast", "paper")
+METHODS = ("linear", "mp")
+MODES = ("fast", "paper")
 MODELS = ("perceptron", "forest")
 DATA_FEATURES = {"adult": 12, "cancer": 30, "digits": 64}
 MOST_PLAYERS = 40
@@ -24,6 +25,7 @@ _TEST_ROWS = 16_281
 
 
 def _items(value: Any) -> list[Any]:
+    """The items of a list, or of text such as "1,2", or else the one value."""
     if isinstance(value, str):
         return [int(item) if item.isdecimal() else item for item in re.split(r"[,\s]+", value.lower()) if item]
     return list(value) if isinstance(value, list | tuple) else [value]
@@ -53,9 +55,10 @@ class EsvSettings:
     def __post_init__(self) -> None:
         self.algorithms = _choices("algorithms", self.algorithms, ALGORITHMS)
         self.threads = _counts("threads", [1, available_cores()] if self.threads is None else self.threads)
-        whole_number("n-max", self.n_max, whole_number("n-min", self.n_min, most=MOST_PLAYERS), MOST_PLAYERS)
+        whole_number("n-min", self.n_min, most=MOST_PLAYERS)
+        whole_number("n-max", self.n_max, least=self.n_min, most=MOST_PLAYERS)
         whole_number("hidden", self.hidden, most=10_000)
-        whole_number("seed", self.seed, 0)
+        whole_number("seed", self.seed, least=0)
         if type(self.timeout) not in (int, float) or not 0 < self.timeout <= _LONGEST_TIMEOUT:
             raise InputError(f"timeout must be above 0 and at most 1,000,000 seconds, not {self.timeout!r}.")
 
@@ -81,12 +84,13 @@ class LimeSettings:
         is_list = isinstance(self.workers, list | tuple) or "," in str(self.workers)
         self.workers = _counts("workers", self.workers)
         if not is_list:
-            self.workers = sorted({*self.workers, *(1 << power for power in range(self.workers[-1].bit_length()))})
+            powers_of_two = {2**power for power in range(max(self.workers).bit_length())}
+            self.workers = sorted(powers_of_two.union(self.workers))
         whole_number("instances", self.instances, most=_TEST_ROWS)
         whole_number("forest-calls", self.forest_calls)
-        whole_number("samples", self.samples, 2)
+        whole_number("samples", self.samples, least=2)
         whole_number("limit", self.limit)
-        whole_number("seed", self.seed, 0, 2**32 - 1)
+        whole_number("seed", self.seed, least=0, most=2**32 - 1)
 
 
 @dataclass
@@ -95,8 +99,8 @@ class GroupsSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        whole_number("most-features", self.most_features, 3, _MOST_FEATURES)
-        whole_number("seed", self.seed, 0, 2**32 - 1)
+        whole_number("most-features", self.most_features, least=3, most=_MOST_FEATURES)
+        whole_number("seed", self.seed, least=0, most=2**32 - 1)
 
 
 SECTIONS: dict[str, Any] = {"esv": EsvSettings, "groups": GroupsSettings, "lime": LimeSettings}
@@ -112,7 +116,8 @@ def read_config(path: Path | None) -> dict[str, dict[str, Any]]:
     for name, table in tables.items():
         if name.lower() not in SECTIONS or not isinstance(table, dict):
             raise InputError(f"{path} has {name!r} outside an [esv], [groups] or [lime] table.")
-        known, settings = [field.name for field in fields(SECTIONS[name.lower()])], config[name.lower()]
+        known = [field.name for field in fields(SECTIONS[name.lower()])]
+        settings = config[name.lower()]
         for key, value in table.items():
             if (spelled := key.lower().replace("-", "_")) not in known or spelled in settings:
                 raise InputError(f"{path}: [{name}] has an unknown or repeated {key!r}; it takes {listing(known)}.")

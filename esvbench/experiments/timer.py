@@ -44,11 +44,12 @@ def repeat(calls: Sequence[Callable[[], Any]], seconds: float, least: int = 3) -
     samples: list[list[float]] = [[] for _ in calls]
     end = time.perf_counter() + seconds
     while len(samples[0]) < least or (time.perf_counter() < end and len(samples[0]) < _MOST_SAMPLES):
-        for place, call in enumerate(calls):
+        for index, call in enumerate(calls):
             start = time.perf_counter()
-            for _ in range(loops[place]):
+            for _ in range(loops[index]):
                 result = call()
-            samples[place].append((time.perf_counter() - start) / loops[place])
+            call_seconds = (time.perf_counter() - start) / loops[index]
             del result  # Handing a large result back to the system is not part of the work.
-            loops[place] = max(1, int(_SHORTEST_SAMPLE / max(samples[place][-1], 1e-7)))
-    return [Timing.of(own) for own in samples]
+            samples[index].append(call_seconds)
+            loops[index] = max(1, int(_SHORTEST_SAMPLE / max(call_seconds, 1e-7)))
+    return list(map(Timing.of, samples))

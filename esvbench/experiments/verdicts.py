@@ -33,8 +33,8 @@ class Finding(NamedTuple):
 
     @classmethod
     def of(cls, holds: bool, measured: str, *cells: pd.DataFrame) -> "Finding":
-        """`cells` are those whose times it rests on."""
-        if any(own["busy"].any() for own in cells):
+        """The finding on a claim that holds or not. It is withheld if any of the cells it rests on was disturbed."""
+        if any(frame["busy"].any() for frame in cells):
             return cls(Verdict.BUSY, "other work disturbed its cells; --resume repeats them")
         return cls(Verdict.REPRODUCED if holds else Verdict.NOT_REPRODUCED, measured)
 

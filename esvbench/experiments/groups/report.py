@@ -36,7 +36,7 @@ def sections(run: Run) -> list[Section]:
 
 def figure(run: Run) -> Any:
     cells = run.frame
-    canvas, (linear, trees) = panels(2, 10, 4.2)
+    canvas, (linear, trees) = panels(2, width=10, height=4.2)
     trees.sharey(linear)
     for axes, (model, title) in zip((linear, trees), _TITLES.items(), strict=True):
         sizes = sorted(set(cells["k"][cells["model"] == model]))

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from esvbench import explain
 from esvbench.errors import EsvbenchError, TooLargeError
 from esvbench.experiments.load import LoadWatch
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import GroupsSettings
 from esvbench.experiments.timer import repeat
-from esvbench.explaining.api import explain
-from esvbench.results.shapley import Explanation
 from esvbench.solvers.groups.listing import check_group_count
 from esvbench.system.threads import available_cores
 
 TOLERANCE = 1e-9
 BLACK_BOX = "black box"  # The trees again, known only by their answers.
 TREES, DEPTH, BACKGROUND_ROWS = 100, 6, 100
-_WIDTHS, _BLACK_BOX_WIDTHS = (10, 20, 40, 100, 200, 400, 1000), (10, 12, 14)
+_WIDTHS = (10, 20, 40, 100, 200, 400, 1000)
+_BLACK_BOX_WIDTHS = (10, 12, 14)
 _LARGEST_GROUPS = (1, 2, 3)
 _TRAINING_ROWS = 1000
 _REPEAT_SECONDS = 0.2
@@ -28,17 +28,18 @@ _REPEAT_SECONDS = 0.2
 
 class Cell(NamedTuple):
     model: str
-    n: int
-    k: int
+    n: int  # Features.
+    k: int  # The size of the largest groups.
 
 
 def run_groups(run: Run, settings: GroupsSettings) -> Steps:
     """Measure and save the missing cells."""
     watch = LoadWatch()
     for cell in _cells(settings.most_features):
-        if not run.find(*cell):
+        if not run.has(*cell):
             yield f"{cell.model} n={cell.n} k={cell.k}", None
-            run.add(cell._asdict() | (outcome := _checked_and_timed(cell, settings.seed, watch)))
+            outcome = _checked_and_timed(cell, settings.seed, watch)
+            run.add(cell._asdict() | outcome)
             if outcome["status"] == "mismatch":
                 raise EsvbenchError(f"The groups of the {cell.model} model disagree with their check at n = {cell.n}.")
 
@@ -63,14 +64,10 @@ def _trained(is_linear: bool, features: int, seed: int) -> tuple[Any, np.ndarray
     return (Ridge() if is_linear else trees).fit(rows, target), rows[: 1 + BACKGROUND_ROWS].copy()
 
 
-def _explained(cell: Cell, seed: int, as_black_box: bool = False) -> Explanation:
+def _values_by_size(cell: Cell, seed: int, as_black_box: bool) -> list[np.ndarray]:
     model, rows = _trained(cell.model == "linear", cell.n, seed)
     subject = (lambda batch: model.predict(batch)) if as_black_box else model
-    return explain(subject, rows[0], rows[1:], max_group_size=cell.k, progress=False)
-
-
-def _values_by_size(cell: Cell, seed: int, as_black_box: bool) -> list[np.ndarray]:
-    result = _explained(cell, seed, as_black_box)
+    result = explain(subject, rows[0], rows[1:], max_group_size=cell.k, progress=False)
     return [result.groups_of_size(size).values for size in range(1, cell.k + 1)]
 
 
@@ -88,11 +85,11 @@ def _checked_and_timed(cell: Cell, seed: int, watch: LoadWatch) -> dict[str, Any
 
 
 def _largest_difference(cell: Cell, seed: int) -> float:
-    """Between the model's own solver and the sweep where that can run; else from what the singles must add up to."""
-    own = _values_by_size(cell, seed, as_black_box=False)
+    """Check against the sweep where that can run, and elsewhere check the sum of the Shapley values."""
+    values = _values_by_size(cell, seed, as_black_box=False)
     if cell.n <= max(_BLACK_BOX_WIDTHS):
         swept = _values_by_size(cell, seed, as_black_box=True)
-        return float(np.abs(np.concatenate(own) - np.concatenate(swept)).max())
+        return float(np.abs(np.concatenate(values) - np.concatenate(swept)).max())
     model, rows = _trained(cell.model == "linear", cell.n, seed)
     outputs = model.predict(rows)
-    return float(abs(own[0].sum() - (outputs[0] - outputs[1:].mean())))
+    return float(abs(values[0].sum() - (outputs[0] - outputs[1:].mean())))

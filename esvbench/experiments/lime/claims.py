@@ -7,6 +7,15 @@ from esvbench.experiments.records import measured
 from esvbench.experiments.settings import DATA_FEATURES, MODELS
 from esvbench.experiments.verdicts import Claim, Finding
 
+TITLE = "Parallel LIME (Asano and Chun)"
+TERMS = {
+    "Linear-LIME": "Fits a sparse linear model to the outputs for N random masks of one row's features.",
+    "MP-LIME": "Searches for L minimal sets of features that keep the row's class.",
+    "paper mode": "One model call per mask, with one row's calls spread over the workers.",
+    "fast mode": "Ours: each distinct mask once, in batches, with whole rows spread over the workers.",
+    "perceptron": "The paper's kind of model. Its calls are so cheap here that handing them over dominates.",
+    "forest": "A random forest whose calls cost about what the paper's did.",
+}
 _SHARE_OF_PUBLISHED_GAIN = 0.9
 _FLAT_GAIN = 1.2  # Either way.
 _HIGHER_GAIN = 1.1
@@ -29,7 +38,7 @@ def claims(cells: pd.DataFrame) -> list[Claim]:
 
 
 def _gains(seconds: pd.Series) -> pd.Series:
-    """Over 1 worker, by the number of workers from 2 up."""
+    """The speed-up over 1 worker, by the number of workers from 2 up."""
     return (seconds.get(1, float("nan")) / seconds).dropna().loc[2:]
 
 
@@ -46,7 +55,8 @@ def _gain_claim(model: str, cells: pd.DataFrame, workers: int) -> Claim:
 
 def _flat_claim(model: str, cells: pd.DataFrame) -> Claim:
     """A slowdown is no more the published result than a gain is."""
-    gains, published = _gains(cells["seconds"]), _gains(_PUBLISHED["mp"])
+    gains = _gains(cells["seconds"])
+    published = _gains(_PUBLISHED["mp"])
     if gains.empty:
         finding = Finding.needs("1 and more workers, with a core each")
     else:
@@ -73,14 +83,15 @@ def _faster_claim(model: str, linear: pd.DataFrame, patterns: pd.DataFrame) -> C
 
 
 def _width_claim(model: str, by_data: dict[str, pd.DataFrame]) -> Claim:
-    """At the most workers that Adult and every wider set had."""
+    """This is judged at the most workers that Adult and every wider data set had."""
     gains = pd.DataFrame({data: _gains(cells["seconds"]) for data, cells in by_data.items() if len(cells)}).dropna()
     if gains.empty or "adult" not in gains or len(gains.columns) < 2:
         finding = Finding.needs(f"run-lime --data adult,digits --models {model}")
     else:
-        workers, own = gains.index[-1], gains.iloc[-1]
-        text = ", ".join(f"{gain:.2f}x at {DATA_FEATURES[data]}" for data, gain in own.items())
-        holds = own.iloc[-1] >= _HIGHER_GAIN * own["adult"]
+        workers = gains.index[-1]
+        by_width = gains.loc[workers]
+        text = ", ".join(f"{gain:.2f}x at {DATA_FEATURES[data]}" for data, gain in by_width.items())
+        holds = by_width.iloc[-1] >= _HIGHER_GAIN * by_width["adult"]
         used = (by_data[data].loc[[1, workers]] for data in gains)
         finding = Finding.of(holds, f"{text} features, on {workers} workers", *used)
     return Claim(

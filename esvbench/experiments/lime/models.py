@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn import datasets
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import OneHotEncoder
 
 from esvbench.experiments.adult import NUMERIC, load_adult
 
@@ -18,16 +22,16 @@ _FEW_ROWS = 5000  # Too few to set some aside for early stopping.
 class PaperModel(NamedTuple):
     classifier: Any
     test_rows: np.ndarray
-    owners: np.ndarray  # Each one-hot column's feature.
+    column_features: np.ndarray  # The feature that each one-hot column belongs to.
     accuracy: float
 
     @property
     def players(self) -> int:
-        return int(self.owners[-1]) + 1
+        return int(self.column_features[-1]) + 1
 
     def probabilities(self, instances: Any, coalitions: np.ndarray) -> np.ndarray:
         """One model call. An absent feature's block is all zeros."""
-        return self.classifier.predict_proba(self.test_rows[instances] * coalitions[:, self.owners])
+        return self.classifier.predict_proba(self.test_rows[instances] * coalitions[:, self.column_features])
 
 
 class _Labelled(NamedTuple):
@@ -36,33 +40,29 @@ class _Labelled(NamedTuple):
 
 
 def train_model(data: str, model: str, seed: int, instances: int) -> PaperModel:
-    """It keeps the first test rows, as many as there are up to `instances`."""
-    from sklearn.preprocessing import OneHotEncoder
-
+    """Train a model, and keep up to `instances` of the first test rows to be explained."""
     train, test = _binned_data(data)
     encoder = OneHotEncoder(sparse_output=False, handle_unknown="ignore").fit(train.features)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Stochastic Optimizer")  # The accuracy is reported.
         classifier = _classifier(model, len(train.labels), seed).fit(encoder.transform(train.features), train.labels)
-    rows, block_sizes = encoder.transform(test.features), list(map(len, encoder.categories_))
-    owners = np.repeat(np.arange(len(block_sizes)), block_sizes)
-    return PaperModel(classifier, rows[:instances].copy(), owners, float(classifier.score(rows, test.labels)))
+    rows = encoder.transform(test.features)
+    block_sizes = list(map(len, encoder.categories_))
+    column_features = np.repeat(np.arange(len(block_sizes)), block_sizes)
+    return PaperModel(classifier, rows[:instances].copy(), column_features, float(classifier.score(rows, test.labels)))
 
 
 def _classifier(model: str, rows: int, seed: int) -> Any:
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.neural_network import MLPClassifier
-
     if model == "perceptron":
         return MLPClassifier((100,), early_stopping=rows > _FEW_ROWS, n_iter_no_change=4, random_state=seed)
-    options = {"min_samples_leaf": 3, "max_samples": min(rows, _ROWS_PER_TREE), "random_state": seed}
-    return RandomForestClassifier(_FOREST_TREES, **options)
+    rows_per_tree = min(rows, _ROWS_PER_TREE)
+    return RandomForestClassifier(_FOREST_TREES, min_samples_leaf=3, max_samples=rows_per_tree, random_state=seed)
 
 
 @cache
 def _binned_data(data: str) -> list[_Labelled]:
     """The training rows and the test rows."""
-    train, test = parts = _adult() if data == "adult" else _from_scikit_learn(data)
+    train, test = _adult() if data == "adult" else _from_scikit_learn(data)
     for name in NUMERIC if data == "adult" else train.features.columns:
         values = train.features[name].to_numpy()
         if name in _MOSTLY_ZERO:
@@ -71,7 +71,7 @@ def _binned_data(data: str) -> list[_Labelled]:
             edges = np.unique(np.quantile(values, [0.25, 0.5, 0.75]))
         for part in (train, test):
             part.features[name] = np.searchsorted(edges, part.features[name])
-    return parts
+    return [train, test]
 
 
 def _adult() -> list[_Labelled]:
@@ -81,8 +81,6 @@ def _adult() -> list[_Labelled]:
 
 def _from_scikit_learn(data: str) -> list[_Labelled]:
     """Digits are told apart as odd and even. Every fourth row is for testing."""
-    from sklearn import datasets
-
     rows, labels = {"cancer": datasets.load_breast_cancer, "digits": datasets.load_digits}[data](return_X_y=True)
     is_test = np.arange(len(rows)) % 4 == 0
-    return [_Labelled(pd.DataFrame(rows[own]), labels[own] % 2) for own in (~is_test, is_test)]
+    return [_Labelled(pd.DataFrame(rows[chosen]), labels[chosen] % 2) for chosen in (~is_test, is_test)]

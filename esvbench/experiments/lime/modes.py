@@ -4,6 +4,7 @@
 mask once, in batches, and spreads the instances.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ _EXPLAINED_CLASS = 1
 _INSTANCES_PER_TASK = {"linear": 8, "mp": 64}
 _SLICES_PER_WORKER = 4  # Evens out workers of unequal speed.
 
-Ask = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Instances and coalitions to class probabilities.
+Predict = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Instances and coalitions to class probabilities.
 
 
 class Outcome(NamedTuple):
@@ -36,13 +37,14 @@ def explain_instances(
     pool: Pool, model: PaperModel, settings: LimeSettings, method: str, mode: str, instances: np.ndarray
 ) -> Outcome:
     if mode == "paper":
-        ask = partial(_ask_one_by_one, pool)
-        outcomes = [_explain(settings, method, mode, ask, model.players, one) for one in instances[:, None]]
+        predict = partial(_predict_one_by_one, pool)
+        tasks = np.array_split(instances, instances.size)
+        outcomes = [_explain(settings, method, mode, predict, model.players, task) for task in tasks]
     else:
-        rounds = -(-instances.size // (_INSTANCES_PER_TASK[method] * pool.size))
+        rounds = math.ceil(instances.size / (_INSTANCES_PER_TASK[method] * pool.size))
         tasks = np.array_split(instances, min(instances.size, rounds * pool.size))
         outcomes = list(pool.map(partial(_explain_in_batches, settings, method), tasks))
-    explanations = [one for outcome in outcomes for one in outcome.explanations]
+    explanations = [explanation for outcome in outcomes for explanation in outcome.explanations]
     return Outcome(explanations, sum(outcome.model_rows for outcome in outcomes))
 
 
@@ -50,13 +52,15 @@ def _explain_in_batches(settings: LimeSettings, method: str, model: PaperModel, 
     return _explain(settings, method, "fast", model.probabilities, model.players, instances)
 
 
-def _explain(settings: LimeSettings, method: str, mode: str, ask: Ask, players: int, instances: np.ndarray) -> Outcome:
+def _explain(
+    settings: LimeSettings, method: str, mode: str, predict: Predict, players: int, instances: np.ndarray
+) -> Outcome:
     rows = 0
 
     def counted(numbers: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
         nonlocal rows
         rows += len(coalitions)
-        return ask(instances[numbers], coalitions)
+        return predict(instances[numbers], coalitions)
 
     games = FunctionGames(counted, instances.size, players, outputs=2)
     if method == "mp":
@@ -64,7 +68,8 @@ def _explain(settings: LimeSettings, method: str, mode: str, ask: Ask, players: 
     weights = []
     for game, instance in zip(games, instances.tolist(), strict=True):
         sample = draw_sample(players, settings.samples, settings.seed + instance)
-        sample = sample.with_repeats() if mode == "paper" else sample
+        if mode == "paper":
+            sample = sample.with_repeats()
         values = game(sample.coalitions)[:, _EXPLAINED_CLASS]
         weights.append(fit_values(sample, values, game.varies, _MAX_FEATURES).weights)
     return Outcome(weights, rows)
@@ -78,7 +83,7 @@ def _published_patterns(games: Games, limit: int) -> list[list[int]]:
     return [search.found for search in searches]
 
 
-def _ask_one_by_one(pool: Pool, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+def _predict_one_by_one(pool: Pool, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
     count = min(len(coalitions), pool.size * (_SLICES_PER_WORKER if len(coalitions) > 100 else 1))
     slices = [(instances[0], part) for part in np.array_split(coalitions, count)]
     return np.concatenate(list(pool.map(_call_each, slices)))

@@ -38,7 +38,7 @@ class ProjectingPool(Pool):
 
 
 def _clocked(function: Callable[[Any, Any], Any], context: Any, item: Any) -> _Clocked:
-    """Counted from the end of the worker's last task, so that receiving and answering count too."""
+    """The CPU time starts at the end of the worker's last task, so that receiving and answering count too."""
     start = getattr(_last_task, "end", time.thread_time())
     result = function(context, item)
     _last_task.end = time.thread_time()

@@ -4,7 +4,6 @@ import os
 import socket
 import statistics
 import time
-from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -49,27 +48,30 @@ def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
     """Measure and save the missing cells."""
     choices = product(settings.data, settings.models, settings.methods, settings.modes)
     all_series = [Series(*choice) for choice in choices]
-    pending = [(own, workers) for workers in settings.workers for own in all_series if not run.find(*own, workers)]
+    cells = product(settings.workers, all_series)
+    pending = [(series, workers) for workers, series in cells if not run.has(*series, workers)]
     if not pending:
         return
     yield "training the models", None
     addresses = sorted(client.nthreads()) if client else None
-    cores, watch = len(addresses) if addresses else available_cores(), LoadWatch()
+    cores = len(addresses) if addresses else available_cores()
+    # A cluster's workers are not our children, so their time cannot be told from other work.
+    watch = None if client else LoadWatch()
     # The serial baseline gets the same single BLAS thread as each worker.
     with threadpool_limits(1):
         kinds = product(settings.data, settings.models)
-        models = {kind: train_model(*kind, settings.seed, settings.instances) for kind in kinds}
+        models = {(data, model): train_model(data, model, settings.seed, settings.instances) for data, model in kinds}
         run.record_facts(cores=cores)
-        work = {own: _prepare(own, models[own.data, own.model], settings) for own in {own for own, _ in pending}}
+        unfinished = {series for series, _ in pending}
+        work = {series: _prepare(series, models[series.data, series.model], settings) for series in unfinished}
 
-        for place, (series, workers) in enumerate(pending):
-            left = sum(work[own].serial_seconds / min(count, cores) + _REPEAT_SECONDS for own, count in pending[place:])
-            yield f"{' '.join(series)} on {workers} workers", left
-            with ProjectingPool(client or workers, work[series].model, addresses and addresses[:workers]) as pool:
-                # A cluster's workers are not our children, so their time cannot be told from other work.
-                watched = (lambda measure: measure()) if client else partial(watch.measure, cores=workers)
-                outcome = _warm_and_measure(pool, settings, series, work[series], watched)
-                if all(count != workers for _, count in pending[place + 1 :]):
+        for index, (series, workers) in enumerate(pending):
+            guesses = [work[later].serial_seconds / min(count, cores) for later, count in pending[index:]]
+            yield f"{' '.join(series)} on {workers} workers", sum(guesses) + len(guesses) * _REPEAT_SECONDS
+            chosen_addresses = addresses[:workers] if addresses else None
+            with ProjectingPool(client or workers, work[series].model, chosen_addresses) as pool:
+                outcome = _warm_and_measure(pool, settings, series, work[series], watch)
+                if all(count != workers for _, count in pending[index + 1 :]):
                     pool.stop_workers()
             run.add(series._asdict() | {"workers": workers, "oversubscribed": workers > cores} | outcome)
             if outcome["status"] == "mismatch":
@@ -90,18 +92,20 @@ def _prepare(series: Series, model: PaperModel, settings: LimeSettings) -> _Work
 
 
 def _warm_and_measure(
-    pool: ProjectingPool, settings: LimeSettings, series: Series, work: _Work, watched: Callable[..., dict[str, Any]]
+    pool: ProjectingPool, settings: LimeSettings, series: Series, work: _Work, watch: LoadWatch | None
 ) -> dict[str, Any]:
     try:
         warm_up(pool, settings, series.method)
-        return watched(partial(_measure, pool, settings, series, work))
+        measure = partial(_measure, pool, settings, series, work)
+        return watch.measure(measure, cores=pool.size) if watch else measure()
     except WorkerError as error:
         pool.stop_workers()
         return {"status": "failed", "note": str(error)}
 
 
 def _measure(pool: ProjectingPool, settings: LimeSettings, series: Series, work: _Work) -> dict[str, Any]:
-    count, projections = len(work.expected), []
+    count = len(work.expected)
+    projections = []
 
     def explain_all() -> Outcome:
         start = pool.projected_clock()
@@ -118,7 +122,7 @@ def _measure(pool: ProjectingPool, settings: LimeSettings, series: Series, work:
     return {
         "status": "ok" if difference <= TOLERANCE else "mismatch",
         "seconds": timing.seconds / count,
-        "spread": timing.spread and timing.spread / count,
+        "spread": None if timing.spread is None else timing.spread / count,
         "repeats": timing.repeats,
         "instances": count,
         "model_rows": rows / count,

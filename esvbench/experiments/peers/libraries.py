@@ -44,7 +44,7 @@ def shapiq_exact(table: np.ndarray, index: str, order: int) -> dict[tuple[int, .
         return table[coalitions_to_masks(coalitions)]
 
     values = library("shapiq").ExactComputer(n_players=player_count(table), game=game)(index, order)
-    return {group: values.values[place] for group, place in values.interaction_lookup.items() if group}
+    return {group: values.values[position] for group, position in values.interaction_lookup.items() if group}
 
 
 def shapley_numba_solver(table: np.ndarray) -> Callable[[], np.ndarray]:
@@ -67,11 +67,10 @@ def shapley_numba_solver(table: np.ndarray) -> Callable[[], np.ndarray]:
 
 
 def shap_explainer(kind: str, model: Any, background: np.ndarray, **options: Any) -> Any:
-    """With every background row; shap would otherwise keep 100 of them."""
+    """One of shap's explainers, with every background row. By itself, shap would keep 100 of them."""
     shap = library("shap")
-    return getattr(shap, f"{kind}Explainer")(
-        model, shap.maskers.Independent(background, background.shape[0]), **options
-    )
+    masker = shap.maskers.Independent(background, max_samples=background.shape[0])
+    return getattr(shap, f"{kind}Explainer")(model, masker, **options)
 
 
 def woodelf_explainer(model: Any, background: pd.DataFrame) -> Any:

@@ -46,14 +46,16 @@ def sections(run: Run) -> list[Section]:
 
 def figure(run: Run) -> Any:
     cells = run.frame
-    canvas, (axes,) = panels(1, 10, 1.6 + 0.24 * len(cells))
-    rows, gains = np.arange(len(cells)), cells["speedup"].to_numpy()
-    axes.barh(rows, gains - 1, 0.66, 1, color=np.where(gains < 1, RAISES, OUR_COLOUR))
+    canvas, (axes,) = panels(1, width=10, height=1.6 + 0.24 * len(cells))
+    rows = np.arange(len(cells))
+    gains = cells["speedup"].to_numpy()
+    axes.barh(rows, gains - 1, height=0.66, left=1, color=np.where(gains < 1, RAISES, OUR_COLOUR))
     for row, cell in zip(rows, cells.to_dict("records"), strict=True):
         gain = cell["speedup"]
-        text = (f"{gain:,.0f}x" if gain >= 10 else f"{gain:.2f}x") if cell["status"] == "ok" else cell["status"]
-        place = (np.nanmax([1, gain]), row)
-        axes.annotate(text, place, (5, 0), textcoords="offset points", va="center", fontsize=9, **as_text())
+        ratio = f"{gain:,.0f}x" if gain >= 10 else f"{gain:.2f}x"
+        text = ratio if cell["status"] == "ok" else cell["status"]
+        bar_end = (np.nanmax([1, gain]), row)
+        axes.annotate(text, bar_end, (5, 0), textcoords="offset points", va="center", fontsize=9, **as_text())
     axes.set_yticks(rows, short(cells["work"] + "  vs  " + cells["peer"], 90), fontsize=9, **as_text())
     widest = np.nanmax([10, *gains])
     axes.set(

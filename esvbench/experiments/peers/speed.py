@@ -22,7 +22,7 @@ def run_peers(run: Run, names: Collection[str], quick: bool) -> Steps:
         if entry.name not in names or size is None:
             continue
         work = entry.work.format(size)
-        if not run.find(work, entry.peer):
+        if not run.has(work, entry.peer):
             yield f"{work} beside {entry.peer}", None
             outcome = guarded(partial(_measure, entry, size, quick))
             run.add({"work": work, "peer": entry.peer, "target": None if quick else entry.target} | outcome)

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
+from sklearn.ensemble import RandomForestRegressor
 
+from esvbench import explain_many
 from esvbench.experiments.peers import libraries
-from esvbench.experiments.peers.workloads import Comparison, largest_gap
-from esvbench.explaining.api import explain_many
+from esvbench.experiments.peers.workloads import Comparison, largest_difference
 from esvbench.system.threads import using_cores
 
-_FEATURES, _TRAINING_ROWS, _ROWS = 30, 10_000, 2000
+_FEATURES = 30
+_TRAINING_ROWS, _ROWS = 10_000, 2000
 _FLOAT32_ROUNDING = 1e-4  # Woodelf works in float32.
-_CHECKED_ROWS, _PROBABILITY_ERROR = 50, 0.03
+_CHECKED_ROWS = 50
+_PROBABILITY_ERROR = 0.03
 
 
 def _frame(rows: int, seed: int) -> pd.DataFrame:
@@ -22,7 +25,8 @@ def _frame(rows: int, seed: int) -> pd.DataFrame:
 
 
 def _trained(model: Any) -> Any:
-    frame, random = _frame(_TRAINING_ROWS, 0), np.random.default_rng(0)
+    random = np.random.default_rng(0)
+    frame = _frame(_TRAINING_ROWS, seed=0)
     data = frame.to_numpy()
     products = data[:, random.integers(0, _FEATURES, (2, 15))].prod(axis=1).sum(axis=1)
     target = np.sin(data) @ random.normal(size=_FEATURES) + products + random.normal(size=len(data))
@@ -30,33 +34,33 @@ def _trained(model: Any) -> Any:
 
 
 @cache
-def boosted() -> Any:
+def _boosted() -> Any:
     return _trained(libraries.library("xgboost").XGBRegressor(n_estimators=300, max_depth=6))
 
 
 def values_beside_woodelf(background_rows: int) -> Comparison:
-    model, rows, background = boosted(), _frame(_ROWS, 1), _frame(background_rows, 2)
+    model, rows, background = _boosted(), _frame(_ROWS, seed=1), _frame(background_rows, seed=2)
     return Comparison(
         lambda: explain_many(model, rows, background, progress=False).shapley,
         lambda: libraries.woodelf_explainer(model, background).shap_values(rows, verbose=False),
-        largest_gap,
+        largest_difference,
         _FLOAT32_ROUNDING,
     )
 
 
 def interactions_beside_woodelf(background_rows: int) -> Comparison:
-    model, rows, background = boosted(), _frame(_ROWS, 1), _frame(background_rows, 2)
+    model, rows, background = _boosted(), _frame(_ROWS, seed=1), _frame(background_rows, seed=2)
     options = {"include_interaction_with_itself": False, "as_df": True, "verbose": False}
     return Comparison(
         lambda: explain_many(model, rows, background, progress=False).interactions,
         lambda: libraries.woodelf_explainer(model, background).shap_interaction_values(rows, **options),
-        lambda ours, theirs: largest_gap(ours, 2 * theirs[ours.columns].to_numpy()),  # It halves each pair.
+        lambda ours, theirs: largest_difference(ours, 2 * theirs[ours.columns].to_numpy()),  # It halves each pair.
         _FLOAT32_ROUNDING,
     )
 
 
 def values_beside_xgboost(method: str, count: int) -> Comparison:
-    model, rows, background = boosted(), _frame(count, 1), _frame(100, 2)
+    model, rows, background = _boosted(), _frame(count, seed=1), _frame(100, seed=2)
     matrix = libraries.library("xgboost").DMatrix
     theirs = {
         "predict": lambda: model.predict(rows),
@@ -66,19 +70,17 @@ def values_beside_xgboost(method: str, count: int) -> Comparison:
 
 
 def one_row_beside_shap(background_rows: int) -> Comparison:
-    return _beside_shap(boosted(), 1, background_rows)
+    return _beside_shap(_boosted(), 1, background_rows)
 
 
 def grown_forest_beside_shap(count: int, background_rows: int) -> Comparison:
-    from sklearn.ensemble import RandomForestRegressor
-
     return _beside_shap(_trained(RandomForestRegressor(3, random_state=0)), count, background_rows)
 
 
 def probabilities_beside_shap(precision: float | None, count: int) -> Comparison:
-    """Shap runs as it does by default, on 100 of the rows. The difference is ours from a far finer estimate."""
+    """By its default, shap keeps 100 background rows. Our answer is checked against a far finer estimate."""
     model = _trained(libraries.library("xgboost").XGBClassifier(n_estimators=300, max_depth=6))
-    rows, background = _frame(count, 1), _frame(2000, 2)
+    rows, background = _frame(count, seed=1), _frame(2000, seed=2)
     finer = explain_many(model, rows[:_CHECKED_ROWS], background, budget=4_000_000, seed=1, progress=False).shapley
     explainer = partial(libraries.library("shap").TreeExplainer, model, background, model_output="probability")
     return Comparison(
@@ -90,20 +92,19 @@ def probabilities_beside_shap(precision: float | None, count: int) -> Comparison
 
 
 def cores_beside_one(cores: int, count: int) -> Comparison:
-    model, rows, background = boosted(), _frame(count, 1), _frame(100, 2)
+    model, rows, background = _boosted(), _frame(count, seed=1), _frame(100, seed=2)
 
     def explain_on(cores: int) -> pd.DataFrame:
         with using_cores(cores):
             return explain_many(model, rows, background, progress=False).shapley
 
-    return Comparison(partial(explain_on, cores), partial(explain_on, 1), largest_gap, tolerance=0)
+    return Comparison(partial(explain_on, cores), partial(explain_on, 1), largest_difference, tolerance=0)
 
 
 def _beside_shap(model: Any, count: int, background_rows: int) -> Comparison:
-    rows, background = _frame(count, 1), _frame(background_rows, 2)
+    rows, background = _frame(count, seed=1), _frame(background_rows, seed=2)
+    explainer = partial(libraries.shap_explainer, "Tree", model, background.to_numpy())
     return Comparison(
         lambda: explain_many(model, rows, background, progress=False).shapley,
-        lambda: libraries.shap_explainer("Tree", model, background.to_numpy()).shap_values(
-            rows, check_additivity=False
-        ),
+        lambda: explainer().shap_values(rows, check_additivity=False),
     )

@@ -1,5 +1,6 @@
 """The inputs of each speed comparison. Each is our call and theirs, on the same work."""
 
+import itertools
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -9,8 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
+from esvbench import explain, explain_many, group_values, interaction_values, linear_lime, shapley_values, solve
 from esvbench.adapters import adapt
 from esvbench.experiments.adult import NUMERIC, demo_model, load_adult
 from esvbench.experiments.lime.models import train_model
@@ -21,12 +31,9 @@ from esvbench.experiments.peers.accuracy.estimators import ESTIMATORS
 from esvbench.experiments.peers.accuracy.models import clusters, kernel
 from esvbench.experiments.peers.accuracy.problems import SHAPLEY
 from esvbench.experiments.settings import LimeSettings
-from esvbench.explaining.api import explain, explain_many, linear_lime
-from esvbench.explaining.games import solve
 from esvbench.files.tables.reading import read_tables
 from esvbench.files.tables.sheet import Hints
 from esvbench.games.network import Network
-from esvbench.solvers.tables.functions import group_values, interaction_values, shapley_values
 from esvbench.system.memory import require_memory
 from esvbench.system.threads import available_cores
 from esvbench.system.workers import Pool
@@ -42,7 +49,7 @@ class Comparison(NamedTuple):
     context: AbstractContextManager[Any] = nullcontext()  # The calls are made inside it.
 
 
-def largest_gap(ours: Any, theirs: Any) -> float:
+def largest_difference(ours: Any, theirs: Any) -> float:
     return float(np.abs(np.asarray(ours) - np.asarray(theirs)).max())
 
 
@@ -79,9 +86,10 @@ def interactions_beside_shapiq(n: int) -> Comparison:
 
 def index_beside_shapiq(index: str, order: int, n: int) -> Comparison:
     def difference(ours: pd.Series, theirs: dict[tuple[int, ...], float]) -> float:
-        return largest_gap(ours, list(map(theirs.get, ours.index)))
+        return largest_difference(ours, list(map(theirs.get, ours.index)))
 
-    table, name = _table(n), "BII" if index == "Banzhaf" else index
+    table = _table(n)
+    name = "BII" if index == "Banzhaf" else index
     return Comparison(
         lambda: solve(table).interaction_index(index, order),
         lambda: libraries.shapiq_exact(table, name, order),
@@ -89,10 +97,25 @@ def index_beside_shapiq(index: str, order: int, n: int) -> Comparison:
     )
 
 
-def _retrained_accuracy(coalitions: np.ndarray) -> list[float]:
-    from sklearn.tree import DecisionTreeClassifier
+class _CodedAdult(NamedTuple):
+    frame: pd.DataFrame
+    labels: pd.Series
+    codes: np.ndarray  # The frame with a number for each category, as the other libraries need it.
+    categories: dict[str, Any]  # By column, in the order of their codes.
 
-    _, labels, codes, _ = _coded_adult()
+
+@cache
+def _coded_adult() -> _CodedAdult:
+    frame, labels = load_adult("data")
+    coded, categories = frame.copy(), {}
+    for name in frame.columns.drop(NUMERIC):
+        coded[name], known = pd.factorize(frame[name])
+        categories[name] = known.array
+    return _CodedAdult(frame, labels, coded.to_numpy(float), categories)
+
+
+def _retrained_accuracy(coalitions: np.ndarray) -> list[float]:
+    codes, labels = _coded_adult().codes, _coded_adult().labels
     accuracies = []
     for coalition in coalitions:
         data = np.column_stack([np.zeros(len(codes)), codes[:, np.flatnonzero(coalition)]])
@@ -105,29 +128,15 @@ def retraining_on_two_workers(n: int) -> Comparison:
     def solved(workers: int) -> pd.Series:
         return solve(_retrained_accuracy, players=n, workers=workers, progress=False).shapley
 
-    return Comparison(partial(solved, 2), partial(solved, 1), largest_gap)
+    return Comparison(partial(solved, 2), partial(solved, 1), largest_difference)
 
 
 def singles_beside_shapley_numba(n: int) -> Comparison:
     table = _table(n)
-    return Comparison(lambda: shapley_values(table), libraries.shapley_numba_solver(table), largest_gap)
-
-
-@cache
-def _coded_adult() -> tuple[pd.DataFrame, pd.Series, np.ndarray, dict[str, Any]]:
-    """The frame, its labels, and the matrix of numbers with categories that the other libraries need."""
-    frame, labels = load_adult("data")
-    factors = {name: pd.factorize(frame[name]) for name in frame.columns.drop(NUMERIC)}
-    codes = frame.assign(**{name: own for name, (own, _) in factors.items()}).to_numpy(float)
-    return frame, labels, codes, {name: known.array for name, (_, known) in factors.items()}
+    return Comparison(lambda: shapley_values(table), libraries.shapley_numba_solver(table), largest_difference)
 
 
 def pipeline_beside_shap(background_rows: int) -> Comparison:
-    from sklearn.compose import make_column_transformer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
     frame, labels, codes, categories = _coded_adult()
     encode = make_column_transformer((StandardScaler(), NUMERIC), remainder=OneHotEncoder(handle_unknown="ignore"))
     model = make_pipeline(encode, LogisticRegression(max_iter=300)).fit(frame, labels)
@@ -137,11 +146,12 @@ def pipeline_beside_shap(background_rows: int) -> Comparison:
         columns |= {name: known.take(columns[name].astype(int)) for name, known in categories.items()}
         return model.predict_proba(pd.DataFrame(columns))[:, 1]
 
-    explainer, background = libraries.shap_explainer("Exact", decoded, codes[:background_rows]), frame[:background_rows]
+    background = frame[:background_rows]
+    explainer = libraries.shap_explainer("Exact", decoded, codes[:background_rows])
     return Comparison(
         lambda: [explain(model, frame.iloc[row], background).shapley for row in range(-5, 0)],
         lambda: explainer(codes[-5:], silent=True).values,
-        largest_gap,
+        largest_difference,
     )
 
 
@@ -151,7 +161,7 @@ def _beside_shap(kind: str, model: Any, data: np.ndarray, rows: int, agrees: boo
     return Comparison(
         lambda: explain_many(model, data[:rows], data[rows:], progress=False).shapley,
         lambda: libraries.shap_explainer(kind, function, data[rows:])(data[:rows], **options).values,
-        largest_gap if agrees else None,
+        largest_difference if agrees else None,
     )
 
 
@@ -162,14 +172,12 @@ def network_beside_shap(features: int) -> Comparison:
     return Comparison(
         lambda: explain(network, data[0], data[1:], progress=False).shapley,
         lambda: explainer(data[:1], max_evals=1 << features, silent=True).values[0],
-        largest_gap,
+        largest_difference,
     )
 
 
 def boosting_beside_shap(kind: str, rows: int) -> Comparison:
-    from sklearn.ensemble import GradientBoostingRegressor
-
-    _, labels, codes, _ = _coded_adult()
+    codes, labels = _coded_adult().codes, _coded_adult().labels
     model = GradientBoostingRegressor(random_state=0).fit(codes[:5000], labels[:5000] == ">50K")
     # The tree explainer works in float32, so it is not held to the same answer.
     options = {"silent": True} if kind == "Exact" else {}
@@ -181,38 +189,29 @@ def _beside_shap_linear(model: Any, rows: Any, background: Any) -> Comparison:
     return Comparison(
         lambda: explain_many(model, rows, background, model_output="raw").shapley,
         lambda: libraries.shap_explainer("Linear", model, background).shap_values(rows),
-        largest_gap,
+        largest_difference,
     )
 
 
 def linear_beside_shap(rows: int, features: int, background_rows: int) -> Comparison:
-    from sklearn.linear_model import Ridge
-
     explained, background = np.split(np.random.default_rng(0).normal(size=(rows + background_rows, features)), [rows])
     return _beside_shap_linear(Ridge().fit(background, background.sum(axis=1)), explained, background)
 
 
 def linear_beside_shaps_call(rows: int) -> Comparison:
     """Both sides return a result that holds the feature values too."""
-    from sklearn.linear_model import Ridge
-
     data = np.random.default_rng(0).normal(size=(rows + 1000, 50))
     return _beside_shap("Linear", Ridge().fit(data[rows:], data[rows:].sum(axis=1)), data, rows)
 
 
 def sparse_classifier_beside_shap(rows: int) -> Comparison:
-    import scipy.sparse
-    from sklearn.linear_model import LogisticRegression
-
-    data = scipy.sparse.random(rows + 1000, 5000, 0.01, "csr", random_state=0)
+    data = scipy.sparse.random(rows + 1000, 5000, density=0.01, format="csr", random_state=0)
     return _beside_shap_linear(LogisticRegression().fit(data[rows:], np.arange(1000) % 2), data[:rows], data[rows:])
 
 
 def lime_beside_lime(discretises: bool, chosen: int) -> Comparison:
     """Both sides choose features by the Lasso path, or keep them all."""
-    from sklearn.neural_network import MLPClassifier
-
-    _, labels, codes, _ = _coded_adult()
+    codes, labels = _coded_adult().codes, _coded_adult().labels
     data = (codes[:5000] - codes.mean(axis=0)) / codes.std(axis=0)
     model = MLPClassifier(max_iter=20, random_state=0).fit(data, labels[:5000] == ">50K")
     explainer = libraries.library("lime.lime_tabular").LimeTabularExplainer(
@@ -221,19 +220,21 @@ def lime_beside_lime(discretises: bool, chosen: int) -> Comparison:
         discretize_continuous=discretises,
         random_state=0,
     )
-    seeds = iter(range(1 << 30))  # Both draw new samples for every call.
+    seeds = itertools.count()  # Both draw new samples for every call.
     return Comparison(
-        lambda: linear_lime(model, data[0], data.mean(axis=0), 4000, chosen, seed=next(seeds)).weights,
+        lambda: (
+            linear_lime(model, data[0], data.mean(axis=0), samples=4000, max_features=chosen, seed=next(seeds)).weights
+        ),
         lambda: explainer.explain_instance(data[0], model.predict_proba, num_samples=4000, num_features=chosen),
     )
 
 
 def lime_with_training_data(discretises: bool, features: int) -> Comparison:
-    """Each side's plain call, with its set-up."""
-    from sklearn.neural_network import MLPClassifier
-
-    data, labels = (own[:5000] for own in clusters(features))
-    model, seeds = MLPClassifier(max_iter=20, random_state=0).fit(data, labels), iter(range(1 << 30))
+    """Each side makes its plain call, and its set-up is timed too."""
+    labelled = clusters(features).take(slice(5000))
+    data = labelled.rows
+    model = MLPClassifier(max_iter=20, random_state=0).fit(data, labelled.labels)
+    seeds = itertools.count()
     explainer = libraries.library("lime.lime_tabular").LimeTabularExplainer
     return Comparison(
         lambda: linear_lime(model, data[0], data, seed=next(seeds), progress=False).weights,
@@ -243,8 +244,8 @@ def lime_with_training_data(discretises: bool, features: int) -> Comparison:
 
 def fit_beside_oddshap(calls: int) -> Comparison:
     """The model takes next to no time, so this compares the estimators' own work."""
-    model, row, background, _ = kernel(clusters(30), 1)
-    seeds = iter(range(1 << 30))
+    model, row, background, _ = kernel(clusters(30), background_rows=1)
+    seeds = itertools.count()
     return Comparison(
         lambda: explain(model, row, background, budget=calls, seed=next(seeds), progress=False).shapley,
         lambda: ESTIMATORS[SHAPLEY]["OddSHAP"](model, row, background, calls, next(seeds)),
@@ -252,12 +253,13 @@ def fit_beside_oddshap(calls: int) -> Comparison:
 
 
 def reading_beside_pandas(kind: str, megabytes: int) -> Comparison:
-    """A file of 100 columns of floats, or of the Adult data as the demo's pipeline takes it."""
+    """The file has 100 columns of floats, or the Adult data as the demo's pipeline takes it."""
     if kind == "floats":
         frame = pd.DataFrame(np.random.default_rng(0).normal(size=(510 * megabytes, 100))).add_prefix("c")
         model: Any = np.sum
     else:
-        frame, model = load_adult("data")[0].sample(10_700 * megabytes, replace=True, random_state=0), demo_model()[0]
+        frame = _coded_adult().frame.sample(10_700 * megabytes, replace=True, random_state=0)
+        model, _, _ = demo_model()
     folder = tempfile.TemporaryDirectory()
     path = Path(folder.name) / "data.csv"
     frame.to_csv(path, index=False)
@@ -267,7 +269,8 @@ def reading_beside_pandas(kind: str, megabytes: int) -> Comparison:
 
 
 def two_workers_beside_one(method: str, instances: int) -> Comparison:
-    settings, model = LimeSettings(instances=instances), train_model("adult", "perceptron", 0, instances)
+    settings = LimeSettings(instances=instances)
+    model = train_model("adult", "perceptron", seed=0, instances=instances)
     work = partial(
         explain_instances, model=model, settings=settings, method=method, mode="fast", instances=np.arange(instances)
     )

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from esvbench import extended_shapley_values, group_values, shapley_values
 from esvbench.experiments.timer import Timing, repeat, timed, with_peak_bytes
 from esvbench.games.network import Network
-from esvbench.solvers.tables.functions import extended_shapley_values, group_values, shapley_values
 from esvbench.solvers.tables.naive import naive_on_network, naive_on_table
 from esvbench.solvers.tables.scales import to_group_scale
 from esvbench.solvers.tables.zeta import zeta_bytes
@@ -20,7 +20,7 @@ _LONG_SECONDS = 5.0  # A cell that takes longer runs once. Below it, first touch
 CALIBRATION_PLAYERS = 10
 _COMPARED_AT_ONCE = 1 << 22
 
-_first_run: dict[str, Any] = {}
+_first_run: dict[str, Any] = {}  # What `run_once` leaves for `finish`. Only the former runs under the timeout.
 
 
 class Cell(NamedTuple):
@@ -36,9 +36,11 @@ class Cell(NamedTuple):
 
     @property
     def bytes_needed(self) -> int:
-        """Including the sweep's result, which any other cell is checked against."""
-        tables = {"sweep": 1, "naive": 3, "naive-table": 2}
-        return zeta_bytes(self.n) + (8 << self.n) if self.algorithm == "zeta" else tables[self.algorithm] * 8 << self.n
+        """The cell's memory, including the sweep's result, which any other cell is checked against."""
+        table_bytes = 8 * 2**self.n
+        if self.algorithm == "zeta":
+            return zeta_bytes(self.n) + table_bytes
+        return {"sweep": 1, "naive": 3, "naive-table": 2}[self.algorithm] * table_bytes
 
     def network(self) -> Network:
         return Network.seeded(self.n, self.hidden, self.seed)
@@ -48,7 +50,8 @@ class _Solver:
     """The timed work: evaluating the network, and solving all groups."""
 
     def __init__(self, cell: Cell) -> None:
-        self._cell, self._network = cell, cell.network()
+        self._cell = cell
+        self._network = cell.network()
         self.network_shares: list[float] = []  # Of each call's time.
 
     def __call__(self) -> np.ndarray:
@@ -69,7 +72,8 @@ def warm_up(cell: Cell) -> float:
     _Solver(small)()
     run_once(small)
     finish(small)
-    return timed(_Solver(small))[1]
+    _, seconds = timed(_Solver(small))
+    return seconds
 
 
 def run_once(cell: Cell) -> float:
@@ -81,10 +85,11 @@ def run_once(cell: Cell) -> float:
 
 def finish(cell: Cell) -> dict[str, Any]:
     """Check the result of `run_once`, repeat the cell if it is short, and return its measures."""
-    difference, solver, seconds = _largest_difference(cell), _first_run["solver"], _first_run["seconds"]
+    difference = _largest_difference(cell)
+    solver, seconds = _first_run["solver"], _first_run["seconds"]
     timing = repeat([solver], _REPEAT_SECONDS)[0] if seconds < _LONG_SECONDS else Timing.of([seconds])
     if cell.algorithm == "naive":  # It calls the network inside its sums.
-        (sums,) = repeat([partial(naive_on_table, cell.network().tabulate())], 0)
+        (sums,) = repeat([partial(naive_on_table, cell.network().tabulate())], seconds=0)
         share = max(0.0, 1 - sums.seconds / timing.seconds)
     else:
         share = statistics.median(solver.network_shares)
@@ -93,7 +98,7 @@ def finish(cell: Cell) -> dict[str, Any]:
 
 
 def _largest_difference(cell: Cell) -> float:
-    """From the sweep, over all groups; for the sweep itself, from the one-pass Shapley values.
+    """The largest difference from the sweep's values. The sweep is compared with the one-pass Shapley values.
 
     It is taken on the group scale, since most extended values are too small to show an error.
     """
@@ -103,5 +108,4 @@ def _largest_difference(cell: Cell) -> float:
     values = to_group_scale(_first_run.pop("values"))
     expected = group_values(cell.network().tabulate(available_cores()), overwrite=True)
     pieces = [slice(start, start + _COMPARED_AT_ONCE) for start in range(0, values.size, _COMPARED_AT_ONCE)]
-    gaps = [float(abs(values[piece] - expected[piece]).max()) for piece in pieces]
-    return float(np.max(gaps))
+    return float(np.max([abs(values[piece] - expected[piece]).max() for piece in pieces]))

@@ -10,7 +10,14 @@ from esvbench.experiments.records import measured
 from esvbench.experiments.shapley.examples import example_claims
 from esvbench.experiments.verdicts import Claim, Finding
 
-_TELLING_SECONDS, _TELLING_PLAYERS = 1e-3, 10  # Smaller cells are mostly overhead.
+TITLE = "Extended Shapley values (Oizumi and Arimura)"
+TERMS = {
+    "naive": "The paper's Algorithm 1: each group's defining sum, with two forward passes of the network per term.",
+    "naive-table": "The same sums, over a table of the network's values.",
+    "zeta": "The paper's faster algorithm: two zeta transforms of that table.",
+    "sweep": "Ours: one pass over that table, in place.",
+}
+_LEAST_SECONDS, _LEAST_PLAYERS = 1e-3, 10  # Smaller cells are mostly overhead.
 _FEWEST_CELLS = 6
 _LEAST_LEAD_GROWTH = 1.2  # In theory 3/2, less zeta's factor n².
 _MEMORY_PLAYERS = 12
@@ -38,7 +45,7 @@ def claims(cells: pd.DataFrame) -> list[Claim]:
 
 
 def _growth(values: pd.Series) -> float:
-    """The median per added player. The few steps at which a table outgrows a cache say nothing of its order."""
+    """The median factor per added player. The few steps at which a table outgrows a cache say nothing of its order."""
     return float(np.exp(np.median(np.diff(np.log(values.to_numpy(float))) / np.diff(values.index))))
 
 
@@ -48,25 +55,25 @@ def _span(cells: pd.DataFrame | pd.Series) -> str:
 
 def _growth_claim(algorithm: str, cells: pd.DataFrame) -> Claim:
     order, least, most = _GROWTHS[algorithm]
-    telling = cells[(cells["seconds"] > _TELLING_SECONDS) & (cells.index >= _TELLING_PLAYERS)]
-    if len(telling) < _FEWEST_CELLS:
-        finding = Finding.needs(f"{_FEWEST_CELLS} cells of over a millisecond, from n = {_TELLING_PLAYERS}")
+    large = cells[(cells["seconds"] > _LEAST_SECONDS) & (cells.index >= _LEAST_PLAYERS)]
+    if len(large) < _FEWEST_CELLS:
+        finding = Finding.needs(f"{_FEWEST_CELLS} cells of over a millisecond, from n = {_LEAST_PLAYERS}")
     else:
-        growth = _growth(telling["seconds"])
-        finding = Finding.of(least <= growth <= most, f"{growth:.2f}x, over {_span(telling)}", telling)
-    published = _growth(pd.Series(ESV_SECONDS[algorithm]).loc[_TELLING_PLAYERS:])
+        growth = _growth(large["seconds"])
+        finding = Finding.of(least <= growth <= most, f"{growth:.2f}x, over {_span(large)}", large)
+    published = _growth(pd.Series(ESV_SECONDS[algorithm]).loc[_LEAST_PLAYERS:])
     return Claim(f"{algorithm} takes {order} time", f"{least}x to {most}x", f"{published:.2f}x per player", finding)
 
 
 def _lead_claim(naive: pd.DataFrame, zeta: pd.DataFrame) -> Claim:
-    lead = (naive["seconds"] / zeta["seconds"]).dropna().loc[_TELLING_PLAYERS:]
+    lead = (naive["seconds"] / zeta["seconds"]).dropna().loc[_LEAST_PLAYERS:]
     if len(lead) < _FEWEST_CELLS:
-        finding = Finding.needs(f"both at {_FEWEST_CELLS} sizes from n = {_TELLING_PLAYERS}")
+        finding = Finding.needs(f"both at {_FEWEST_CELLS} sizes from n = {_LEAST_PLAYERS}")
     else:
         holds = lead.iloc[-1] > 1 and _growth(lead) >= _LEAST_LEAD_GROWTH
         text = f"lead grows {_growth(lead):.2f}x, over {_span(lead)}"
         finding = Finding.of(holds, text, naive.loc[lead.index], zeta.loc[lead.index])
-    published = (pd.Series(ESV_SECONDS["naive"]) / pd.Series(ESV_SECONDS["zeta"])).dropna().loc[_TELLING_PLAYERS:]
+    published = (pd.Series(ESV_SECONDS["naive"]) / pd.Series(ESV_SECONDS["zeta"])).dropna().loc[_LEAST_PLAYERS:]
     return Claim(
         "zeta is faster than naive, and ever more so",
         f"ahead, and {_LEAST_LEAD_GROWTH}x or more",

@@ -7,9 +7,9 @@ from itertools import permutations
 
 import numpy as np
 
+from esvbench import extended_shapley_values
 from esvbench.experiments.published import MARGINAL_TABLES, ZETA_TABLE, Terms
 from esvbench.experiments.verdicts import Claim, Finding, Verdict
-from esvbench.solvers.tables.functions import extended_shapley_values
 from esvbench.solvers.tables.zeta import add_player
 
 _PLAYERS = "123"
@@ -41,11 +41,13 @@ def _contribution(group: str, order: str) -> np.ndarray:
 
 def _marginal_claim(number: int, group: str) -> Claim:
     """A printed row is a misprint if ours differs, and ours average to the paper's own definition."""
-    printed, players = MARGINAL_TABLES[group], len(_PLAYERS)
+    printed = MARGINAL_TABLES[group]
+    players = len(_PLAYERS)
     ours = {order: _contribution(group, order) for order in map("".join, permutations(_PLAYERS))}
-    differing = [order for order, own in ours.items() if (own != _coefficients(printed[order], players)).any()]
+    differing = [order for order, row in ours.items() if (row != _coefficients(printed[order], players)).any()]
     defined = [extended_shapley_values(game, algorithm="naive")[_mask(group)] for game in np.eye(1 << players)]
-    members, agreeing = ", ".join(group), f"{len(ours) - len(differing)} rows agree"
+    members = ", ".join(group)
+    agreeing = f"{len(ours) - len(differing)} rows agree"
     if not np.allclose(np.mean(list(ours.values()), axis=0), defined):
         finding = Finding.of(False, f"the rows do not average to equation {number}")
     elif differing:
@@ -69,7 +71,7 @@ def _zeta_claim() -> Claim:
 
 
 def _zeta_stages(terms: np.ndarray) -> np.ndarray:
-    """stages x coalitions, by the same steps as the timed algorithm."""
+    """The sums after each stage, as stages x coalitions, by the same steps as the timed algorithm."""
     layers = np.zeros((_ZETA_PLAYERS + 1, terms.size))
     layers[0] = terms
     stages = [terms]

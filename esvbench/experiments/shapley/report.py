@@ -5,18 +5,12 @@ from typing import Any
 import pandas as pd
 
 from esvbench.experiments import published
-from esvbench.experiments.presenting import OUR_COLOUR, PUBLISHED_STYLE, TimeFormat, duration, panels, shown
+from esvbench.experiments.presenting import OUR_COLOUR, PUBLISHED_STYLE, TimeFormat, counted, duration, panels, shown
 from esvbench.experiments.records import Run, measured
 from esvbench.views.canvas import LOWERS, RAISES
 from esvbench.views.sections import Section
 
 _COLOURS = {"naive": RAISES, "naive-table": "#e09f3e", "zeta": LOWERS, "sweep": OUR_COLOUR}
-TERMS = {
-    "naive": "The paper's Algorithm 1: each group's defining sum, with two forward passes of the network per term.",
-    "naive-table": "The same sums, over a table of the network's values.",
-    "zeta": "The paper's faster algorithm: two zeta transforms of that table.",
-    "sweep": "Ours: one pass over that table, in place.",
-}
 _APART = (
     "Compare the solves: on one thread, they do the same job on the same table. The networks' times are not alike. "
     "naive makes a whole forward pass for each value that it uses, while the table is filled by a method that "
@@ -25,7 +19,7 @@ _APART = (
 
 
 def _name(algorithm: str, threads: int) -> str:
-    return f"sweep, {threads} thread{'s' * int(threads > 1)}" if algorithm == "sweep" else algorithm
+    return f"sweep, {counted(threads, 'thread')}" if algorithm == "sweep" else algorithm
 
 
 def _in_order(run: Run) -> list[dict[str, Any]]:
@@ -34,16 +28,15 @@ def _in_order(run: Run) -> list[dict[str, Any]]:
 
 def table(run: Run, time_format: TimeFormat) -> pd.DataFrame:
     columns: dict[str, dict[int, str]] = {}
-    several = len(run.about["settings"]["threads"]) > 1
+    threads_vary = len(run.about["settings"]["threads"]) > 1
     for cell in _in_order(run):
-        name = _name(cell["algorithm"], cell["threads"]) if several else cell["algorithm"]
+        name = _name(cell["algorithm"], cell["threads"]) if threads_vary else cell["algorithm"]
         columns.setdefault(name, {})[cell["n"]] = shown(cell, time_format)
     frame = pd.DataFrame(columns).sort_index()
-    last = max(published.ESV_SECONDS["zeta"])
+    largest_published = max(published.ESV_SECONDS["zeta"])
     for name, seconds in published.ESV_SECONDS.items():
-        frame[f"{name}, published"] = [
-            time_format(seconds[n]) if n in seconds else "stopped" * (n <= last) for n in frame.index
-        ]
+        times = {n: time_format(seconds[n]) if n in seconds else "stopped" for n in range(1, largest_published + 1)}
+        frame[f"{name}, published"] = [times.get(n, "") for n in frame.index]
     return frame.rename_axis("n").reset_index()
 
 
@@ -61,9 +54,10 @@ def sections(run: Run) -> list[Section]:
 
 
 def _network_and_solve(run: Run) -> pd.DataFrame:
-    """At the largest n that naive reached, and the largest that any algorithm did."""
+    """The two times apart, at the largest n that naive reached and the largest that any algorithm did."""
     cells = [cell for cell in _in_order(run) if cell["status"] == "ok"]
-    largest = {max((cell["n"] for cell in cells if cell["algorithm"] in own), default=0) for own in (["naive"], TERMS)}
+    largest = max((cell["n"] for cell in cells), default=0)
+    largest_naive = max((cell["n"] for cell in cells if cell["algorithm"] == "naive"), default=0)
     sweeps = {cell["n"]: cell for cell in cells if (cell["algorithm"], cell["threads"]) == ("sweep", 1)}
     return pd.DataFrame(
         {
@@ -74,32 +68,33 @@ def _network_and_solve(run: Run) -> pd.DataFrame:
             "solve / sweep's on 1 thread": _solve_seconds(cell) / _solve_seconds(sweeps[n]) if n in sweeps else None,
             "peak MiB": cell["peak_bytes"] / 2**20,
         }
-        for n in sorted(largest)
+        for n in sorted({largest_naive, largest})
         for cell in cells
         if cell["n"] == n
     )
 
 
 def _solve_seconds(cell: dict[str, Any]) -> float:
-    return cell["seconds"] * (1 - cell["network_share"]) or float("nan")
+    seconds = cell["seconds"] * (1 - cell["network_share"])
+    return seconds if seconds > 0 else float("nan")
 
 
 def figure(run: Run) -> Any:
     from matplotlib.ticker import MaxNLocator
 
     cells = run.frame
-    canvas, (whole, solve) = panels(2, 10, 4.8)
+    canvas, (whole, solve) = panels(2, width=10, height=4.8)
     for algorithm, colour in _COLOURS.items():
         if algorithm in published.ESV_SECONDS:
             label = f"{algorithm}, published (other hardware)"
             whole.plot(pd.Series(published.ESV_SECONDS[algorithm]), color=colour, label=label, **PUBLISHED_STYLE)
         counts = sorted(set(cells["threads"][cells["algorithm"] == algorithm]))
         for rank, threads in enumerate(counts, 1):
-            own = measured(cells, "n", algorithm=algorithm, threads=threads)
+            series = measured(cells, "n", algorithm=algorithm, threads=threads)
             style = {"marker": "o", "ms": 3.5, "color": colour, "alpha": rank / len(counts)}
-            whole.plot(own["seconds"], label=_name(algorithm, threads), **style)
+            whole.plot(series["seconds"], label=_name(algorithm, threads), **style)
             if algorithm != "naive":  # Its solve is naive-table's.
-                solve.plot(own["seconds"] * (1 - own["network_share"]), **style)
+                solve.plot(series["seconds"] * (1 - series["network_share"]), **style)
     whole.set(title="With the network", yscale="log", ylabel="seconds")
     solve.set(title="The solve alone", yscale="log")
     solve.sharey(whole)

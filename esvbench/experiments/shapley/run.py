@@ -16,7 +16,7 @@ from esvbench.system.processes import private_worker
 
 TOLERANCE = 1e-9
 _LEAST_GROWTH = {"sweep": 2, "zeta": 2, "naive-table": 3, "naive": 3}  # Per added player.
-_TELLING_SECONDS = 0.02  # Shorter cells are mostly overhead, and predict nothing.
+_LEAST_SECONDS = 0.02  # Shorter cells are mostly overhead, and predict nothing.
 _HANDOVER_SECONDS = 0.2
 _OVERHEAD_SECONDS = 0.2
 
@@ -26,7 +26,7 @@ class _Child:
 
     def __init__(self) -> None:
         self._executor: Any = None
-        self._warm: dict[str, float] = {}
+        self._warm: dict[str, float] = {}  # By algorithm, the time of a small case.
 
     def call(self, function: Callable[[Cell], Any], cell: Cell, timeout: float | None = None) -> Any:
         if self._executor is None:
@@ -46,19 +46,18 @@ class _Child:
 
 def run_esv(run: Run, settings: EsvSettings) -> Steps:
     """Measure and save the missing cells."""
-    pending = [cell for cell in _cells(settings) if not run.find(*cell.key.values())]
-    child, watch = _Child(), LoadWatch()
+    pending = [cell for cell in _cells(settings) if not run.has(*cell.key.values())]
+    child = _Child()
+    watch = LoadWatch()
     try:
         calibration = {cell: child.warm_up(cell) for cell in pending}
-        for place, cell in enumerate(pending):
-            guesses = (_guess_seconds(run, later, calibration[later]) for later in pending[place:])
-            yield (
-                f"{cell.algorithm} n={cell.n}",
-                sum(g + _OVERHEAD_SECONDS for g in guesses if g <= settings.timeout),
-            )
-            outcome = _reason_to_skip(run, cell, settings.timeout) or _warm_and_measure(
-                child, cell, settings.timeout, watch
-            )
+        for index, cell in enumerate(pending):
+            guesses = (_guess_seconds(run, later, calibration[later]) for later in pending[index:])
+            seconds_left = sum(guess + _OVERHEAD_SECONDS for guess in guesses if guess <= settings.timeout)
+            yield f"{cell.algorithm} n={cell.n}", seconds_left
+            outcome = _reason_to_skip(run, cell, settings.timeout)
+            if outcome is None:
+                outcome = _warm_and_measure(child, cell, settings.timeout, watch)
             run.add(cell.key | outcome)
             if outcome["status"] == "mismatch":
                 raise EsvbenchError(
@@ -78,14 +77,16 @@ def _cells(settings: EsvSettings) -> Iterator[Cell]:
 
 
 def _smaller_cells(run: Run, cell: Cell) -> list[dict[str, Any]]:
-    series = [done for done in run.cells if all(done[name] == own for name, own in cell.key.items() if name != "n")]
+    series = [done for done in run.cells if (done["algorithm"], done["threads"]) == (cell.algorithm, cell.threads)]
     return sorted((done for done in series if done["n"] < cell.n), key=lambda done: done["n"])
 
 
 def _extrapolate(run: Run, cell: Cell) -> float | None:
-    """A low estimate of the cell's time, from the largest telling cell before it."""
-    telling = [done for done in _smaller_cells(run, cell) if (done["seconds"] or 0) > _TELLING_SECONDS]
-    return telling[-1]["seconds"] * _LEAST_GROWTH[cell.algorithm] ** (cell.n - telling[-1]["n"]) if telling else None
+    """A low estimate of the cell's time, from the largest cell before it that took long enough to tell."""
+    for done in reversed(_smaller_cells(run, cell)):
+        if done["status"] == "ok" and done["seconds"] > _LEAST_SECONDS:
+            return done["seconds"] * _LEAST_GROWTH[cell.algorithm] ** (cell.n - done["n"])
+    return None
 
 
 def _guess_seconds(run: Run, cell: Cell, calibration: float) -> float:

@@ -1,5 +1,6 @@
 """The other libraries' estimators, each given a model, a row, a background, a number of coalitions and a seed."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import combinations
@@ -16,8 +17,9 @@ _MOST_TERMS = 1500
 
 def _shap_permutation(model: Model, row: np.ndarray, background: np.ndarray, coalitions: int, seed: int) -> np.ndarray:
     explainer = shap_explainer("Permutation", model, background, seed=seed)
-    per_order = 2 * row.size + 1  # It takes only whole orders, so round up in its favour.
-    return explainer(row[None], max_evals=-(-coalitions // per_order) * per_order, silent=True).values[0]
+    per_permutation = 2 * row.size + 1  # It takes only whole permutations, so round up in its favour.
+    evaluations = math.ceil(coalitions / per_permutation) * per_permutation
+    return explainer(row[None], max_evals=evaluations, silent=True).values[0]
 
 
 def _shap_kernel(model: Model, row: np.ndarray, background: np.ndarray, coalitions: int, seed: int) -> np.ndarray:
@@ -38,8 +40,8 @@ def _shapiq(
     approximators = library("shapiq.approximator")
     if not hasattr(approximators, "OddSHAP"):  # Older releases lack the best estimators, and would flatter us.
         raise NotInstalled("shapiq 1.8")
-    kind = getattr(approximators, name)
-    values = kind(n=row.size, random_state=seed, **options).approximate(coalitions, game)
+    approximator = getattr(approximators, name)(n=row.size, random_state=seed, **options)
+    values = approximator.approximate(coalitions, game)
     order = 2 if options.get("index") == "SII" else 1
     return np.array([values[group] for group in combinations(range(row.size), order)])
 
@@ -51,7 +53,10 @@ def _polyshap(model: Model, row: np.ndarray, background: np.ndarray, coalitions:
     return _shapiq("PolySHAP", model, row, background, coalitions, seed, **options)
 
 
-_pairs = partial(partial, _shapiq, index="SII", max_order=2)
+def _pairs(name: str, **options: Any) -> Callable[..., np.ndarray]:
+    return partial(_shapiq, name, index="SII", max_order=2, **options)
+
+
 ESTIMATORS: dict[str, dict[str, Callable[..., np.ndarray]]] = {
     SHAPLEY: {
         "shap permutation": _shap_permutation,

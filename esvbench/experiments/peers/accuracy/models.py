@@ -9,8 +9,8 @@ from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 
+from esvbench import explain
 from esvbench.experiments.peers.accuracy.problems import Problem, values_of, values_of_products
-from esvbench.explaining.api import explain
 
 _TRAINING_ROWS = 2000
 _KERNEL_CENTRES = 20
@@ -19,6 +19,9 @@ _KERNEL_CENTRES = 20
 class Labelled(NamedTuple):
     rows: np.ndarray
     labels: np.ndarray
+
+    def take(self, chosen: np.ndarray | slice) -> "Labelled":
+        return Labelled(self.rows[chosen], self.labels[chosen])
 
 
 def cancer(features: int) -> Labelled:
@@ -55,7 +58,8 @@ def network(data: Labelled, background_rows: int) -> Problem:
 
 def kernel(data: Labelled, background_rows: int) -> Problem:
     """Least squares on Gaussian kernels. Each is a product over the features, which gives the truth."""
-    centres, width = data.rows[-_KERNEL_CENTRES:], data.rows.shape[1] / 2
+    centres = data.rows[-_KERNEL_CENTRES:]
+    width = data.rows.shape[1] / 2
 
     def kernels(rows: np.ndarray) -> np.ndarray:
         distances = np.einsum("rf,rf->r", rows, rows)[:, None] - 2 * rows @ centres.T + (centres**2).sum(axis=1)
@@ -65,7 +69,7 @@ def kernel(data: Labelled, background_rows: int) -> Problem:
     row, background = _row_and_background(data, background_rows)
     present, absent = (np.exp(-((rows[:, None] - centres) ** 2) / width) for rows in (row[None], background))
     factors = np.tile(weights, len(background)) / len(background)
-    present, absent = (np.broadcast_to(own, absent.shape).reshape(-1, row.size) for own in (present, absent))
+    present, absent = (np.broadcast_to(side, absent.shape).reshape(-1, row.size) for side in (present, absent))
     return Problem(lambda rows: kernels(rows) @ weights, row, background, values_of_products(factors, present, absent))
 
 

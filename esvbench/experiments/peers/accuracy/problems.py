@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import roots_legendre
 
+from esvbench import Explanation
 from esvbench.experiments.peers.libraries import Model
-from esvbench.results.shapley import Explanation
 
 QUANTITIES = SHAPLEY, PAIRS, GROUPS = ("Shapley values", "pair interactions", "group values")
 GROUP_SIZES = (2, 3)
@@ -37,12 +37,12 @@ def errors_of(result: Explanation) -> Values:
 
 
 def values_of_products(factors: np.ndarray, present: np.ndarray, absent: np.ndarray) -> Values:
-    """Of a sum of products over the players, each of whom gives one number if present and another if absent.
+    """The values of a sum of products, to which each player gives one number if present and another if absent.
 
     A value is the mean, over t from 0 to 1, of a difference with every other player present by chance t (Owen 1972).
 
     Args:
-        factors: Of the products.
+        factors: The coefficient of each product.
         present, absent: products x players; they may be complex.
     """
     players = present.shape[1]
@@ -50,12 +50,13 @@ def values_of_products(factors: np.ndarray, present: np.ndarray, absent: np.ndar
     singles, pairs, groups = np.zeros(players), np.zeros((players, players)), np.zeros(len(_some_groups(players)))
     for chance, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
         means = chance * present + (1 - chance) * absent
-        products, gains = weight * factors * means.prod(axis=1), (present - absent) / means
-        singles += (products @ gains).real
-        pairs += ((products * gains.T) @ gains).real
-        for place, group in enumerate(_some_groups(players)):
-            gain = (present[:, group].prod(axis=1) - absent[:, group].prod(axis=1)) / means[:, group].prod(axis=1)
-            groups[place] += (products @ gain).real
+        products = weight * factors * means.prod(axis=1)
+        changes = (present - absent) / means
+        singles += (products @ changes).real
+        pairs += ((products * changes.T) @ changes).real
+        for index, group in enumerate(_some_groups(players)):
+            change = (present[:, group].prod(axis=1) - absent[:, group].prod(axis=1)) / means[:, group].prod(axis=1)
+            groups[index] += (products @ change).real
     return {SHAPLEY: singles, PAIRS: pairs[np.triu_indices(players, 1)], GROUPS: groups}
 
 

@@ -36,23 +36,25 @@ def figure(run: Run) -> Any:
 
     lines = against_the_best(run.frame)
     games = lines.drop_duplicates("game")
-    places, compared = pd.Series(np.arange(len(games)), games["game"]), lines.dropna(subset="gain")
+    heights = pd.Series(np.arange(len(games)), index=games["game"])
+    compared = lines.dropna(subset="gain")
     quantities = compared["quantity"].unique()
-    canvas, all_axes = panels(max(1, len(quantities)), 10, 2 + 0.3 * len(games))
+    canvas, all_axes = panels(max(1, len(quantities)), width=10, height=2 + 0.3 * len(games))
     for axes, quantity in zip(all_axes, quantities, strict=False):
-        own = compared[compared["quantity"] == quantity]
-        for rank, cells in own.groupby(own.groupby("game")["budget"].rank().astype(int) - 1):
+        in_panel = compared[compared["quantity"] == quantity]
+        budget_ranks = in_panel.groupby("game")["budget"].rank().astype(int) - 1
+        for rank, cells in in_panel.groupby(budget_ranks):
             style = {"color": OUR_COLOUR, "ms": 4 + 2.5 * rank, "mfc": "none" if rank else OUR_COLOUR}
-            axes.plot(cells["gain"], places[cells["game"]], "o", label=_BUDGET_RANKS[min(rank, 2)], **style)
+            axes.plot(cells["gain"], heights[cells["game"]], "o", label=_BUDGET_RANKS[min(rank, 2)], **style)
         axes.axvspan(1 / (2 * LARGEST_GAIN), 1, color=RAISES, alpha=0.08, lw=0)
-        axes.set(xscale="log", xlim=(min(0.3, own["gain"].min() / 1.5), 1.5 * LARGEST_GAIN))
+        axes.set(xscale="log", xlim=(min(0.3, in_panel["gain"].min() / 1.5), 1.5 * LARGEST_GAIN))
         axes.set_xlabel("best other library's squared error / ours")
         axes.set_title(short([quantity])[0], **as_text())
         axes.xaxis.set_major_formatter("{x:g}x")
         axes.xaxis.set_minor_locator(NullLocator())
     names = short(games["game"] + games["held_out"].map({False: "", True: " (held out)"}), 60)
     for axes in all_axes:
-        axes.set_yticks(places, names if axes is all_axes[0] else [""] * len(names), fontsize=9, **as_text())
+        axes.set_yticks(heights, names if axes is all_axes[0] else [""] * len(names), fontsize=9, **as_text())
         axes.set_ylim(len(games) - 0.5, -0.5)
     canvas.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return canvas

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from esvbench import explain
 from esvbench.experiments.peers import libraries
-from esvbench.experiments.peers.accuracy.benchmark import GAMES, HELD_OUT
+from esvbench.experiments.peers.accuracy.benchmark import GAMES, HELD_OUT, BenchmarkGame
 from esvbench.experiments.peers.accuracy.estimators import ESTIMATORS
 from esvbench.experiments.peers.accuracy.problems import GROUP_SIZES, QUANTITIES, Problem, errors_of, values_of
 from esvbench.experiments.peers.speed import guarded
 from esvbench.experiments.records import OURS, Run, Steps
-from esvbench.explaining.api import explain
 
 _CALLS, _QUICK_CALLS = (300, 2000, 10_000), (300,)
 _ROWS_PER_CALL = 100  # At most. It is the background that shap keeps by default.
@@ -27,30 +27,36 @@ _TOO_SLOW = {"status": "skipped", "note": "it is too slow at this size"}
 
 
 def run_accuracy(run: Run, names: Collection[str], quick: bool) -> Steps:
-    for chosen in (game for game in GAMES if game.name in names):
-        game = chosen.description
-        yield game, None
-        with libraries.quietly():
-            problem = chosen.build()
-        for calls in _QUICK_CALLS if quick else _CALLS:
-            budget = calls * min(len(problem.background), _ROWS_PER_CALL)
-            ours = cache(partial(_measure_ours, problem, budget))
-            for quantity in QUANTITIES:
-                measures = {OURS: partial(_one_quantity, ours, quantity)} | {
-                    name: partial(_measure_theirs, problem, budget, quantity, name)
-                    for name in ESTIMATORS.get(quantity, ())
-                }
-                for library, measure in measures.items():
-                    if not run.find(game, budget, quantity, library):
-                        yield f"{game}: {library}", None
-                        cell = {"game": game, "budget": budget, "quantity": quantity, "library": library}
-                        outcome = _TOO_SLOW if (game, budget, library) in _TAKES_HOURS else guarded(measure)
-                        run.add(cell | {"held_out": chosen in HELD_OUT} | outcome)
+    """Measure and save the missing cells."""
+    for game in GAMES:
+        if game.name in names:
+            yield game.description, None
+            with libraries.quietly():
+                problem = game.build()
+            for calls in _QUICK_CALLS if quick else _CALLS:
+                yield from _run_at_budget(run, game, problem, calls * min(len(problem.background), _ROWS_PER_CALL))
+
+
+def _run_at_budget(run: Run, game: BenchmarkGame, problem: Problem, budget: int) -> Steps:
+    our_cells = cache(partial(_measure_ours, problem, budget))  # One estimate of ours gives every quantity.
+
+    def measure(quantity: str, library: str) -> dict[str, Any]:
+        if (game.description, budget, library) in _TAKES_HOURS:
+            return _TOO_SLOW
+        return our_cells()[quantity] if library == OURS else _measure_theirs(problem, budget, quantity, library)
+
+    for quantity in QUANTITIES:
+        for library in (OURS, *ESTIMATORS.get(quantity, ())):
+            if not run.has(game.description, budget, quantity, library):
+                yield f"{game.description}: {library}", None
+                cell = {"game": game.description, "budget": budget, "quantity": quantity, "library": library}
+                run.add(cell | {"held_out": game in HELD_OUT} | guarded(partial(measure, quantity, library)))
 
 
 class _CountedModel:
     def __init__(self, problem: Problem) -> None:
-        self._model, self.rows = problem.model, 0
+        self._model = problem.model
+        self.rows = 0
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         self.rows += len(batch)
@@ -58,10 +64,14 @@ class _CountedModel:
 
 
 def _over_seeds(estimate: Callable[[Any, int], Any], problem: Problem, patience: float) -> tuple[list, dict[str, Any]]:
-    model, estimates, start = _CountedModel(problem), list[Any](), time.perf_counter()
+    """An estimate from each seed, and the cell's mean costs."""
+    model = _CountedModel(problem)
+    estimates: list[Any] = []
+    start = time.perf_counter()
     while len(estimates) < _FEWEST_SEEDS or (len(estimates) < _SEEDS and time.perf_counter() < start + patience):
         estimates.append(estimate(model, len(estimates)))
-    seeds, seconds = len(estimates), time.perf_counter() - start
+    seconds = time.perf_counter() - start
+    seeds = len(estimates)
     return estimates, {"status": "ok", "seconds": seconds / seeds, "repeats": seeds, "model_rows": model.rows / seeds}
 
 
@@ -74,19 +84,15 @@ def _measure_ours(problem: Problem, budget: int) -> dict[str, dict[str, Any]]:
     estimates, cell = _over_seeds(estimate, problem, _OUR_SECONDS)
     cells = {}
     for quantity, truth in problem.truth.items():
-        misses = np.array([values[quantity] - truth for values, _ in estimates])
-        held = np.abs(misses) <= 1.96 * np.array([errors[quantity] for _, errors in estimates]) + 1e-12
-        cells[quantity] = cell | {"squared_error": np.mean(misses**2), "coverage": held.mean()}
+        deviations = np.array([values[quantity] - truth for values, _ in estimates])
+        covered = np.abs(deviations) <= 1.96 * np.array([errors[quantity] for _, errors in estimates]) + 1e-12
+        cells[quantity] = cell | {"squared_error": np.mean(deviations**2), "coverage": covered.mean()}
     return cells
 
 
-def _one_quantity(measure: Callable[[], dict[str, dict[str, Any]]], quantity: str) -> dict[str, Any]:
-    return measure()[quantity]
-
-
 def _measure_theirs(problem: Problem, budget: int, quantity: str, name: str) -> dict[str, Any]:
-    players, (whole, _) = problem.row.size, problem.background.shape
-    sizes = sorted({min(whole, size) for size in _BACKGROUND_SAMPLES})
+    players = problem.row.size
+    sizes = sorted({min(len(problem.background), size) for size in _BACKGROUND_SAMPLES})
     if name == "SVARM-IQ" and comb(players, 2) * budget // sizes[0] > _MOST_PAIRS_TIMES_CALLS:
         return _TOO_SLOW
 

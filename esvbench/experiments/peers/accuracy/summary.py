@@ -12,15 +12,16 @@ _CELL = ["held_out", "quantity", "game", "budget"]
 def against_the_best(cells: pd.DataFrame) -> pd.DataFrame:
     """A line for each of our cells. `gain` is the best other library's squared error over ours."""
     measured = cells[cells["status"] == "ok"]
-    ours, theirs = (measured[(measured["library"] == OURS) == wanted] for wanted in (True, False))
+    is_ours = measured["library"] == OURS
+    ours, theirs = measured[is_ours], measured[~is_ours]
     best = theirs.sort_values("squared_error").drop_duplicates(_CELL)[[*_CELL, "library", "squared_error"]]
-    lines = ours.drop(columns="library").merge(best, "left", _CELL, suffixes=("", "_of_best"))
+    lines = ours.drop(columns="library").merge(best, how="left", on=_CELL, suffixes=("", "_of_best"))
     gains = lines["squared_error_of_best"] / lines["squared_error"].clip(lower=np.finfo(float).tiny)
     return lines.assign(gain=gains.clip(1 / LARGEST_GAIN, LARGEST_GAIN))
 
 
 def overall(lines: pd.DataFrame) -> pd.DataFrame:
-    """By half and quantity."""
+    """A line for each quantity, on the tuning games and on the held-out ones."""
     halves = lines.groupby(["held_out", "quantity"], sort=False)
     by_game = lines.groupby(["held_out", "quantity", "game"], sort=False)["coverage"].mean()
     return pd.DataFrame(

@@ -20,7 +20,7 @@ def run_features(run: Run, names: Iterable[str], quick: bool, against: Path | No
     """Measure and save the missing cells. Each side has a child process, so that the two differ only in their code."""
     with Checkout(THIS_CHECKOUT) as ours, Checkout(against) if against else nullcontext() as theirs:
         for name in names:
-            if not run.find(name):
+            if not run.has(name):
                 yield name, None
                 try:
                     outcome = _measure(name, ours, theirs, quick)
