@@ -73,6 +73,10 @@ class Adapter(ABC):
         """Whether the model is known to predict each row by itself, with no user's code and no random numbers."""
         return False
 
+    def may_change_input(self) -> bool:
+        """Whether the model might write to a batch, so that it must be given a copy of the user's rows."""
+        return not self.is_rowwise()
+
     def last_step(self, output: Output) -> LastStep | None:
         """The last step of a pipeline whose other steps each read one column. It is checked before it is used."""
         return None

@@ -141,13 +141,15 @@ class Analysis(ExitStack):
             first_game = unchecked.game(0, [0], partial(map, unchecked))
             allowance = affordable_check_rows(first_game, request.budget, MOST_CHECK_ROWS)
         allowance -= 1  # One row is kept, to repeat the explained row among its own mixes.
-        checked = check_model(
-            value_function.adapter, value_function.output, call.aligned, request, allowance, needs_classes=needs_classes
-        )
+        expects_stand_in = value_function.has_stand_in(call)
+        adapter, output = value_function.adapter, value_function.output
+        checked = check_model(adapter, output, call.aligned, request, allowance, expects_stand_in, needs_classes)
         targets = target_columns(checked.output, request, data.row_count, checked.classes)
 
         has_base_value = any(method.solver for method in methods)
         stand_in = value_function.stand_in(call, checked, has_base_value)
+        if expects_stand_in and not stand_in and call.dropped:  # The model now needs its full check.
+            return self._one_by_one(value_function, methods, call)
         check: ShortcutCheck | None
         if stand_in:
             model, check, more_rows = stand_in.model, stand_in.check, stand_in.check_rows

@@ -86,6 +86,9 @@ class EstimatorAdapter(Adapter):
         steps, core, _ = unwrap(self.model)
         return all(map(is_columnwise, steps)) and type(core).__module__.startswith(_ROWWISE_MODULES)
 
+    def may_change_input(self) -> bool:
+        return bool(unwrap(self.model).steps) or not self.is_rowwise()  # A scaler may be told not to copy.
+
     def last_step(self, output: Output) -> LastStep | None:
         steps, core, threshold = unwrap(self.model)
         if core is self.model or not all(map(is_columnwise, steps)):

@@ -38,17 +38,24 @@ def _value(data: bytes, at: int) -> tuple[Any, int]:
 
 
 def _text(data: bytes, at: int) -> tuple[str, int]:
-    size, at = _value(data, at)
+    size, at = _count(data, at)
     return data[at : at + size].decode(), at + size
+
+
+def _count(data: bytes, at: int) -> tuple[int, int]:
+    number = _STRUCTS[data[at]]
+    return number.unpack_from(data, at + 1)[0], at + 1 + number.size
 
 
 def _list(data: bytes, at: int) -> tuple[Any, int]:
     if data[at] == _OF_ONE_TYPE:
-        dtype, (count, at) = _DTYPES[data[at + 1]], _value(data, at + 3)
+        dtype = _DTYPES[data[at + 1]]
+        count, at = _count(data, at + 3)
         return np.frombuffer(data, dtype, count, at), at + count * dtype.itemsize
     if data[at] != _COUNTED:
         raise ValueError("a list has no count")
-    (count, at), items = _value(data, at + 1), []
+    count, at = _count(data, at + 1)
+    items = []
     for _ in range(count):
         item, at = _value(data, at)
         items.append(item)

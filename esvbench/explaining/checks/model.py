@@ -54,11 +54,11 @@ def check_model(
         has_shortcut: Whether the answer will be read off the model, which has a larger check of its own.
         needs_classes: Whether a method explains each row's class, so that it must follow from the scores.
     """
-    data = aligned.data
-    rows = Side("row", data.row_count, aligned.given_rows, aligned.labels, data.rows)
+    data, needs_copies = aligned.data, adapter.may_change_input()
+    rows = Side("row", data.row_count, aligned.given_rows, aligned.labels, data.rows, needs_copies)
     given = aligned.given_background
     labels = given.index if isinstance(given, pd.DataFrame) else None
-    background = Side("background", data.background_size, given, labels, data.background)
+    background = Side("background", data.background_size, given, labels, data.background, needs_copies)
 
     scores = _ask_rows(output, data, rows, background)
     output = output.settled(scores)

@@ -20,6 +20,7 @@ class Side:
         given: As the user gave them, if the model could take that.
         labels: Their index, if they came with one.
         shared_form: Gives rows by number, as they are mixed.
+        needs_copies: Whether the model may write to the rows that it is given.
     """
 
     def __init__(
@@ -29,9 +30,10 @@ class Side:
         given: Container | None,
         labels: pd.Index | None,
         shared_form: Callable[[Selection], Container],
+        needs_copies: bool,
     ) -> None:
         self.name, self.size, self.shared_form = name, size, shared_form
-        self._given, self._labels = given, labels
+        self._given, self._labels, self._needs_copies = given, labels, needs_copies
 
     @cached_property
     def was_converted(self) -> bool:
@@ -53,7 +55,8 @@ class Side:
     def ask(self, function: Callable[[Container], np.ndarray], rows: Selection) -> np.ndarray:
         """Calls the function on the rows as the user gave them or, if it fails on those, with the shared dtypes."""
         if self._given is not None and not self.was_converted:
-            return function(take_rows(self._given, rows))
+            is_lent = isinstance(self._given, np.ndarray) and not self._needs_copies
+            return function(self._given[rows] if is_lent else take_rows(self._given, rows))
         if self._given is not None:
             with suppress(ModelError):
                 return function(take_rows(self._given, rows))

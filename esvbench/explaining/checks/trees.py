@@ -21,7 +21,7 @@ from esvbench.games.tabular import TabularModel
 from esvbench.solvers.base import Task
 from esvbench.solvers.trees.solver import TreeSolver
 
-_TRIAL_BACKGROUND_ROWS = 16
+_TRIAL_BACKGROUND_ROWS = 2  # The explained rows are checked against the whole background.
 _ROWS_PER_PERMUTED_ROW, _PERMUTATIONS_PER_ROW = 16, 8
 _EDGE = "a row with values next to the trees' thresholds, or missing"
 

@@ -91,6 +91,10 @@ class ValueFunction(ABC):
         """All the rows' games in that structure, if the model has it."""
         return None
 
+    def has_stand_in(self, call: Call) -> bool:
+        """Whether `stand_in` is likely to give one, whose own check makes some of the model's unnecessary."""
+        return False
+
     def stand_in(self, call: Call, checked: CheckedModel, has_base_value: bool) -> StandIn | None:
         """`has_base_value` tells whether the answers will have one, which must then be checked too."""
         return None

@@ -145,13 +145,13 @@ def linear_sparse() -> Call:
 def prepared_trees() -> Call:
     explainer = esvbench.Explainer(_boosted_trees(), _frame(100, seed=2))
     row = _frame(1, seed=1)
-    return lambda: explainer.explain(row).shapley
+    return lambda: explainer.explain(row)
 
 
 def prepared_linear() -> Call:
     data = _frame(1001, features=200).to_numpy()
     explainer = esvbench.Explainer(_ridge(data), data[1:])
-    return lambda: explainer.explain(data[0]).shapley
+    return lambda: explainer.explain(data[0])
 
 
 def pipeline() -> Call:

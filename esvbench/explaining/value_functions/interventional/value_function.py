@@ -1,8 +1,10 @@
 """The games of a model over a background, by the fastest way that agrees with the model."""
 
+from contextlib import suppress
 from functools import cache, partial
 
 from esvbench.adapters.base import Adapter
+from esvbench.adapters.forest import Unreadable
 from esvbench.adapters.output import Output
 from esvbench.data.base import Data
 from esvbench.explaining.checks.model import CheckedModel
@@ -35,6 +37,13 @@ class Interventional(ValueFunction):
             return None
         reader = _BATCH_READERS[structure]
         return call.dropped.attempt(reader.SHORTCUT, partial(reader.read_batch, self._reading.of(call)))
+
+    def has_stand_in(self, call: Call) -> bool:
+        if call.request.budget is not None or call.dropped:
+            return False
+        with suppress(Unreadable):
+            return self._reading.last_step.encoder is not None or self._reading.forest is not None
+        return False
 
     def stand_in(self, call: Call, checked: CheckedModel, has_base_value: bool) -> StandIn | None:
         reading = self._reading.of(call)
