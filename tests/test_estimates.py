@@ -220,7 +220,7 @@ def test_rows_whose_samples_would_fill_the_memory_keep_the_same_answers_as_lists
     kept = explain_many(network(20), normal(2, 20), np.zeros(20), budget=600)
     monkeypatch.setattr("esvbench.solvers.groups.listed._MOST_SAMPLE_BYTES", 0)
     listed = explain_many(network(20), normal(2, 20), np.zeros(20), budget=600)
-    assert type(listed.answers.groups[0]).__name__ == "ListedGroups"
+    assert type(listed._answers.groups[0]).__name__ == "StoredGroups"
     assert_allclose(listed.interactions, kept.interactions)
     assert_allclose(listed.group_value([2, 9]), kept.group_value([2, 9]))
 

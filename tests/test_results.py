@@ -11,6 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import esvbench
+from esvbench.results.base import as_results
 from esvbench.results.overview import Overview
 from esvbench.views import export
 
@@ -61,7 +62,7 @@ def test_names_stay_text_when_shown_or_drawn(kind):
 
 
 def test_names_stay_text_in_files(tmp_path):
-    results = [MAKERS[kind]().as_results() for kind in ("exact", "lime", "patterns")]
+    results = [as_results(MAKERS[kind]()) for kind in ("exact", "lime", "patterns")]
     answers = list(map(Overview.of, results)), lambda suffix: export.lines(results, [suffix]).values()
     export.write(tmp_path / "out.csv", *answers)
     cells = [cell for row in csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines()) for cell in row]

@@ -15,6 +15,7 @@ from sklearn.linear_model import Ridge
 
 import esvbench
 from esvbench import EsvbenchError, explain_many, minimal_patterns_many
+from esvbench.results.base import concat_results
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.solvers.trees import groups as tree_groups
@@ -81,7 +82,7 @@ def test_a_feature_that_adds_nothing_pads_no_group():
 
 
 def test_rows_of_different_solvers_and_saved_rows_are_summed_alike(tmp_path):
-    mixed = type(solved("table")).joined([solved(solver) for solver in ("linear", "trees", "table", "estimate")])
+    mixed = concat_results([solved(solver) for solver in ("linear", "trees", "table", "estimate")])
     pair = mixed.top_groups().iloc[1]
     assert pair["group_value"] == pytest.approx(mean_size(mixed, pair["features"])) and pair["std_error"] > 0
     mixed.save(tmp_path / "mixed.json")

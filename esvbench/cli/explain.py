@@ -76,7 +76,7 @@ def command(
       esvbench explain model.joblib people.xlsx --trust --row 0-99 --out report.html
       esvbench explain model.ubj people.csv.gz --row all --out values.parquet
     """
-    if (model or background) if demo else (data is None):
+    if (demo and (model or background)) or (not demo and data is None):
         raise click.UsageError("Give MODEL and DATA, or --demo alone.")
     if resume and not outs:
         raise click.UsageError("--resume needs the --out of the job that was stopped.")
@@ -109,7 +109,7 @@ def command(
             explain_in_parts(work, parts)
         for out in outs:
             export.write(out, parts.overviews, parts.lines)
-        parts.mark_delivered()
+        parts.is_delivered = True
         for out in outs:
             options.tell(f"Wrote {out}")
         if output_format == "json":

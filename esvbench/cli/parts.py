@@ -24,7 +24,7 @@ _MOST_GROWTH = 8
 
 
 def explain_in_parts(work: Work, parts: Parts) -> None:
-    """The rows that `parts` does not have yet."""
+    """Explains the rows that `parts` does not have yet."""
     rows = np.concatenate([np.arange(run.start, run.stop) for run in work.runs])
     width = work.inputs.table.shape[1]
     writes_page = ".html" in work.suffixes
@@ -35,7 +35,7 @@ def explain_in_parts(work: Work, parts: Parts) -> None:
 
         if parts.restored:
             check_same_model(work, parts, rows)
-            if writes_page and work.methods[0].name == "shapley":
+            if writes_page and any(method.answers_class.has_groups for method in work.methods):
                 study_again(work, parts.restored, rows)
         while missing := parts.next_missing(rows.size):
             with work.analysis(rows[missing[: work.rows_at_once]]) as analysis:
@@ -51,14 +51,17 @@ def explain_in_parts(work: Work, parts: Parts) -> None:
 
 
 def _timed_runs(analysis: Analysis, most: int) -> Iterator[range]:
-    """Each is sized by how long the last one took."""
-    fewest, size = 1, _FIRST_READ_ROWS
+    """Divides the rows into runs, each sized by how long the last one took."""
+    fewest = 1
+    size = _FIRST_READ_ROWS
     if pool := analysis.row_by_row_pool:
         fewest = size = 2 * pool.size if pool.size > 1 else 1  # So that workers get whole rows.
         most = min(most, _MOST_TABULATED_ROWS)
     start = 0
     while start < len(analysis.rows):
-        began, run = time.monotonic(), analysis.rows[start : start + size]
+        began = time.monotonic()
+        run = analysis.rows[start : start + size]
         yield run
         growth = min(_MOST_GROWTH, _PART_SECONDS / max(time.monotonic() - began, 1e-9))
-        start, size = run.stop, max(fewest, min(most, int(size * growth)))
+        start = run.stop
+        size = max(fewest, min(most, int(size * growth)))

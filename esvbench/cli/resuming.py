@@ -8,8 +8,7 @@ import numpy as np
 from esvbench.cli.work import Work
 from esvbench.explaining.checks.tolerance import is_close, tolerance_for
 from esvbench.files.unfinished import Parts, SavedPart
-from esvbench.results.base import Results
-from esvbench.results.many import ShapleyResults
+from esvbench.results.base import Results, answers_of
 from esvbench.results.overview import studied_rows
 
 _PREDICTION = 0  # The column of `telling_numbers`.
@@ -20,8 +19,9 @@ def telling_numbers(results: list[Results[Any]]) -> np.ndarray:
 
     Shapley values add up to the prediction less the base value, so these numbers fix the base value too.
     """
-    predictions = results[0].answers.predictions[:, None]
-    return np.hstack([predictions, predictions - results[0].effects.to_numpy()])
+    answers = answers_of(results[0])
+    predictions = answers.predictions[:, None]
+    return np.hstack([predictions, predictions - answers.effects])
 
 
 def check_same_model(work: Work, parts: Parts, rows: np.ndarray) -> None:
@@ -52,12 +52,12 @@ def study_again(work: Work, restored: list[SavedPart], rows: np.ndarray) -> None
         results = analysis.answer(analysis.rows, lambda _: None)
     for part in restored:
         start, stop = studied.searchsorted([part.rows.start, part.rows.stop])
-        for index, result in enumerate(results):
-            if isinstance(result, ShapleyResults) and start < stop:
-                part.overviews[index] = replace(part.overviews[index], studied=[result[start:stop]])
+        for index, answers in enumerate(map(answers_of, results)):
+            if answers.has_groups and start < stop:
+                part.overviews[index] = replace(part.overviews[index], studied=[answers.take(slice(start, stop))])
 
 
 def _scores(work: Work, rows: np.ndarray) -> np.ndarray:
-    """Those that the job's first method explains."""
+    """The model's scores of the output that the job's first method explains."""
     chunks = (rows[start : start + work.rows_at_once] for start in range(0, rows.size, work.rows_at_once))
     return np.concatenate([work.explainer.scores(work.methods[0], work.inputs.table.iloc[chunk]) for chunk in chunks])

@@ -13,8 +13,6 @@ from esvbench.errors import InputError
 if TYPE_CHECKING:
     from esvbench.explaining.given_games.forms import GivenGame
 
-_PICTURE_SUFFIXES = (".html", ".png")
-
 
 @click.command("solve")
 @click.argument("game")
@@ -65,17 +63,18 @@ def command(
     from esvbench.solvers.indices import Index
     from esvbench.system.cluster import dask_client
     from esvbench.views import game_export
-    from esvbench.views.summaries import index_section, sections_of
+    from esvbench.views.export import PICTURE_SUFFIXES
+    from esvbench.views.summaries import sections_of
 
     methods = options.chosen_methods(given)
     request = Request(seed=given["seed"], budget=given["budget"], precision=given["precision"])
     suffix = out.suffix.lower() if out else ""
     if order is not None and not index:
         raise click.UsageError("--order needs --index.")
-    if (index or suffix in SUFFIXES) and methods[0].name != "shapley":
+    if (index or suffix in SUFFIXES) and not methods[0].answers_class.has_groups:
         raise click.UsageError("--index, and an --out of values, need the method shapley.")
     if out:
-        prepare_output(out, [*SUFFIXES, *_PICTURE_SUFFIXES], [Path(game), *filter(None, [given["cache"]])])
+        prepare_output(out, SUFFIXES + PICTURE_SUFFIXES, [Path(source) for source in (game, given["cache"]) if source])
 
     # A function that prints must not spoil the JSON.
     with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
@@ -87,8 +86,8 @@ def command(
             raise InputError("An index is saved as .csv or .parquet.")
         workers = client or given["workers"]
         calling = GameOptions(workers, given["cache"], given["noisy"], given["threshold"], spell=on_command_line)
-        results = analyse_game(loaded, methods, request, calling)
-    values = game_export.index_of(results[0], chosen)
+        results: list[Any] = analyse_game(loaded, methods, request, calling)
+    values = results[0].interaction_index(chosen.name, chosen.order) if chosen else None
     if out:
         game_export.write(out, results, values)
         has_masks = suffix in SUFFIXES and not chosen
@@ -98,7 +97,7 @@ def command(
         click.echo(json_text([game_export.record(results, values)]), nl=False)
     else:
         sections = [section for result in results for section in sections_of(result)]
-        options.show(sections if values is None else [*sections, index_section(values)])
+        options.show(sections if values is None else [*sections, game_export.index_section(values)])
 
 
 def _load(source: str, given: dict[str, Any]) -> "GivenGame":

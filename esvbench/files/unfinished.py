@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ import numpy as np
 
 from esvbench.errors import InputError
 from esvbench.files.documents import Format, read_document, reading, write_document
-from esvbench.files.saved import version_2
+from esvbench.files.saved import version_3
 from esvbench.files.writing import holding, replacing, write_text
 from esvbench.results.overview import Overview
 from esvbench.results.rows import Sources
@@ -23,7 +23,6 @@ from esvbench.solvers.groups.sizes import SizeSums
 
 _FORMAT = Format("esvbench part", version=2)
 _SUMMARY = ".summary"
-_RESULT_FIELDS = ("first_rows", "sample")
 
 
 class Part(NamedTuple):
@@ -49,9 +48,11 @@ class Parts:
     """
 
     def __init__(self, open_folder: Callable[[], Path], fingerprint: Callable[[], str]) -> None:
-        self._open_folder, self._fingerprint = open_folder, fingerprint
+        self._open_folder = open_folder
+        self._fingerprint = fingerprint
         self.overviews: list[Overview] = []
-        self.saved_rows, self.is_delivered = 0, False
+        self.saved_rows = 0
+        self.is_delivered = False  # Once the output files are complete, the folder may go.
         self.restored: list[SavedPart] = []  # A stopped job's parts that have not been reached yet, in order.
         self._stems: list[Path] = []
         self._last_lines: dict[str, bytes] | None = None
@@ -104,10 +105,6 @@ class Parts:
         if self._last_lines is not None:
             yield self._last_lines[suffix]
 
-    def mark_delivered(self) -> None:
-        """The output files are complete, so the folder may go."""
-        self.is_delivered = True
-
     @cached_property
     def _folder(self) -> Path:
         return self._open_folder()
@@ -129,9 +126,9 @@ class Parts:
         self.saved_rows += len(part.numbers)
 
     def _count(self, overviews: list[Overview]) -> None:
-        self.overviews = (
-            [known + new for known, new in zip(self.overviews, overviews, strict=True)] if self.overviews else overviews
-        )
+        if self.overviews:
+            overviews = [known + new for known, new in zip(self.overviews, overviews, strict=True)]
+        self.overviews = overviews
 
 
 def _checksums(stem: Path, suffixes: Iterable[str]) -> dict[str, str]:
@@ -177,14 +174,22 @@ def keeping_parts(
 
 
 def _overview_content(overview: Overview) -> dict[str, Any]:
-    """Without the studied rows, whose groups cannot all be saved."""
-    results = {name: list(map(version_2.content, getattr(overview, name))) for name in _RESULT_FIELDS}
-    by_class = {label: vars(sums) for label, sums in overview.by_class.items()}
-    return vars(overview) | results | {"by_class": by_class, "studied": []}
+    """The studied rows are left out, since their groups cannot all be saved."""
+    return {field.name: getattr(overview, field.name) for field in fields(overview)} | {
+        "quantity": overview.quantity._asdict(),
+        "by_class": {label: vars(sums) for label, sums in overview.by_class.items()},
+        "first_rows": list(map(version_3.content, overview.first_rows)),
+        "sampled": list(map(version_3.content, overview.sampled)),
+        "studied": [],
+    }
 
 
 def _read_overview(saved: dict[str, Any]) -> Overview:
-    results = {name: list(map(version_2.read, saved[name])) for name in _RESULT_FIELDS}
-    by_class = {label: SizeSums(**sums) for label, sums in saved["by_class"].items()}
-    fields: dict[str, Any] = saved | results | {"by_class": by_class, "sources": Sources(*saved["sources"])}
-    return Overview(**fields)
+    typed: dict[str, Any] = {
+        "sources": Sources._make(saved["sources"]),
+        "quantity": version_3.read_quantity(saved["quantity"]),
+        "by_class": {label: SizeSums(**sums) for label, sums in saved["by_class"].items()},
+        "first_rows": list(map(version_3.read, saved["first_rows"])),
+        "sampled": list(map(version_3.read, saved["sampled"])),
+    }
+    return Overview(**(saved | typed))

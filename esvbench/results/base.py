@@ -1,132 +1,169 @@
-"""What the results of every method have in common."""
+"""What the results of every method have in common.
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+The classes show only what users need. The other layers reach the rest through the functions at the end.
+"""
+
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar, overload
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, overload
 
 import numpy as np
 import pandas as pd
 
 from esvbench.data.containers import independent_copy
-from esvbench.errors import InputError, listing, whole_number
-from esvbench.results.cohorts import cohort_places
+from esvbench.results.cohorts import rows_by_cohort
 from esvbench.results.compared import Compared
 from esvbench.results.displayed import Displayed, EscapingFrame
-from esvbench.results.reasons import NONE, reasons_frame
+from esvbench.results.reasons import NO_REASON, largest_effects, reasons_frame
+from esvbench.results.registry import find_method
 from esvbench.results.rows import Rows
 from esvbench.solvers.answers import Answers
-from esvbench.solvers.groups.base import DOWN, NEGLIGIBLE, UP, Measured
+from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sizes import SizeSums, is_noisy
+from esvbench.system.signatures import public
 
-_REASON_SIGNS = {None: 0, "up": UP, "down": DOWN}
+POSITION = "position"  # The column of `long_frame` that tells which row a line belongs to.
+Direction = Literal["up", "down"] | None
 
 
-class Result(Displayed, ABC):
-    """One row's explanation, as a view of the results that it belongs to."""
+class Result(Displayed):
+    """One row's explanation, by any method.
 
-    plot_kinds: ClassVar[tuple[str, ...]]
+    It tells what was explained (`row`, `features`, `feature_values`, `varies`, `output`, `target`, `prediction`), how
+    (`method`, `exact`, `model_rows`, `dropped_shortcuts`) and what was found (`effects`, `reasons`, `to_frame`,
+    `to_dict`). It can `plot` any of its `plot_kinds`, and `save` itself.
+    """
 
-    def __init__(self, results: "Results[Any]", place: int) -> None:
-        self._results, self._answers, self._place = results, results.answers, place
+    def __init__(self, results: "Results[Any]", index: int) -> None:
+        self._results = results
+        self._rows = results._rows
+        self._answers = results._answers
+        self._index = index
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.as_results(), 0)
-
-    def as_results(self) -> "Results[Any]":
-        """The results of this row alone."""
-        return self._results[[self._place]]
+        return type(self), (as_results(self), 0)
 
     @property
     def method(self) -> str:
+        """The method's name, such as "shapley"."""
         return self._results.method
 
     @property
     def row(self) -> Any:
         """The row's index label, if it had one."""
-        return self._results.rows.label_list[self._place]
+        return self._rows.label_list[self._index]
 
     @property
     def features(self) -> list[Any]:
-        return list(self._results.rows.features)
+        """The names of the features, in their order."""
+        return list(self._rows.features)
 
     @cached_property
     def feature_values(self) -> pd.Series | None:
-        """The row's own values, with a tuple for a group of columns. None for a game."""
-        frame = self.as_results().feature_values
+        """The row's own values, with a tuple for a group of columns. A game has None."""
+        frame = as_results(self).feature_values
         return None if frame is None else pd.Series(_cells(frame)[0], frame.columns, name="value")
 
     @property
     def varies(self) -> np.ndarray:
         """False for each feature that is known to make no difference, such as one that equals the background."""
-        return self._answers.varies[self._place]
+        return self._answers.varies[self._index]
 
     @property
     def output(self) -> str:
         """What is explained, in words, such as "probability of class yes"."""
-        return self._results.rows.outputs[self._place]
+        return self._rows.outputs[self._index]
 
     @property
     def target(self) -> Any:
         """The explained class, if any."""
-        return self._results.rows.targets[self._place]
+        return self._rows.targets[self._index]
 
     @property
     def prediction(self) -> float:
-        return float(self._answers.predictions[self._place])
+        """The explained output for this row."""
+        return float(self._answers.predictions[self._index])
 
     @property
     def model_rows(self) -> int:
-        """How many rows the model was asked about. 0 where the answer was read off its structure."""
-        return int(self._answers.model_rows[self._place])
+        """How many rows the model was asked about. It is 0 where the answer was read off the model's structure."""
+        return int(self._answers.model_rows[self._index])
 
     @property
     def exact(self) -> bool:
         """False if anything was sampled."""
-        return bool(self._answers.exact[self._place])
+        return bool(self._answers.exact[self._index])
 
     @property
     def dropped_shortcuts(self) -> dict[str, str]:
-        """Why the model was called although it has "trees", is "linear" or is a "pipeline". Usually empty."""
+        """Why the model was called although it has "trees", is "linear" or is a "pipeline". It is usually empty."""
         return self._results.dropped_shortcuts
 
-    def to_frame(self) -> pd.DataFrame:
-        """One line per feature, largest effect first, or one per pattern."""
-        return EscapingFrame(self.as_results().details().drop(columns="place"))
+    @property
+    def effects(self) -> pd.Series:
+        """The method's own measure of each feature, such as its Shapley value or its LIME weight."""
+        effects = self._answers.take(slice(self._index, self._index + 1)).effects[0]
+        return pd.Series(effects, self._rows.feature_index, name=self._results._effect_name, copy=True)
 
+    @public
+    def reasons(self, count: int = 3, direction: Direction = None) -> pd.DataFrame:
+        """Returns a line for each of the `count` largest effects, with the feature and its value.
+
+        `direction` "up" or "down" takes only the effects that raise or lower the output.
+        """
+        (players,) = largest_effects(self.effects.to_numpy()[None], count, direction)
+        lines = as_results(self)._feature_lines(players[None, players != NO_REASON])
+        return EscapingFrame(lines.drop(columns=[POSITION, "std_error"] if self.exact else [POSITION]))
+
+    @public
+    def to_frame(self) -> pd.DataFrame:
+        """Returns a line for each feature, largest effect first, or a line for each pattern."""
+        return EscapingFrame(as_results(self)._lines().drop(columns=POSITION))
+
+    @public
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, as `--format json` prints them."""
-        names = ("row", "output", "target", "prediction", "model_rows", "exact", "dropped_shortcuts")
-        return {name: getattr(self, name) for name in names}
+        """Returns plain values, as `--format json` prints them."""
+        return common_fields(self) | self._fields()
+
+    def _fields(self) -> dict[str, Any]:
+        """What `to_dict` has beyond the fields of every method."""
+        effects, errors = self._as_dict(self._answers.effects), self._as_dict(self._answers.effect_errors)
+        return {self._results._effect_name: effects, "std_error": errors}
 
     def _as_dict(self, values: np.ndarray) -> dict[Any, float]:
-        return dict(zip(self._results.rows.features, values[self._place].tolist(), strict=True))
+        return dict(zip(self._rows.features, values[self._index].tolist(), strict=True))
 
     def _by_feature(self, values: np.ndarray, name: str) -> pd.Series:
-        return pd.Series(values[self._place], self._results.rows.feature_index, name=name, copy=True)
+        return pd.Series(values[self._index], self._rows.feature_index, name=name, copy=True)
 
 
 R = TypeVar("R", bound=Result)
 
 
-class Results(Displayed, Sequence[R]):
-    """One result per explained row, in order. A slice, a list of positions or a boolean mask selects rows."""
+class Results(Displayed, Generic[R]):
+    """One result for each explained row, in order. A slice, a list of positions or a boolean mask selects rows.
 
-    method: ClassVar[str]
-    view: ClassVar[type[Result]]
-    answers_type: ClassVar[type[Answers]]
-    effect_name: ClassVar[str]
-    plot_kinds: ClassVar[tuple[str, ...]] = ("summary", "importance", "beeswarm", "dependence", "cohorts")
+    It tells what was explained (`features`, `feature_values`, `targets`, `predictions`), how (`method`,
+    `dropped_shortcuts`) and what was found (`effects`, `importance`, `importance_std_error`, `cohorts`, `reasons`,
+    `to_frame`). It can `plot` any of its `plot_kinds`, and `save` itself.
+    """
 
-    def __init__(self, rows: Rows, answers: Any) -> None:
-        self.rows, self.answers = rows, answers
+    _row_class: ClassVar[type[Result]] = Result
+
+    def __init__(self, method: str, rows: Rows, answers: Any) -> None:
+        self.method = method
+        self._rows = rows
+        self._answers = answers
         self._frames: dict[str, pd.DataFrame] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.rows, self.answers)
+        return type(self), (self.method, self._rows, self._answers)
 
     def __len__(self) -> int:
-        return len(self.answers)
+        return len(self._answers)
+
+    def __iter__(self) -> Iterator[R]:
+        return (self[index] for index in range(len(self)))
 
     @overload
     def __getitem__(self, chosen: int) -> R: ...
@@ -134,144 +171,174 @@ class Results(Displayed, Sequence[R]):
     def __getitem__(self, chosen: slice | Sequence[int] | np.ndarray | pd.Series) -> Self: ...
     def __getitem__(self, chosen: Any) -> Any:
         if isinstance(chosen, int | np.integer):
-            return self.view(self, self.rows.position(chosen))
-        places = self.rows.selection(chosen)
-        return type(self)(self.rows.take(places), self.answers.take(places))
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """The rows of several results of the same model and method."""
-        if len(parts) == 1:
-            return parts[0]
-        return cls(Rows.joined([own.rows for own in parts]), cls.answers_type.joined([own.answers for own in parts]))
-
-    def as_results(self) -> Self:
-        return self
+            return self._row_class(self, self._rows.position(chosen))
+        selection = self._rows.selection(chosen)
+        return type(self)(self.method, self._rows.take(selection), self._answers.take(selection))
 
     @property
     def features(self) -> list[Any]:
-        return list(self.rows.features)
+        """The names of the features, in their order."""
+        return list(self._rows.features)
 
     @property
     def feature_values(self) -> pd.DataFrame | None:
-        """Rows x features of the real values, with a tuple for a group of columns. None for a game."""
-        if self.rows.values is None:
+        """Rows x features of the real values, with a tuple for a group of columns. A game has None."""
+        if self._rows.values is None:
             return None
-        return self.rows.values.by_player().set_axis(self.rows.labels).set_axis(self.rows.feature_index, axis=1)
+        return self._rows.values.by_player().set_axis(self._rows.labels).set_axis(self._rows.feature_index, axis=1)
 
     @property
     def dropped_shortcuts(self) -> dict[str, str]:
-        """As for one row."""
-        return dict(self.rows.dropped_shortcuts)
+        """Why the model was called although it has "trees", is "linear" or is a "pipeline". It is usually empty."""
+        return dict(self._rows.dropped_shortcuts)
 
     @property
     def predictions(self) -> pd.Series:
-        return self._by_row(self.answers.predictions, "prediction")
+        """The explained output for each row."""
+        return self._by_row(self._answers.predictions, "prediction")
 
     @property
     def targets(self) -> pd.Series:
-        return self._by_row(self.rows.targets, "target").infer_objects()
+        """The class that each row explains, if any."""
+        return self._by_row(self._rows.targets, "target").infer_objects()
 
     @property
-    @abstractmethod
     def effects(self) -> pd.DataFrame:
-        """Rows x features of the method's own measure."""
+        """Rows x features of the method's own measure, such as Shapley values or LIME weights."""
+        return self._by_row_and_feature("effects")
 
-    @property
-    def effect_errors(self) -> np.ndarray:
-        return np.broadcast_to(0.0, self.answers.varies.shape)
-
-    def effect_sums(self) -> SizeSums:
-        return SizeSums.of(Measured(self.effects.to_numpy(), self.effect_errors))
-
+    @public
     def importance(self) -> pd.Series:
-        """Each feature's mean absolute effect, largest first."""
+        """Returns each feature's mean absolute effect, largest first."""
         return self._importances()["importance"]
 
+    @public
     def importance_std_error(self) -> pd.Series:
-        """0 where no row was estimated. It also allows for the size that noise adds to an absolute value."""
+        """Returns the standard errors of `importance`, which allow for the size that noise adds to absolute values."""
         return self._importances()["std_error"]
 
-    def cohorts(self, by: Any) -> Compared:
-        """The rows split by a feature, or by one label for each row. Many numbers are cut at their quartiles."""
-        name = by if isinstance(by, str) else getattr(by, "name", None) or "cohort"
-        return Compared({label: self[places] for label, places in cohort_places(self.rows, by).items()}, str(name))
+    @public
+    def cohorts(self, by: Any) -> Compared[Self]:
+        """Divides the rows by a feature, or by one label for each row. Many numbers are cut at their quartiles."""
+        cohorts = {label: self[rows] for label, rows in rows_by_cohort(self._rows, by).items()}
+        name = by if isinstance(by, str) else getattr(by, "name", None)
+        return Compared(cohorts, str(name or "cohort"))
 
-    def reasons(self, count: int = 3, direction: str | None = None) -> pd.DataFrame:
-        """A line for each row, with its `count` largest effects: the features, their values and the effects.
+    @public
+    def reasons(self, count: int = 3, direction: Direction = None) -> pd.DataFrame:
+        """Returns a line for each row, with its `count` largest effects: the features, their values and the effects.
 
-        `direction` "up" or "down" takes only those that raise or lower the output.
+        `direction` "up" or "down" takes only the effects that raise or lower the output.
         """
-        if direction not in _REASON_SIGNS:
-            raise InputError(f"Unknown direction {direction!r}; choose from {listing(_REASON_SIGNS)}.")
-        effects = self.effects.to_numpy()
-        sizes = np.abs(effects) if direction is None else _REASON_SIGNS[direction] * effects
-        players = np.argsort(-sizes, axis=1, kind="stable")[:, : whole_number("count", count)]
-        floors = NEGLIGIBLE * np.abs(effects).max(axis=1, initial=0, keepdims=True)
-        players[np.take_along_axis(sizes, players, axis=1) <= floors] = NONE
-        errors = {"std_error": self.effect_errors} if is_noisy(self.effect_errors) else {}
-        return self._with_predictions(reasons_frame(self.rows, players, {self.effect_name: effects} | errors))
+        measures = {self._effect_name: self._answers.effects}
+        if is_noisy(self._answers.effect_errors):
+            measures["std_error"] = self._answers.effect_errors
+        players = largest_effects(self._answers.effects, count, direction)
+        return self._with_predictions(reasons_frame(self._rows, players, measures))
 
-    @abstractmethod
-    def details(self) -> pd.DataFrame:
-        """Every row's own lines, with the row's position in the column "place"."""
-
+    @public
     def to_frame(self) -> pd.DataFrame:
-        """Every row's own frame, stacked, with what each explains."""
-        return EscapingFrame(self.lines().drop(columns="place"))
+        """Returns the frames of all the rows, stacked, with columns for what each explains."""
+        return EscapingFrame(long_frame(self).drop(columns=POSITION))
 
-    def lines(self) -> pd.DataFrame:
-        """`to_frame`, with the column "place" of `details`."""
-        details = self.details()
-        headers = pd.DataFrame(self._headers()).iloc[details["place"]].reset_index(drop=True)
-        return pd.concat([headers, details], axis=1)
+    @property
+    def _effect_name(self) -> str:
+        return find_method(self.method).effect_name
+
+    def _headers(self) -> dict[str, Any]:
+        """The columns of `to_frame` that have one value for each row."""
+        return {
+            "row": self._rows.labels.to_flat_index(),
+            "output": self._rows.outputs,
+            "prediction": self._answers.predictions,
+            "exact": self._answers.exact,
+        }
+
+    def _lines(self) -> pd.DataFrame:
+        """The other columns of `to_frame`, and POSITION."""
+        return self._feature_lines(ranking(self._answers.effects, self._answers.varies))
+
+    def _feature_lines(self, players: np.ndarray) -> pd.DataFrame:
+        """A line for each of rows x some of the features."""
+        columns = {self._effect_name: self._answers.effects, "std_error": self._answers.effect_errors}
+        if (values := self.feature_values) is not None:
+            columns = {"value": _cells(values)} | columns
+        lines: dict[str, Any] = {
+            POSITION: np.repeat(np.arange(len(self)), players.shape[1]),
+            "feature": self._rows.feature_index[players.ravel()],
+        }
+        for name, cells in columns.items():
+            lines[name] = pd.Series(np.take_along_axis(cells, players, axis=1).ravel(), dtype=cells.dtype)
+        return pd.DataFrame(lines)
 
     def _importances(self) -> pd.DataFrame:
-        values, errors = self.effect_sums().mean_sizes
-        frame = pd.DataFrame({"importance": values, "std_error": errors}, self.rows.feature_index)
+        values, errors = effect_sums(self._answers).mean_sizes
+        frame = pd.DataFrame({"importance": values, "std_error": errors}, self._rows.feature_index)
         return frame.sort_values("importance", ascending=False, kind="stable")
 
     def _with_predictions(self, frame: pd.DataFrame) -> pd.DataFrame:
-        frame.insert(0, "prediction", self.answers.predictions)
-        if len(self) and self.rows.targets[0] is not None:
+        frame.insert(0, "prediction", self._answers.predictions)
+        if len(self) and self._rows.targets[0] is not None:
             frame.insert(0, "target", self.targets.array)
         return frame
 
-    def _headers(self) -> dict[str, Any]:
-        return {
-            "row": self.rows.labels.to_flat_index(),
-            "output": self.rows.outputs,
-            "prediction": self.answers.predictions,
-            "exact": self.answers.exact,
-        }
-
     def _by_row(self, values: np.ndarray, name: str) -> pd.Series:
-        return pd.Series(values, self.rows.labels, name=name, copy=True)
+        return pd.Series(values, self._rows.labels, name=name, copy=True)
 
     def _by_row_and_feature(self, field: str) -> pd.DataFrame:
         if field not in self._frames:  # While this one lives, pandas copies the others before it writes to them.
-            values = np.require(getattr(self.answers, field), requirements="W")
-            self._frames[field] = pd.DataFrame(values, self.rows.labels, self.rows.feature_index, copy=False)
+            values = np.require(getattr(self._answers, field), requirements="W")
+            self._frames[field] = pd.DataFrame(values, self._rows.labels, self._rows.feature_index, copy=False)
         return independent_copy(self._frames[field])
 
-    def _ranked_details(self, **columns: np.ndarray) -> pd.DataFrame:
-        """A line per row and feature, ranked by the first of these rows x features arrays."""
-        order = ranking(next(iter(columns.values())), self.answers.varies)
-        if (values := self.feature_values) is not None:
-            columns = {"value": _cells(values)} | columns
-        lines = {
-            "place": np.repeat(np.arange(len(self)), order.shape[1]),
-            "feature": self.rows.feature_index[order.ravel()],
-        }
-        ranked = {name: np.take_along_axis(own, order, axis=1).ravel() for name, own in columns.items()}
-        return pd.DataFrame(lines | {name: pd.Series(own, dtype=own.dtype) for name, own in ranked.items()})
+
+def as_results(shown: Result | Results[Any]) -> Results[Any]:
+    """One row's result becomes results of that row alone."""
+    return shown._results[[shown._index]] if isinstance(shown, Result) else shown
+
+
+def rows_of(results: Results[Any]) -> Rows:
+    return results._rows
+
+
+def answers_of(results: Results[Any]) -> Any:
+    return results._answers
+
+
+def without_groups(results: Results[Any]) -> Results[Any]:
+    return type(results)(results.method, results._rows, results._answers.without_groups())
+
+
+def concat_results(chunks: Sequence[Results[Any]]) -> Results[Any]:
+    """Joins results of the same model and method."""
+    first = chunks[0]
+    if len(chunks) == 1:
+        return first
+    answers = type(first._answers).joined([chunk._answers for chunk in chunks])
+    return type(first)(first.method, Rows.joined([chunk._rows for chunk in chunks]), answers)
+
+
+def long_frame(results: Results[Any]) -> pd.DataFrame:
+    """The lines of `to_frame`, with the column POSITION."""
+    lines = results._lines()
+    headers = pd.DataFrame(results._headers()).iloc[lines[POSITION]].reset_index(drop=True)
+    return pd.concat([headers, lines], axis=1)
+
+
+def common_fields(result: Result) -> dict[str, Any]:
+    names = ("row", "output", "target", "prediction", "model_rows", "exact", "dropped_shortcuts")
+    return {name: getattr(result, name) for name in names}
+
+
+def effect_sums(answers: Answers) -> SizeSums:
+    return SizeSums.of(Measured(answers.effects, answers.effect_errors))
 
 
 def ranking(effects: np.ndarray, varies: np.ndarray) -> np.ndarray:
-    """Features by falling size of effect, along the last axis. Those that cannot matter come last."""
+    """Orders features by falling size of effect, along the last axis. Those that cannot matter come last."""
     return np.lexsort((~varies, -np.abs(effects)))
 
 
 def _cells(frame: pd.DataFrame) -> np.ndarray:
-    """Without turning the whole numbers of a mixed frame into floats."""
+    """The frame as an array, without turning the whole numbers of a mixed frame into floats."""
     return frame.to_numpy() if frame.dtypes.nunique() == 1 else frame.to_numpy(object)

@@ -1,30 +1,48 @@
 """Several results side by side: one for each class, or for each cohort."""
 
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 import pandas as pd
 
+from esvbench.errors import InputError, listing
 from esvbench.results.displayed import Displayed
+from esvbench.system.signatures import public
+
+T = TypeVar("T")
 
 
-class Compared(Displayed, dict[Any, Any]):
-    """A dict of results by class or, if `by` names what they were split by, by cohort."""
+class UnknownLabelError(InputError, KeyError):
+    __str__ = Exception.__str__  # A KeyError would put the sentence in quotes.
 
-    plot_kinds = ("compared",)
+
+class Compared(Displayed, dict[Any, T]):
+    """A dict of results by class or, if `by` names what the rows were divided by, by cohort.
+
+    It also has `importance` and `importance_std_error`. It can `plot` its one of `plot_kinds`, and `save` itself.
+    """
 
     def __init__(self, results: Any = (), by: str | None = None) -> None:
         super().__init__(results)
         self.by = by
 
+    def __missing__(self, label: Any) -> NoReturn:
+        raise UnknownLabelError(f"There is no result for {label!r}; choose from {listing(self)}.")
+
+    @public
     def importance(self) -> pd.DataFrame:
-        """Features x classes or cohorts, most important first."""
-        frame = self._side_by_side([own.as_results().importance() for own in self.values()])
+        """Returns features x classes or cohorts of mean absolute effects, most important first."""
+        frame = self._side_by_side("importance")
         return frame.loc[frame.mean(axis=1).sort_values(ascending=False, kind="stable").index]
 
+    @public
     def importance_std_error(self) -> pd.DataFrame:
-        frame = self._side_by_side([own.as_results().importance_std_error() for own in self.values()])
-        return frame.loc[self.importance().index]
+        """Returns the standard errors of `importance`."""
+        return self._side_by_side("importance_std_error").loc[self.importance().index]
 
-    def _side_by_side(self, columns: list[pd.Series]) -> pd.DataFrame:
+    def _side_by_side(self, measure: str) -> pd.DataFrame:
+        from esvbench.results.base import as_results  # That module makes cohorts, so it imports this one.
+
+        members: list[Any] = list(self.values())
+        columns = [getattr(as_results(member), measure)() for member in members]
         frame = pd.concat(columns, axis=1, ignore_index=True) if columns else pd.DataFrame()
         return frame.set_axis(pd.Index(list(self), name=self.by or "class", tupleize_cols=False), axis=1)

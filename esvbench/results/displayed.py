@@ -4,9 +4,15 @@ Views and files are functions of results, so they stand above them. This file al
 """
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+
+from esvbench.system.signatures import public
+
+if TYPE_CHECKING:
+    import shap
+    from matplotlib.axes import Axes
 
 
 class Displayed:
@@ -20,8 +26,18 @@ class Displayed:
 
         return sections.html(summaries.sections_of(self))
 
-    def plot(self, kind: str | None = None, *, ax: Any = None, max_features: int = 12, **options: Any) -> Any:
-        """Draw one of `plot_kinds`, by default the first, and return the Matplotlib axes.
+    @property
+    def plot_kinds(self) -> tuple[str, ...]:
+        """The figures that `plot` can draw."""
+        from esvbench.views import drawing
+
+        return tuple(drawing.figures_of(self))
+
+    @public
+    def plot(
+        self, kind: str | None = None, *, ax: "Axes | None" = None, max_features: int = 12, **options: Any
+    ) -> "Axes":
+        """Draws one of `plot_kinds`, by default the first, and returns the Matplotlib axes.
 
         "dependence" takes `feature`, by default the most important, and `color`, by default its strongest
         partner, or False. "cohorts" takes `by`, as `cohorts` does.
@@ -30,8 +46,9 @@ class Displayed:
 
         return drawing.draw(self, kind, ax, max_features, options)
 
+    @public
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .html report, a .png figure, a .csv or .parquet table, or a .json file for `esvbench.load`.
+        """Writes a .html report, a .png figure, a .csv or .parquet table, or a .json file for `esvbench.load`.
 
         None of them holds a background row.
         """
@@ -41,8 +58,9 @@ class Displayed:
 
 
 class ForShap:
-    def to_shap(self) -> Any:
-        """The same values as a `shap.Explanation`, for shap's plots."""
+    @public
+    def to_shap(self) -> "shap.Explanation":
+        """Returns the same values as a `shap.Explanation`, for shap's plots."""
         from esvbench.views.shap import as_explanation
 
         return as_explanation(self)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from esvbench.results.base import Result, Results
@@ -10,68 +9,60 @@ from esvbench.solvers.answers import LimeAnswers
 
 
 class LimeExplanation(Result):
-    """`exact` is true for `samples="all"`. See `Result` for the attributes that every method has."""
+    """A sparse linear fit around one row. It is `exact` for `samples="all"`.
 
-    plot_kinds = ("weights",)
+    Beside all that a `Result` has, it has `weights`, `std_error`, `intercept`, `r_squared`, `samples` and
+    `rows_per_sample`.
+    """
+
     _answers: LimeAnswers
 
     @property
     def weights(self) -> pd.Series:
-        """One weight per feature; 0 for those left out of the fit."""
+        """Each feature's weight, which is 0 if it is left out of the fit."""
         return self._by_feature(self._answers.weights, "weight")
 
     @property
     def std_error(self) -> pd.Series:
-        """Of each weight, beside infinitely many samples of the whole background with the same chosen features."""
+        """How far each weight may be from that of infinitely many samples, with the same chosen features."""
         return self._by_feature(self._answers.errors, "std_error")
 
     @property
     def intercept(self) -> float:
-        return float(self._answers.intercepts[self._place])
+        """The fit's value with no feature present."""
+        return float(self._answers.intercepts[self._index])
 
     @property
     def r_squared(self) -> float:
         """The weighted share of the output's variance that the fit explains."""
-        return float(self._answers.r_squared[self._place])
+        return float(self._answers.r_squared[self._index])
 
     @property
     def samples(self) -> int | str:
-        return self._answers.samples[self._place]
+        """The number of masks that were drawn, or "all"."""
+        return self._answers.samples[self._index]
 
     @property
     def rows_per_sample(self) -> int | None:
-        """Background rows behind each mask, or None if it met them all."""
-        return self._answers.rows_per_sample[self._place]
+        """The number of background rows behind each mask, or None if it met them all."""
+        return self._answers.rows_per_sample[self._index]
 
-    def to_dict(self) -> dict[str, Any]:
-        details = ("intercept", "r_squared", "samples", "rows_per_sample")
-        return (
-            super().to_dict()
-            | {"weights": self._as_dict(self._answers.weights), "std_error": self._as_dict(self._answers.errors)}
-            | {name: getattr(self, name) for name in details}
-        )
+    def _fields(self) -> dict[str, Any]:
+        fit = {name: getattr(self, name) for name in ("intercept", "r_squared", "samples", "rows_per_sample")}
+        return {"weights": self._as_dict(self._answers.weights), "std_error": self._as_dict(self._answers.errors)} | fit
 
 
 class LimeResults(Results[LimeExplanation]):
-    method, view, answers_type, effect_name = "lime", LimeExplanation, LimeAnswers, "weight"
-    answers: LimeAnswers
+    """A `LimeExplanation` for each row. Beside all that `Results` have, it has `weights` and `std_error`."""
+
+    _row_class = LimeExplanation
 
     @property
     def weights(self) -> pd.DataFrame:
-        """Rows x features."""
-        return self._by_row_and_feature("weights")
+        """Rows x features of weights."""
+        return self.effects
 
     @property
     def std_error(self) -> pd.DataFrame:
-        return self._by_row_and_feature("errors")
-
-    @property
-    def effects(self) -> pd.DataFrame:
-        return self.weights
-
-    @property
-    def effect_errors(self) -> np.ndarray:
-        return self.answers.errors
-
-    def details(self) -> pd.DataFrame:
-        return self._ranked_details(weight=self.answers.weights, std_error=self.answers.errors)
+        """The standard errors of `weights`."""
+        return self._by_row_and_feature("effect_errors")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from esvbench.adapters.output import Output
+from esvbench.adapters.output import Kind, Output
 from esvbench.data.containers import Selection
 from esvbench.data.players import Players
 from esvbench.data.values import FeatureValues
@@ -26,11 +26,20 @@ class Sources(NamedTuple):
     background: str = ""
 
 
+class Quantity(NamedTuple):
+    """What the explained scores are, whichever of them a row explains."""
+
+    kind: Kind
+    words: str  # Such as "raw score (log-odds)".
+    has_classes: bool  # Whether the targets are classes, and not the numbers of several outputs.
+
+
 @dataclass(frozen=True)
 class Rows:
     labels: pd.Index
     features: list[Any]
     values: FeatureValues | None  # None for a game.
+    quantity: Quantity
     outputs: np.ndarray  # In words, such as "probability of class yes".
     targets: np.ndarray  # The explained class, if any.
     sources: Sources = Sources()  # noqa: RUF009
@@ -53,12 +62,21 @@ class Rows:
                 return boxed(of_column(int(columns[0])), columns.size)
             return np.fromiter(map(of_column, range(columns.max() + 1)), object)[columns]
 
-        outputs, targets = by_row(output.description), by_row(output.label)
-        return cls(labels, values.players.names, values, outputs, targets, sources, dropped_shortcuts)
+        return cls(
+            labels=labels,
+            features=values.players.names,
+            values=values,
+            quantity=Quantity(output.kind, output.quantity, has_classes=output.classes is not None),
+            outputs=by_row(output.description),
+            targets=by_row(output.label),
+            sources=sources,
+            dropped_shortcuts=dropped_shortcuts,
+        )
 
     @classmethod
     def of_game(cls, players: list[Any], description: str) -> Self:
-        return cls(pd.Index([None]), players, None, boxed("Value of all players"), boxed(None), Sources(description))
+        quantity = Quantity(Kind.OUTPUT, "Value of all players", has_classes=False)
+        return cls(pd.Index([None]), players, None, quantity, boxed(quantity.words), boxed(None), Sources(description))
 
     @cached_property
     def feature_index(self) -> pd.Index:
@@ -68,25 +86,37 @@ class Rows:
 
     @cached_property
     def label_list(self) -> list[Any]:
-        """As Python's own types."""
+        """The labels as Python's own types."""
         return self.labels.tolist()
 
+    def class_labels(self) -> np.ndarray:
+        """What tells each row's output from the others, such as "class yes"."""
+        if not self.quantity.has_classes:
+            return self.outputs
+        codes, classes = pd.factorize(self.targets, use_na_sentinel=False)
+        return np.array([f"class {label}" for label in classes], object)[codes]
+
     def take(self, rows: Selection) -> Self:
-        values = self.values and self.values.take(rows)
+        values = None if self.values is None else self.values.take(rows)
         return replace(
             self, labels=self.labels[rows], values=values, outputs=self.outputs[rows], targets=self.targets[rows]
         )
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        first, values = parts[0], None
+    def joined(cls, chunks: Sequence[Self]) -> Self:
+        first = chunks[0]
+        values = None
         if first.values is not None:
-            frame = pd.concat([own.values.by_player() for own in parts if own.values], ignore_index=True)
+            frame = pd.concat([chunk.values.by_player() for chunk in chunks if chunk.values], ignore_index=True)
             values = FeatureValues(frame, Players.one_per_column(first.features))
-        outputs, targets = (np.concatenate([getattr(own, name) for own in parts]) for name in ("outputs", "targets"))
-        labels = first.labels.append([own.labels for own in parts[1:]])
-        dropped = {name: reason for part in parts for name, reason in part.dropped_shortcuts.items()}
-        return replace(first, labels=labels, values=values, outputs=outputs, targets=targets, dropped_shortcuts=dropped)
+        return replace(
+            first,
+            labels=first.labels.append([chunk.labels for chunk in chunks[1:]]),
+            values=values,
+            outputs=np.concatenate([chunk.outputs for chunk in chunks]),
+            targets=np.concatenate([chunk.targets for chunk in chunks]),
+            dropped_shortcuts={name: reason for chunk in chunks for name, reason in chunk.dropped_shortcuts.items()},
+        )
 
     def column(self, player: int) -> pd.Series:
         """One feature's values, numbered from 0."""
@@ -95,17 +125,17 @@ class Rows:
         return self.values.of_player(player)
 
     def position(self, index: int | np.integer) -> int:
-        """From 0. A negative index counts from the end."""
+        """Checks a position, and counts it from 0. A negative one counts from the end."""
         count = len(self.labels)
         if not -count <= index < count:
             raise RowIndexError(f"There is no row at position {index}; the number of rows is {count:,}.")
         return int(index) % count
 
     def selection(self, chosen: Any) -> Selection:
-        """Of a slice, a boolean mask or a list of positions."""
+        """Checks a slice, a boolean mask or a list of positions."""
         count = len(self.labels)
         if isinstance(chosen, pd.Series) and chosen.dtype.kind == "b":
-            chosen = self.in_own_order(chosen).to_numpy(bool, na_value=False)
+            chosen = self.in_row_order(chosen).to_numpy(bool, na_value=False)
         try:
             if isinstance(chosen, slice):
                 chosen.indices(count)  # Refuses labels as bounds, and a step of 0.
@@ -124,7 +154,7 @@ class Rows:
             self.position(array.max())
         return np.arange(count)[array.astype(np.intp)]
 
-    def in_own_order(self, by_label: pd.Series) -> pd.Series:
+    def in_row_order(self, by_label: pd.Series) -> pd.Series:
         if by_label.index.equals(self.labels):
             return by_label
         if not by_label.index.is_unique or not self.labels.isin(by_label.index).all():
@@ -135,7 +165,7 @@ class Rows:
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:
-    """The places of at most that many rows."""
+    """The positions of at most that many rows."""
     return np.arange(min(count, most)) * count // max(1, min(count, most))
 
 

@@ -1,7 +1,7 @@
 """One row's Shapley values, interactions and group values."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,84 +12,130 @@ from esvbench.results.base import Result
 from esvbench.results.displayed import ForShap
 from esvbench.results.indices import named_index
 from esvbench.solvers.answers import ShapleyAnswers
-from esvbench.solvers.groups.base import (
-    DOWN,
-    UP,
-    AdditiveGroups,
-    Groups,
-    Measured,
-    RankedGroup,
-    interaction_matrices,
-    unpadded,
-)
+from esvbench.solvers.groups import base
+from esvbench.solvers.groups.base import DOWN, UP, AdditiveGroups, Groups, Measured, RankedGroup
 from esvbench.solvers.groups.listing import check_group_count, groups_of_size
 from esvbench.solvers.indices import Index
 from esvbench.solvers.tables.scales import extended_scale
 from esvbench.system.memory import require_memory
+from esvbench.system.signatures import public
 
 _DIRECTIONS = ("prediction", "up", "down")
 
 
 class Explanation(Result, ForShap):
-    """Of one row or one game. See `Result` for the attributes that every method has."""
+    """The Shapley values, interactions and group values of one row or one game.
 
-    plot_kinds = ("waterfall", "groups", "interactions")
+    Beside all that a `Result` has, it has these:
+
+    - For features: `shapley`, `std_error`, `base_value`, `base_std_error`, `solver` and `to_shap`.
+    - For interactions: `interactions`, `interaction_std_error` and `interaction_index`.
+    - For one group: `group_value`, `group_std_error` and `extended_value`.
+    - For many groups: `top_groups`, `listed_groups`, `groups_of_size` and `every_group_value`.
+    """
+
     _answers: ShapleyAnswers
 
     @property
     def solver(self) -> str:
-        """The one that ran."""
-        return self._answers.solvers[self._place]
+        """The name of the solver that ran."""
+        return self._answers.solvers[self._index]
 
     @property
     def base_value(self) -> float:
         """The mean output over the background."""
-        return float(self._answers.base_values[self._place])
+        return float(self._answers.base_values[self._index])
 
     @property
     def base_std_error(self) -> float:
-        """0 unless the budget was too small to show the model every background row once."""
-        return float(self._answers.base_errors[self._place])
+        """This is 0 unless the budget was too small to show the model every background row once."""
+        return float(self._answers.base_errors[self._index])
 
     @property
     def shapley(self) -> pd.Series:
+        """Each feature's Shapley value. They add up to the prediction less the base value."""
         return self._by_feature(self._answers.values, "shapley")
 
     @property
     def std_error(self) -> pd.Series:
-        """Standard errors of `shapley`; all 0 when `exact`."""
+        """The standard errors of `shapley`, which are all 0 if the result is `exact`."""
         return self._by_feature(self._answers.errors, "std_error")
 
     @property
     def interactions(self) -> pd.DataFrame:
         """The Shapley interaction index of each pair, with a zero diagonal."""
-        return self._by_pair(self.interaction_matrices().values)
+        return self._by_pair(interactions_among(self, np.arange(len(self.features))).values)
 
     @property
     def interaction_std_error(self) -> pd.DataFrame:
-        return self._by_pair(self.interaction_matrices().errors)
+        """The standard errors of `interactions`."""
+        return self._by_pair(interactions_among(self, np.arange(len(self.features))).errors)
 
-    def interaction_matrices(self, players: np.ndarray | None = None) -> Measured:
-        """Among the features at those places, by default all."""
-        players = np.arange(len(self.features)) if players is None else players
-        require_memory(48.0 * players.size**2, "The interactions of all features")
-        groups = self._answers.groups[self._place]
-        if groups is None:
-            return Measured(*np.zeros((2, players.size, players.size)))
-        return interaction_matrices(groups, players)
-
+    @public
     def interaction_index(self, index: str = "k-SII", order: int | None = None) -> pd.Series:
-        """An exact result's "k-SII", "SII", "FSII", "STII", "Banzhaf" or "Moebius", by tuple of names.
+        """Returns an exact result's "k-SII", "SII", "FSII", "STII", "Banzhaf" or "Moebius", by tuple of names.
 
         `order` is the size of the largest sets: 2 by default, and for "Moebius" that of all the features.
         """
-        features = self._results.rows.features
-        chosen = Index.named(index, order, len(features))
-        values, sets = named_index(self._answers.take(slice(self._place, self._place + 1)), features, chosen)
+        chosen = Index.named(index, order, len(self.features))
+        values, sets = named_index(self._answers.take(slice(self._index, self._index + 1)), self.features, chosen)
         return pd.Series(values[0], sets, name=chosen.name, copy=False)
 
+    @public
+    def group_value(self, features: Iterable[Any]) -> float:
+        """Returns what the features contribute together, in the model's units."""
+        return self._group(features).value
+
+    @public
+    def group_std_error(self, features: Iterable[Any]) -> float:
+        """Returns the standard error of `group_value`."""
+        return self._group(features).error
+
+    @public
+    def extended_value(self, features: Iterable[Any]) -> float:
+        """Returns the group's extended Shapley value, on the paper's scale."""
+        return _group_record(self.features, self._group(features))["extended_value"]
+
+    @public
+    def top_groups(
+        self, max_size: int | None = None, direction: Literal["prediction", "up", "down"] = "prediction"
+    ) -> pd.DataFrame:
+        """Returns the best group of each size. A size is left out unless it beats every smaller one.
+
+        Args:
+            max_size: The largest size to consider.
+            direction: "prediction" seeks the groups that push the way the prediction lies from the base
+                value; "up" and "down" seek those that raise or lower the output most.
+        """
+        return groups_frame(self.features, ranked_groups(self, max_size, direction))
+
+    @public
+    def listed_groups(self) -> pd.DataFrame:
+        """Returns every group of up to `max_group_size`, with its value and standard error."""
+        names = np.fromiter(self.features, object)
+        frames = []
+        for size in range(1, min(self._groups.max_size, names.size) + 1):
+            values, errors = self.groups_of_size(size)
+            columns = {
+                "group": list(map(tuple, names[groups_of_size(names.size, size)])),
+                "size": size,
+                "group_value": values,
+                "extended_value": values * extended_scale(names.size, size),
+                "std_error": errors,
+            }
+            frames.append(pd.DataFrame(columns))
+        return pd.concat(frames, ignore_index=True)
+
+    @public
+    def groups_of_size(self, size: int) -> Measured:
+        """Returns arrays of the `values` and `errors` of all groups of that size, in the order of `listed_groups`."""
+        count = len(self.features)
+        check_group_count(count, whole_number("size", size, most=count))
+        return self._groups.values(groups_of_size(count, size))
+
+    @public
     def every_group_value(self) -> np.ndarray:
-        """An exact result's 2^n group values, read-only. Bit i of an index means that feature i is a member."""
+        """Returns an exact result's 2^n group values, read-only. Bit i of an index means that feature i is a member."""
         if not self.exact:
             raise InputError("Every group's value needs an exact result; an estimate has `listed_groups()`.")
         count = len(self.features)
@@ -98,82 +144,42 @@ class Explanation(Result, ForShap):
         values.flags.writeable = False  # It may be the table that later answers are read from.
         return values
 
-    def groups_of_size(self, size: int) -> Measured:
-        """The value of each, ordered by last member, then by the one before, and so on."""
-        check_group_count(len(self.features), whole_number("size", size, most=len(self.features)))
-        return self._groups.values(groups_of_size(len(self.features), size))
-
-    def listed_groups(self) -> pd.DataFrame:
-        """Every group of up to `max_group_size`, with its value and standard error."""
-        features, frames = np.fromiter(self.features, object), []
-        for size in range(1, min(self._groups.max_size, features.size) + 1):
-            groups = groups_of_size(features.size, size)
-            values, errors = self._groups.values(groups)
-            scaled = {"group_value": values, "extended_value": values * extended_scale(features.size, size)}
-            frames.append(
-                pd.DataFrame(
-                    {"group": list(map(tuple, features[groups])), "size": size} | scaled | {"std_error": errors}
-                )
-            )
-        return pd.concat(frames, ignore_index=True)
-
-    def group_value(self, features: Iterable[Any]) -> float:
-        """What the features contribute together, in the model's units."""
-        return self._group(features).value
-
-    def group_std_error(self, features: Iterable[Any]) -> float:
-        return self._group(features).error
-
-    def extended_value(self, features: Iterable[Any]) -> float:
-        """The group's extended Shapley value, on the paper's scale."""
-        return _group_record(self.features, self._group(features))["extended_value"]
-
-    def top_groups(self, max_size: int | None = None, direction: str = "prediction") -> pd.DataFrame:
-        """The best group of each size. A size is left out unless it beats every smaller one.
-
-        Args:
-            max_size: The largest size to consider.
-            direction: "prediction" seeks the groups that push the way the prediction lies from the base
-                value; "up" and "down" seek those that raise or lower the output most.
-        """
-        return groups_frame(self.features, self.ranked_groups(max_size, direction))
-
-    def ranked_groups(self, max_size: int | None = None, direction: str = "prediction") -> list[RankedGroup]:
-        """`top_groups`, with members by their places. No listed group has a member that adds nothing."""
-        sign, values = self._sign(direction), self._answers.values[self._place]
-        largest = values.size if max_size is None else whole_number("max_size", max_size)
-        level = abs(self.base_value) + abs(values.sum())
-        return unpadded(self._groups.best_of_each_size(sign, largest), sign, np.abs(values).max(initial=0), level)
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
-            "solver": self.solver,
-            "base_value": self.base_value,
-            "base_std_error": self.base_std_error,
-            "shapley": self._as_dict(self._answers.values),
-            "std_error": self._as_dict(self._answers.errors),
-            "top_groups": [_group_record(self._results.rows.features, group) for group in self.ranked_groups()],
-        }
+    def _fields(self) -> dict[str, Any]:
+        solved = {"solver": self.solver, "base_value": self.base_value, "base_std_error": self.base_std_error}
+        top_groups = [_group_record(self._rows.features, group) for group in ranked_groups(self)]
+        return solved | super()._fields() | {"top_groups": top_groups}
 
     @property
     def _groups(self) -> Groups:
-        return self._answers.groups[self._place] or AdditiveGroups(self._answers.values[self._place])
+        return self._answers.groups[self._index] or AdditiveGroups(self._answers.values[self._index])
 
     def _group(self, features: Iterable[Any]) -> RankedGroup:
-        members = find_features(self._results.rows.features, features)
+        members = find_features(self._rows.features, features)
         if not members:
             return RankedGroup(members, 0.0, 0.0)
         values, errors = self._groups.values(np.array([members]))
         return RankedGroup(members, float(values[0]), float(errors[0]))
 
-    def _sign(self, direction: str) -> int:
-        if direction not in _DIRECTIONS:
-            raise InputError(f"Unknown direction {direction!r}; choose from {listing(_DIRECTIONS)}.")
-        goes_up = self.prediction >= self.base_value if direction == "prediction" else direction == "up"
-        return UP if goes_up else DOWN
-
     def _by_pair(self, matrix: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(matrix, self._results.rows.feature_index, self._results.rows.feature_index)
+        return pd.DataFrame(matrix, self._rows.feature_index, self._rows.feature_index)
+
+
+def interactions_among(result: Explanation, players: np.ndarray) -> Measured:
+    require_memory(48.0 * players.size**2, "The interactions of all features")
+    groups = result._answers.groups[result._index]
+    return Measured.zeros(players.size, players.size) if groups is None else base.interaction_matrices(groups, players)
+
+
+def ranked_groups(result: Explanation, max_size: int | None = None, direction: str = "prediction") -> list[RankedGroup]:
+    """The groups of `top_groups`, with their members as indices."""
+    if not isinstance(direction, str) or direction not in _DIRECTIONS:
+        raise InputError(f"Unknown direction {direction!r}; choose from {listing(_DIRECTIONS)}.")
+    goes_up = result.prediction >= result.base_value if direction == "prediction" else direction == "up"
+    sign = UP if goes_up else DOWN
+    values = result._answers.values[result._index]
+    largest = values.size if max_size is None else whole_number("max_size", max_size)
+    best = result._groups.best_of_each_size(sign, largest)
+    return base.unpadded(best, sign, np.abs(values).max(initial=0), level=abs(result.base_value) + abs(values.sum()))
 
 
 def groups_frame(features: list[Any], groups: list[RankedGroup]) -> pd.DataFrame:

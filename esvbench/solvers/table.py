@@ -22,11 +22,10 @@ class TableSolver(GameByGameSolver):
 
     def _answers(self, game: Game, tables: TableSum, output: int, task: Task) -> ShapleyAnswers:
         groups = TabulatedGroups(tables, task.max_group_size)
-        return ShapleyAnswers.of_one_game(
-            predictions=game.full_value[output],
+        return ShapleyAnswers.of_output(
+            game,
+            output,
             exact=True,
-            varies=game.varies,
-            model_rows=0,
             values=groups.shapley_values(),
             errors=np.zeros(game.players),
             base_values=tables.empty_value,

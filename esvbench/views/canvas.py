@@ -1,16 +1,16 @@
-"""What all figures share: colours, safe labels, and saving."""
+"""What all figures share: colours, safe labels, and saving. Matplotlib is slow to import, so it waits until needed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager
-from matplotlib.figure import Figure
 
 from esvbench.files.writing import printable, replacing
 
+Draw = Callable[..., Any]  # Takes what to show, the axes or None, and the most features; returns the axes.
+SHOWN_FEATURES = 12
 RAISES, LOWERS, NEUTRAL = "#d1495b", "#2a77b8", "#57606a"
 SIZE = "#6a51a3"  # For what has no sign.
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b6b6b")  # Okabe and Ito's.
@@ -24,11 +24,18 @@ _WIDE_FONTS = (
 
 def stacked_axes(count: int) -> list[Any]:
     """Axes outside pyplot, for a figure that is only saved. Each drawing function sizes its own."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(1, 1), layout="constrained")
     panels = figure.subplots(count, squeeze=False)[:, 0].tolist()
     for axes in panels:
         axes.set_label(_SELF_SIZING)
     return panels
+
+
+def drawn(draw: Draw, shown: Any, **options: Any) -> Any:
+    """Draws a figure of its own, for a page."""
+    return draw(shown, stacked_axes(1)[0], SHOWN_FEATURES, **options).figure
 
 
 def sized(axes: Any, width: float, height: float) -> Any:
@@ -50,6 +57,8 @@ def sized(axes: Any, width: float, height: float) -> Any:
 @cache
 def as_text() -> dict[str, Any]:
     """Text properties that show `$x^$` as typed, and Japanese in any installed font that has it."""
+    from matplotlib import font_manager
+
     installed = {font.name for font in font_manager.fontManager.ttflist}
     families = ["sans-serif", *(name for name in _WIDE_FONTS if name in installed)]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
@@ -70,8 +79,8 @@ def add_legend(axes: Any, handles: Sequence[Any], labels: Sequence[str], title: 
 
 
 def leading(ranking: np.ndarray, most: int) -> list[np.ndarray]:
-    """Those to show, and the others. One other takes no less room than its own row."""
-    return np.split(ranking, [most + (ranking.size == most + 1)])
+    """Divides a ranking into those to show and the others. A single other would take a row too, so it is shown."""
+    return np.split(ranking, [ranking.size if ranking.size == most + 1 else most])
 
 
 def set_title(axes: Any, title: str) -> None:

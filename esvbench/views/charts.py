@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from esvbench.files.writing import printable
-from esvbench.solvers.groups.base import Measured
+from esvbench.solvers.groups.base import RankedGroup
 from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, SIZE, as_text, set_title, short, sized
 from esvbench.views.sections import number
 
@@ -28,13 +28,19 @@ def rows_axes(
     return axes
 
 
-def _bars(axes: Any, values: np.ndarray, errors: np.ndarray | None, starts: Any = 0.0) -> None:
+def interval_reach(errors: np.ndarray) -> np.ndarray:
+    """Half the width of each 95% interval, or 0 where there is none."""
+    return np.where(np.isfinite(errors), 1.96 * errors, 0)
+
+
+def _bars(axes: Any, values: np.ndarray, errors: np.ndarray, starts: Any = 0.0) -> None:
     """Labelled horizontal bars, with 95% intervals where there are errors."""
-    rows, ends = np.arange(len(values)), starts + values
+    rows = np.arange(len(values))
+    ends = starts + values
     bars = axes.barh(rows, values, 0.66, starts, color=np.where(values >= 0, RAISES, LOWERS))
     for bar in bars:
         bar.sticky_edges.x.clear()
-    reach = np.zeros(len(values)) if errors is None else np.where(np.isfinite(errors), 1.96 * errors, 0)
+    reach = interval_reach(errors)
     if reach.any():
         axes.errorbar(ends, rows, xerr=reach, fmt="none", ecolor="black", elinewidth=1, capsize=2)
     for row, value, right in zip(rows, values, np.maximum(starts, ends + reach), strict=True):
@@ -49,8 +55,8 @@ def waterfall(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.n
     """From the base value at the bottom to the prediction at the top, with the largest step last."""
     prediction = base + values.sum()
     axes = rows_axes(axes, labels, title)
-    for place, style, name in ((base, ":", "base value"), (prediction, "--", "prediction")):
-        axes.axvline(place, color=NEUTRAL, ls=style, lw=0.8, zorder=0, label=f"{name} {number(place)}")
+    for value, style, name in ((base, ":", "base value"), (prediction, "--", "prediction")):
+        axes.axvline(value, color=NEUTRAL, ls=style, lw=0.8, zorder=0, label=f"{name} {number(value)}")
     starts = prediction - np.cumsum(values)
     _bars(axes, values, errors, starts)
     axes.vlines(starts[:-1], np.arange(len(values) - 1), np.arange(1, len(values)), NEUTRAL, lw=0.6, zorder=0)
@@ -59,21 +65,16 @@ def waterfall(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.n
     return axes
 
 
-def weights(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, title: str) -> Any:
+def effects(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, title: str, unit: str) -> Any:
     axes = rows_axes(axes, labels, title)
     axes.axvline(0, color=NEUTRAL, lw=0.8)
     _bars(axes, values, errors)
-    axes.set_xlabel("LIME weight" + ", with 95% intervals" * bool(0 < errors.max(initial=0) < np.inf))
+    axes.set_xlabel(f"{unit}, with 95% intervals" if 0 < errors.max(initial=0) < np.inf else unit)
     return axes
 
 
 def membership(
-    axes: Any,
-    labels: Sequence[str],
-    groups: np.ndarray,
-    headings: Sequence[str],
-    title: str,
-    spare_rows: float = 0,
+    axes: Any, labels: Sequence[str], groups: np.ndarray, headings: Sequence[str], title: str, spare_rows: float = 0
 ) -> Any:
     """A dot for each member; `groups` is groups x labels of booleans."""
     axes = rows_axes(axes, labels, title, max(8.0, 4.2 + 0.75 * len(groups)), spare_rows)
@@ -87,42 +88,32 @@ def membership(
     return axes
 
 
-def top_groups(
-    axes: Any, labels: Sequence[str], groups: np.ndarray, measured: Measured, title: str, is_signed: bool = True
-) -> Any:
-    """A membership grid under one bar per group."""
-    values, errors = measured
-    axes = membership(axes, labels, groups, [str(size) for size in groups.sum(axis=1)], title, _BAR_ROWS)
+def top_groups(axes: Any, names: Sequence[str], groups: list[RankedGroup], title: str, is_signed: bool) -> Any:
+    """A membership grid under one bar per group. `names` has a label for every player."""
+    players, grid = membership_grid([group.members for group in groups])
+    sizes = [str(len(group.members)) for group in groups]
+    axes = membership(axes, [names[player] for player in players], grid, sizes, title, _BAR_ROWS)
     axes.set_xlabel(f"features in the group (bars: {'group value' if is_signed else 'mean |group value|'})")
-    if not len(values):
+    if not groups:
         return remark(axes, "No group moves the prediction from the base value.")
     # The bars share the grid's axes, in the space above its first row.
+    values = np.array([group.value for group in groups])
     heights = (_BAR_ROWS - 1.2) * np.abs(values) / np.abs(values).max()
-    axes.bar(
-        range(len(values)), -heights, 0.6, -0.7, color=np.where(values >= 0, RAISES, LOWERS) if is_signed else SIZE
-    )
-    for column, (value, error, height) in enumerate(zip(values, errors, heights, strict=True)):
-        text = (
-            "+" * bool(is_signed and value > 0)
-            + number(value, 3)
-            + (f" ± {number(1.96 * error, 1)}" if 0 < error < np.inf else "")
-        )
-        axes.text(column, -0.8 - height, text, ha="center", va="bottom", fontsize=9)
+    colours = np.where(values >= 0, RAISES, LOWERS) if is_signed else SIZE
+    axes.bar(range(len(groups)), -heights, 0.6, -0.7, color=colours)
+    for column, group in enumerate(groups):
+        sign = "+" if is_signed and group.value > 0 else ""
+        interval = f" ± {number(1.96 * group.error, 1)}" if 0 < group.error < np.inf else ""
+        text = sign + number(group.value, 3) + interval
+        axes.text(column, -0.8 - heights[column], text, ha="center", va="bottom", fontsize=9)
     return axes
 
 
 def remark(axes: Any, text: str) -> Any:
     axes.set_axis_off()
     # Matplotlib's own wrapping reads `$` as mathematics, even when it is told not to.
-    axes.text(
-        0.5,
-        0.5,
-        textwrap.fill(printable(text), _REMARK_WIDTH),
-        ha="center",
-        va="center",
-        transform=axes.transAxes,
-        **as_text(),
-    )
+    wrapped = textwrap.fill(printable(text), _REMARK_WIDTH)
+    axes.text(0.5, 0.5, wrapped, ha="center", va="center", transform=axes.transAxes, **as_text())
     return axes
 
 
@@ -130,9 +121,8 @@ def interactions(axes: Any, labels: Sequence[str], matrix: np.ndarray, floor: fl
     """`floor` is the least end of the colour scale, so that rounding noise is not painted as structure."""
     axes = sized(axes, 5.4 + 0.3 * len(labels), 3.6 + 0.3 * len(labels))
     limit = max(np.abs(matrix).max(initial=0), floor) or 1.0
-    image = axes.imshow(
-        np.ma.array(matrix, mask=np.eye(len(labels), dtype=bool)), cmap="RdBu_r", vmin=-limit, vmax=limit
-    )
+    without_diagonal = np.ma.array(matrix, mask=np.eye(len(labels), dtype=bool))
+    image = axes.imshow(without_diagonal, cmap="RdBu_r", vmin=-limit, vmax=limit)
     axes.set_facecolor("#c9d1d9")
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(labels)), short(labels, 32), **slanted, **as_text())

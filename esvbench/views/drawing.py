@@ -1,30 +1,52 @@
 """Finding the figure that a user asks for."""
 
+import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from esvbench.errors import InputError, OptionError, listing, whole_number
-from esvbench.results.base import Result
+from esvbench.results.base import Result, Results
 from esvbench.results.compared import Compared
-from esvbench.views import figures, model_figures
+from esvbench.views import model_figures
+from esvbench.views.canvas import Draw
+from esvbench.views.methods.base import views_of
 from esvbench.views.summaries import overviews_of
 
-_OPTIONS = {"dependence": ("feature", "color"), "cohorts": ("by",)}
+
+def figures_of(shown: Any) -> Mapping[str, Draw]:
+    if isinstance(shown, Compared):
+        return {"compared": _compared}
+    views = views_of(shown.method)
+    if isinstance(shown, Result):
+        return views.row_figures
+    return {**model_figures.FIGURES, "cohorts": _cohorts, **views.model_figures}
 
 
 def draw(shown: Any, kind: str | None, axes: Any, max_features: int, options: dict[str, Any]) -> Any:
-    if kind is not None and kind not in shown.plot_kinds:
-        raise InputError(f"Unknown figure {kind!r}; choose from {listing(shown.plot_kinds)}.")
-    kind, most = kind or shown.plot_kinds[0], whole_number("max_features", max_features)
-    if unknown := [name for name in options if name not in _OPTIONS.get(kind, ())]:
+    """A figure's options are its function's keyword-only parameters."""
+    from matplotlib.axes import Axes
+
+    figures = figures_of(shown)
+    kind = next(iter(figures)) if kind is None else kind
+    if not isinstance(kind, str) or kind not in figures:
+        raise InputError(f"Unknown figure {kind!r}; choose from {listing(figures)}.")
+    figure = figures[kind]
+    if unknown := [name for name in options if name not in inspect.getfullargspec(figure).kwonlyargs]:
         raise OptionError(f"The figure {kind!r} has no option {listing(unknown)}.")
-    if isinstance(shown, Result):
-        return figures.FIGURES[kind](shown, axes, most)
-    if not len(shown):
+    if axes is not None and not isinstance(axes, Axes):
+        raise InputError(f"ax must be one Matplotlib Axes, not {type(axes).__name__}.")
+    if not isinstance(shown, Result) and not len(shown):
         raise InputError("There are no rows to draw.")
-    if kind == "cohorts":
-        if "by" not in options:
-            raise InputError("The figure 'cohorts' needs `by`: a feature's name, or a label for each row.")
-        shown = shown.cohorts(options["by"])
-    if isinstance(shown, Compared):
-        return model_figures.compared(overviews_of(shown), shown.by, axes, most)
-    return model_figures.FIGURES[kind](overviews_of(shown)[0], axes, most, **options)
+    if isinstance(shown, Results) and figure is not _cohorts:
+        (shown,) = overviews_of(shown)
+    return figure(shown, axes, whole_number("max_features", max_features), **options)
+
+
+def _compared(compared: Compared[Any], axes: Any, most: int) -> Any:
+    return model_figures.compared(overviews_of(compared), axes, most)
+
+
+def _cohorts(results: Results[Any], axes: Any, most: int, *, by: Any = None) -> Any:
+    if by is None:
+        raise InputError("The figure 'cohorts' needs `by`: a feature's name, or a label for each row.")
+    return _compared(results.cohorts(by), axes, most)

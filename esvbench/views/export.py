@@ -9,76 +9,76 @@ from typing import Any
 from esvbench.errors import InputError
 from esvbench.files import saved
 from esvbench.files.writing import replacing, write_text
+from esvbench.results.base import as_results, rows_of
 from esvbench.results.compared import Compared
 from esvbench.results.overview import Overview
 from esvbench.views import lines as line_files
+from esvbench.views import model_figures, report
+from esvbench.views.canvas import SHOWN_FEATURES, drawn, save_png, stacked_axes
 from esvbench.views.row_labels import label_table
 from esvbench.views.summaries import overviews_of
 
 _LINE_SUFFIXES = (".csv", ".parquet", ".json")
-_PICTURE_SUFFIXES = (".png", ".html")
-SUFFIXES = (*_LINE_SUFFIXES, *_PICTURE_SUFFIXES)
+PICTURE_SUFFIXES = (".png", ".html")
+SUFFIXES = (*_LINE_SUFFIXES, *PICTURE_SUFFIXES)
 _CELLS_AT_ONCE = 1 << 17
-_SHOWN_FEATURES = 12
 
 
-def lines(analysis: line_files.Analysis, suffixes: Iterable[str]) -> dict[str, bytes]:
-    """For those of the suffixes whose files hold every row."""
-    return {suffix: line_files.as_bytes(analysis, suffix) for suffix in suffixes if suffix in _LINE_SUFFIXES}
+def lines(all_results: line_files.AllResults, suffixes: Iterable[str]) -> dict[str, bytes]:
+    """A file of these rows for each of the suffixes whose files hold every row."""
+    return {suffix: line_files.as_bytes(all_results, suffix) for suffix in suffixes if suffix in _LINE_SUFFIXES}
 
 
 def save(shown: Any, given_path: str | os.PathLike[str]) -> None:
-    """One row's result, many rows', or several side by side."""
-    path, is_compared = Path(given_path), isinstance(shown, Compared)
-    suffix, by = path.suffix.lower() or ".json", shown.by if is_compared else None
-    allowed = _PICTURE_SUFFIXES if by else [own for own in SUFFIXES if own != ".json" or not is_compared]
+    """Takes one row's result, many rows', or several side by side."""
+    if not isinstance(given_path, str | os.PathLike):
+        raise InputError(f"save takes the path of a file, not {type(given_path).__name__}.")
+    path = Path(given_path)
+    suffix = path.suffix.lower() or ".json"
+    members, allowed, advice = [shown], list(SUFFIXES), ""
+    if isinstance(shown, Compared):
+        members = list(shown.values())
+        allowed = list(PICTURE_SUFFIXES) if shown.by else [name for name in SUFFIXES if name != ".json"]
+        advice = "; save each of the results by itself for the other formats"
     if suffix not in allowed:
-        others = "; save each of the results by itself for the other formats" * is_compared
-        raise InputError(f"The file's name must end in one of {', '.join(allowed)}, and {path.name} does not{others}.")
+        raise InputError(f"The file's name must end in one of {', '.join(allowed)}, and {path.name} does not{advice}.")
     if suffix == ".json":
         saved.save(shown, path)
         return
-    analysis = [own.as_results() for own in (shown.values() if is_compared else [shown])]
-    if not any(analysis):
+    all_results = list(map(as_results, members))
+    if not any(all_results):
         raise InputError("There are no rows to write.")
-    overviews = overviews_of(shown) if suffix in _PICTURE_SUFFIXES else []
-    write(path, overviews, partial(_parts, analysis), by)
+    write(path, overviews_of(shown) if suffix in PICTURE_SUFFIXES else [], partial(_parts, all_results))
 
 
-def _parts(analysis: line_files.Analysis, suffix: str) -> Iterator[bytes]:
-    labels = label_table(analysis[0].rows.labels, suffix)
-    step = max(1, _CELLS_AT_ONCE // len(analysis[0].features))
-    for start in range(0, len(labels), step):
-        rows = slice(start, start + step)
-        yield line_files.as_bytes([results[rows] for results in analysis], suffix, labels[rows])
-
-
-def write(
-    path: Path, overviews: list[Overview], parts: Callable[[str], Iterable[bytes]], by: str | None = None
-) -> None:
-    """`parts` gives, for a suffix, what `lines` made of each part. `by` is for cohorts."""
+def write(path: Path, overviews: list[Overview], parts: Callable[[str], Iterable[bytes]]) -> None:
+    """`parts` gives, for a suffix, what `lines` made of each part."""
     suffix = path.suffix.lower()
     if suffix in _LINE_SUFFIXES:
         with replacing(path) as stream:
             line_files.join(stream, suffix, parts(suffix))
     elif suffix == ".html":
-        from esvbench.views.report import page
-
-        write_text(path, page(overviews, by))
+        write_text(path, report.page(overviews))
     else:
-        _write_png(path, overviews, by)
+        save_png(_picture(overviews), path)
 
 
-def _write_png(path: Path, overviews: list[Overview], by: str | None) -> None:
-    from esvbench.views import model_figures
-    from esvbench.views.canvas import save_png, stacked_axes
+def _parts(all_results: line_files.AllResults, suffix: str) -> Iterator[bytes]:
+    labels = label_table(rows_of(all_results[0]).labels, suffix)
+    step = max(1, _CELLS_AT_ONCE // len(all_results[0].features))
+    for start in range(0, len(labels), step):
+        rows = slice(start, start + step)
+        yield line_files.as_bytes([results[rows] for results in all_results], suffix, labels[rows])
 
-    panels = stacked_axes(1 if by else len(overviews))
-    if by:
-        model_figures.compared(overviews, by, panels[0], _SHOWN_FEATURES)
-    for overview, axes in () if by else zip(overviews, panels, strict=True):
+
+def _picture(overviews: list[Overview]) -> Any:
+    """Cohorts share one panel, and each method and target has its own."""
+    if overviews[0].by:
+        return drawn(model_figures.compared, overviews)
+    panels = stacked_axes(len(overviews))
+    for overview, axes in zip(overviews, panels, strict=True):
         if overview.rows > 1:
-            model_figures.summary(overview, axes, _SHOWN_FEATURES)
+            model_figures.summary(overview, axes, SHOWN_FEATURES)
         else:
             overview.first_rows[0][0].plot(ax=axes)
-    save_png(panels[0].figure, path)
+    return panels[0].figure

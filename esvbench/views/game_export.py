@@ -1,4 +1,4 @@
-"""A solved game as a file, and as a record for JSON."""
+"""A solved game as a file, and as a record for JSON. Where values of groups are wanted, the first result has them."""
 
 from pathlib import Path
 from typing import Any
@@ -6,15 +6,10 @@ from typing import Any
 import pandas as pd
 
 from esvbench.files.groups import SUFFIXES, write_groups, write_listed
-from esvbench.results.base import Result
+from esvbench.results.base import Result, as_results
 from esvbench.results.overview import Overview
-from esvbench.results.shapley import Explanation
-from esvbench.solvers.indices import Index
 from esvbench.views import export, lines
-
-
-def index_of(result: Result, index: Index | None) -> pd.Series | None:
-    return result.interaction_index(*index) if index and isinstance(result, Explanation) else None
+from esvbench.views.sections import SHOWN_LINES, Section, leading_lines
 
 
 def record(results: list[Result], index: pd.Series | None) -> dict[str, Any]:
@@ -22,19 +17,23 @@ def record(results: list[Result], index: pd.Series | None) -> dict[str, Any]:
     return lines.record(results) | listed
 
 
-def write(path: Path, results: list[Result], index: pd.Series | None) -> None:
-    """A picture of all the results, or else the index, every group's value, or the groups that an estimate covers."""
+def write(path: Path, results: list[Any], index: pd.Series | None) -> None:
+    """Writes a picture of all the results, or else the index, every group's value, or an estimate's groups."""
     first = results[0]
     if path.suffix.lower() not in SUFFIXES:
-        export.write(path, [Overview.of(own.as_results()) for own in results], lambda _: [])
+        export.write(path, [Overview.of(as_results(result)) for result in results], lambda _: [])
     elif index is not None:
         write_listed(path, _index_frame(index))
+    elif first.exact:
+        write_groups(path, first.every_group_value(), list(map(str, first.features)))
     else:
-        assert isinstance(first, Explanation)
-        if first.exact:
-            write_groups(path, first.every_group_value(), list(map(str, first.features)))
-        else:
-            write_listed(path, first.listed_groups())
+        write_listed(path, first.listed_groups())
+
+
+def index_section(index: pd.Series) -> Section:
+    largest = index.iloc[(-index.abs().to_numpy()).argsort(kind="stable")[:SHOWN_LINES]]
+    frame = pd.DataFrame({"players": largest.index.to_numpy(), "value": largest.to_numpy()})
+    return leading_lines(str(index.name), ["By falling size of value."], frame, len(index))
 
 
 def _index_frame(index: pd.Series) -> pd.DataFrame:

@@ -8,15 +8,16 @@ import pandas as pd
 
 from esvbench.files.writing import printable
 from esvbench.results.base import Result
-from esvbench.results.lime import LimeExplanation
 from esvbench.results.overview import Overview
-from esvbench.results.patterns import PatternExplanation
+from esvbench.results.registry import find_method
 from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views.sections import number
 from esvbench.views.words import counted
 
-SHOWN_GROUP_SIZE = 6
-UNITS = {"shapley": "Shapley value", "lime": "LIME weight", "patterns": "share of minimal patterns"}
+
+def unit_of(method_name: str) -> str:
+    method = find_method(method_name)
+    return method.views.unit or method.effect_name
 
 
 def shown_value(value: Any) -> str:
@@ -45,24 +46,40 @@ def row_heading(result: Result) -> str:
     return f"{row}{result.output} = {number(result.prediction)}"
 
 
+def row_title(result: Result) -> str:
+    return row_heading(result) if result.exact else f"{row_heading(result)}\nestimate{cost(result)}"
+
+
+def exactness(result: Result) -> str:
+    return "Exact" if result.exact else "Estimate, not exact:"
+
+
 def cost(result: Result) -> str:
     unit = "calls" if result.feature_values is None else "model rows"
     return f" from {result.model_rows:,} {unit}" if result.model_rows > 1 else ""
 
 
 def output_words(overview: Overview) -> str:
-    output = overview.outputs[0]
-    return (
-        output if len(overview.outputs) == 1 else f"{output.partition(' of class ')[0]} of each row's predicted class"
-    )
+    if len(overview.outputs) == 1:
+        return overview.outputs[0]
+    return f"{overview.quantity.words} of each row's predicted class"
 
 
 def rows_heading(overview: Overview) -> str:
     if not overview.rows:
         return "No rows"
-    cohort = f" with {overview.cohort}" if overview.cohort else ""
+    cohort = f" with {overview.by} = {overview.cohort}" if overview.by else ""
     estimates = f"\n{counted(overview.estimates, 'row')} estimated" if overview.estimates else ""
     return f"{counted(overview.rows, 'row')}{cohort}: {output_words(overview)}{estimates}"
+
+
+def sample_title(overview: Overview, rows: int, use: str) -> str:
+    return rows_heading(overview) + (f"\n{rows:,} evenly spaced rows {use}" if rows < overview.rows else "")
+
+
+def total_rows(overviews: list[Overview]) -> int:
+    """Cohorts divide the rows among them, while each method and target has them all."""
+    return sum(overview.rows for overview in overviews) if overviews[0].by else overviews[0].rows
 
 
 def with_row_counts(by_label: dict[str, SizeSums]) -> dict[str, SizeSums]:
@@ -70,26 +87,7 @@ def with_row_counts(by_label: dict[str, SizeSums]) -> dict[str, SizeSums]:
 
 
 def series_of(overviews: list[Overview]) -> dict[str, SizeSums]:
-    """By cohort, or else by class."""
-    if overviews[0].cohort:
-        return with_row_counts({own.cohort.partition(" = ")[2]: own.sums for own in overviews})
-    return {label: sums for own in overviews for label, sums in own.by_class.items()}
-
-
-def fit_quality(result: LimeExplanation) -> str:
-    source = "all masks" if result.samples == "all" else f"{result.samples:,} sampled masks"
-    return f"Linear-LIME on {source}, R² = {result.r_squared:.3f}"
-
-
-def pattern_notes(result: PatternExplanation) -> list[str]:
-    notes = []
-    if 0 in result.masks and result.target is not None:
-        notes.append(
-            f"The empty pattern: the background alone already gives class {result.target}, with no feature of this row."
-        )
-    if not result.exact:
-        cause = "to fit the budget, the search used a sample of the background"
-        notes.append(f"Estimate, not exact: {'the game is noisy' if result.target is None else cause}.")
-    if not result.finished:
-        notes.append("The budget ended the search early, so there may be more patterns.")
-    return notes
+    """The sums by cohort, or else by class."""
+    if overviews[0].by:
+        return with_row_counts({overview.cohort: overview.sums for overview in overviews})
+    return {label: sums for overview in overviews for label, sums in overview.by_class.items()}

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 
 from esvbench.solvers.groups.base import Measured
 from esvbench.views.canvas import NEUTRAL, SERIES, SIZE, add_legend, as_text, set_title, short, sized
-from esvbench.views.charts import rows_axes
+from esvbench.views.charts import interval_reach, rows_axes
 from esvbench.views.sections import number
 from esvbench.views.shading import Shading
 
@@ -22,15 +21,20 @@ _MOST_LABELLED_CELLS = 14
 def sizes(axes: Any, labels: Sequence[str], series: dict[str, Measured], title: str, unit: str, key: str = "") -> Any:
     """A bar for each label, with its 95% interval; or one for each of several series."""
     count = len(series)
-    axes = rows_axes(axes, labels, title, 8 + 1.2 * (count > 1), row_height=max(1, 0.3 + 0.42 * min(count, 12)))
-    height, handles = 0.66 if count == 1 else 0.82 / count, []
-    palette = [SIZE] if count == 1 else SERIES if count <= len(SERIES) else colormaps["turbo"](np.linspace(0, 1, count))
-    for place, (values, errors) in enumerate(series.values()):
-        rows, reach = np.arange(len(labels)) + (place - (count - 1) / 2) * height, _reach(errors)
-        handles.append(axes.barh(rows, values, height, color=palette[place]))
+    width = 8 if count == 1 else 9.2
+    axes = rows_axes(axes, labels, title, width, row_height=max(1, 0.3 + 0.42 * min(count, 12)))
+    height = 0.66 if count == 1 else 0.82 / count
+    palette = _palette(count)
+    handles = []
+    for index, (values, errors) in enumerate(series.values()):
+        rows = np.arange(len(labels)) + (index - (count - 1) / 2) * height
+        handles.append(axes.barh(rows, values, height, color=palette[index]))
+        reach = interval_reach(errors)
         if reach.any():
             axes.errorbar(values, rows, xerr=[np.minimum(reach, values), reach], fmt="none", ecolor="black", lw=1)
-        for row, value, end in zip(rows, values, values + reach, strict=True) if count <= _MOST_LABELLED_SERIES else ():
+        if count > _MOST_LABELLED_SERIES:
+            continue
+        for row, value, end in zip(rows, values, values + reach, strict=True):
             axes.annotate(number(value, 3), (end, row), (4, 0), textcoords="offset points", va="center", fontsize=8.5)
     axes.set_xlim(0, 1.1 * axes.get_xlim()[1])
     axes.set_xlabel(unit)
@@ -39,8 +43,12 @@ def sizes(axes: Any, labels: Sequence[str], series: dict[str, Measured], title: 
     return axes
 
 
-def _reach(errors: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(errors), 1.96 * errors, 0)
+def _palette(count: int) -> Any:
+    from matplotlib import colormaps
+
+    if count == 1:
+        return [SIZE]
+    return SERIES if count <= len(SERIES) else colormaps["turbo"](np.linspace(0, 1, count))
 
 
 def swarms(
@@ -90,25 +98,24 @@ def dependence(
     """For numbers or dates. The histogram shows where the rows are; those with no finite value stand at the left."""
     axes = sized(axes, 7.6, 4.6)
     is_known = np.isfinite(x)
-    places = axes.xaxis.convert_units(x) if axes.xaxis.update_units(x) else x.astype(float)
-    low, high = (places[is_known].min(), places[is_known].max()) if is_known.any() else (0, 1)
-    span, distinct = (high - low) or 1, np.unique(places[is_known])
+    along_x = axes.xaxis.convert_units(x) if axes.xaxis.update_units(x) else x.astype(float)
+    low, high = (along_x[is_known].min(), along_x[is_known].max()) if is_known.any() else (0, 1)
+    span = (high - low) or 1
+    distinct = np.unique(along_x[is_known])
     step = np.diff(distinct).min(initial=span) if distinct.size <= 40 else 0
     spread = np.random.default_rng(0).uniform(-0.5, 0.5, len(x))
-    gaps_at = low - 0.12 * span - 0.2 * step
-    _dots(axes, np.where(is_known, places + 0.3 * step * spread, gaps_at + 0.03 * span * spread), y, shading)
+    missing_at = low - 0.12 * span - 0.2 * step
+    _dots(axes, np.where(is_known, along_x + 0.3 * step * spread, missing_at + 0.03 * span * spread), y, shading)
     axes.axhline(0, color=NEUTRAL, lw=0.8, zorder=1)
 
-    counts, edges = np.histogram(places[is_known], 40, (low - span / 78, high + span / 78))
-    band = axes.get_xaxis_transform()
-    axes.bar(
-        edges[:-1], 0.14 * counts / max(1, counts.max()), np.diff(edges), align="edge", transform=band, color="#dfe3e8"
-    )
+    counts, edges = np.histogram(along_x[is_known], 40, (low - span / 78, high + span / 78))
+    heights = 0.14 * counts / max(1, counts.max())
+    axes.bar(edges[:-1], heights, np.diff(edges), align="edge", transform=axes.get_xaxis_transform(), color="#dfe3e8")
     margin = 0.05 * (np.ptp(np.r_[y, 0]) or 1)
     axes.set_ylim(min(0, y.min()) - 2 * margin, max(0, y.max()) + margin)
     if not is_known.all():
         axes.set_xticks([tick for tick in axes.get_xticks() if low - 0.03 * span <= tick <= high + 0.05 * span])
-        axes.set_xticks([gaps_at], ["missing"], minor=True)
+        axes.set_xticks([missing_at], ["missing"], minor=True)
     axes.set_xlabel(short([feature])[0], **as_text())
     axes.set_ylabel(unit)
     set_title(axes, title)
@@ -122,12 +129,12 @@ def strengths(axes: Any, labels: Sequence[str], matrix: np.ndarray, title: str) 
     half = np.ma.array(matrix[1:, :-1], mask=~np.tri(count, dtype=bool))
     image = axes.imshow(half, cmap="Purples", vmin=0, aspect="auto")
     digits = max(0, 1 - int(np.floor(np.log10(half.max()))))
-    for (row, column), value in np.ma.ndenumerate(half) if count <= _MOST_LABELLED_CELLS and digits <= 4 else ():
-        text, colour = (
-            f"{value:.{digits}f}".removeprefix("0" * (digits > 2)),
-            "white" if value > 0.6 * half.max() else "black",
-        )
-        axes.text(column, row, text if value < 1e5 else "", ha="center", va="center", fontsize=7.5, color=colour)
+    if count <= _MOST_LABELLED_CELLS and digits <= 4:
+        for (row, column), value in np.ma.ndenumerate(half):
+            text = f"{value:.{digits}f}" if value < 1e5 else ""
+            text = text.removeprefix("0") if digits > 2 else text
+            colour = "white" if value > 0.6 * half.max() else "black"
+            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
     axes.set_xticks(range(count), short(labels[:-1], 32), rotation=45, ha="right", rotation_mode="anchor", **as_text())
     axes.set_yticks(range(count), short(labels[1:], 32), **as_text())
     axes.spines[:].set_visible(False)

@@ -27,11 +27,13 @@ class Waiting:
     """
 
     def __init__(self, description: str, enabled: bool) -> None:
-        self._description, self._enabled = description, enabled
+        self._description = description
+        self._enabled = enabled
         self._shown_from = time.monotonic() + _QUIET_SECONDS
         self._bar: _TerminalBar | _NotebookBar | None = None
-        self._first_time, self._first_fraction, self._fraction = 0.0, 0.0, 0.0
-        self._has_warned, self._closed = False, threading.Event()
+        self._first_time = self._first_fraction = self._fraction = 0.0
+        self._has_warned = False
+        self._closed = threading.Event()
         self.advice: Callable[[], str] = str
 
     def __call__(self, fraction: float) -> None:
@@ -39,7 +41,8 @@ class Waiting:
             return
         self._forecast(fraction)
         if time.monotonic() >= self._shown_from:
-            self._shown_from, console = float("inf"), Console(stderr=True)
+            self._shown_from = float("inf")
+            console = Console(stderr=True)
             if console.is_jupyter or console.is_terminal:
                 self._bar = _NotebookBar(self._description) if console.is_jupyter else _TerminalBar(self._description)
         if self._bar:
@@ -63,19 +66,24 @@ class Waiting:
             self._bar.close()
 
     def _forecast(self, fraction: float) -> None:
-        """From the pace since the first report, so that setting up does not count."""
+        """Forecasts from the pace since the first report, so that setting up does not count."""
         now = working_clock()
         if not self._fraction or fraction < self._fraction:  # Another method starts again from 0.
             self._first_time, self._first_fraction = now, fraction
-        self._fraction, elapsed, done = fraction, now - self._first_time, fraction - self._first_fraction
+        self._fraction = fraction
+        elapsed, done = now - self._first_time, fraction - self._first_fraction
         if elapsed >= _MEASURING_SECONDS and done > 0 and (left := elapsed * (1 - fraction) / done) >= _LONG_SECONDS:
             self._warn(f"This will take about {_in_words(left)}.")
 
     def _warn(self, forecast: str) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            message = f"{forecast} {self.advice()}".rstrip()
-            self._bar.tell(message) if self._bar else sys.stderr.write(message + "\n")
+        if self._has_warned:
+            return
+        self._has_warned = True
+        message = f"{forecast} {self.advice()}".rstrip()
+        if self._bar:
+            self._bar.tell(message)
+        else:
+            sys.stderr.write(message + "\n")
 
 
 @contextmanager
@@ -115,7 +123,8 @@ class _NotebookBar:
     def __init__(self, description: str) -> None:
         from IPython.display import display
 
-        self._description, self._next_refresh = description, 0.0
+        self._description = description
+        self._next_refresh = 0.0
         self._handle: Any = display({"text/plain": description}, raw=True, display_id=True)
 
     def show(self, fraction: float) -> None:

@@ -34,8 +34,8 @@ def _have_one_type(labels: pd.Index) -> bool:
     return len(types) <= 1 and tuple not in types
 
 
-def _format_keeps(suffix: str, kind: pa.DataType) -> bool:
+def _format_keeps(suffix: str, arrow_type: pa.DataType) -> bool:
     if suffix == ".parquet":
-        return not pa.types.is_string_view(kind)  # Arrow cannot pick rows from it.
-    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-    return is_number or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+        return not pa.types.is_string_view(arrow_type)  # Arrow cannot pick rows from it.
+    is_number = pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type)
+    return is_number or pa.types.is_timestamp(arrow_type) or pa.types.is_date(arrow_type)

@@ -20,6 +20,7 @@ from esvbench.files.writing import printable
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+SHOWN_LINES = 20
 _MARKDOWN_MARKS = re.compile(r"([\\|<>\[\]`*])")
 
 
@@ -30,6 +31,14 @@ class Section(NamedTuple):
     figure: Any = None  # Shown on pages only.
     terms: Mapping[str, str] | None = None  # Names with a line each; also on pages only.
     tones: Sequence[str] = ()  # For each row of the table, on pages: good, bad, odd or open.
+
+
+def leading_lines(title: str, notes: list[str], frame: pd.DataFrame, total: int | None = None) -> Section:
+    """A section with the first lines of a table. `total` is its length, if the frame is already cut short."""
+    total = len(frame) if total is None else total
+    if total > SHOWN_LINES:
+        notes = [*notes, f"The first {SHOWN_LINES} of {total:,} are shown."]
+    return Section(title, notes, frame.head(SHOWN_LINES) if total else None)
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -100,10 +109,7 @@ def _image_address(figure: Any) -> str:
 
     stream = io.BytesIO()
     # Text stays text, so the browser's fonts cover every script.
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "esvbench"}),
-        warnings.catch_warnings(),
-    ):
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "esvbench"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure.savefig(stream, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

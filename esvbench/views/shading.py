@@ -5,43 +5,49 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba
-from matplotlib.lines import Line2D
 
 from esvbench.views import labels
 from esvbench.views.canvas import LOWERS, RAISES, SERIES, add_legend, as_text, leading, short
 
-_LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [LOWERS, "#9678b6", RAISES]).with_extremes(
-    bad="#9aa3ad"
-)
+_GREY = "#9aa3ad"
 
 
 class Shading(NamedTuple):
     """What the dots' colours stand for: a scale, or a list of categories."""
 
-    values: np.ndarray  # Numbers on the scale, or places in `categories`. NaN is grey.
+    values: np.ndarray  # Numbers on the scale, or indices into `categories`. NaN is grey.
     label: str
     limits: tuple[float, float] = (0, 1)
     categories: Sequence[str] = ()
     end_labels: Sequence[str] = ()  # In place of the scale's numbers.
 
     def colours(self) -> np.ndarray:
+        from matplotlib.colors import to_rgba_array
+
         if self.categories:
-            palette = np.array([*map(to_rgba, SERIES[: len(self.categories)]), _LOW_TO_HIGH.get_bad()])
+            palette = to_rgba_array([*SERIES[: len(self.categories)], _GREY])
             return palette[np.nan_to_num(self.values, nan=-1).astype(int)]
-        return _LOW_TO_HIGH(Normalize(*self.limits)(np.ma.masked_invalid(self.values)))
+        return self._scale().to_rgba(np.ma.masked_invalid(self.values))
 
     def add_key(self, axes: Any) -> None:
+        from matplotlib.lines import Line2D
+
         if self.categories:
             dots = [Line2D([], [], ls="", marker="o", color=colour) for colour in SERIES[: len(self.categories)]]
             add_legend(axes, dots, self.categories, self.label)
         elif not np.isnan(self.values).all():
-            scale = axes.figure.colorbar(ScalarMappable(Normalize(*self.limits), _LOW_TO_HIGH), ax=axes, aspect=35)
+            scale = axes.figure.colorbar(self._scale(), ax=axes, aspect=35)
             scale.set_label(short([self.label])[0], **as_text())
             scale.outline.set_visible(False)
             if self.end_labels:
                 scale.set_ticks(self.limits, labels=self.end_labels)
+
+    def _scale(self) -> Any:
+        from matplotlib import cm, colors
+
+        low_to_high = colors.LinearSegmentedColormap.from_list("low to high", [LOWERS, "#9678b6", RAISES])
+        low, high = self.limits
+        return cm.ScalarMappable(colors.Normalize(low, high), low_to_high.with_extremes(bad=_GREY))
 
 
 def as_numbers(cells: pd.Series) -> np.ndarray | None:
@@ -54,18 +60,20 @@ def as_numbers(cells: pd.Series) -> np.ndarray | None:
 
 
 def _limits(numbers: np.ndarray) -> tuple[float, float]:
-    """Without the outer twentieths, unless those hold all the differences."""
+    """The ends of a scale. They leave out the outer twentieths, unless those hold all the differences."""
     finite = numbers[np.isfinite(numbers)]
-    for share in (0.05, 0.01, 0) if finite.size else ():
+    if not finite.size:
+        return -1, 1
+    for share in (0.05, 0.01, 0):
         low, high = np.quantile(finite, [share, 1 - share]).tolist()
         if low < high:
             return low, high
-    middle = float(finite[0]) if finite.size else 0.0
+    middle = float(finite[0])
     return middle - abs(middle) - 1, middle + abs(middle) + 1
 
 
 def shades_of(cells: pd.Series) -> np.ndarray:
-    """From 0 to 1. NaN for what has no order."""
+    """Each cell's shade from 0 to 1, or NaN for what has no order."""
     if isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
         cells = cells.cat.codes.where(cells.notna())
     numbers = as_numbers(cells.astype("Float64") if cells.infer_objects().dtype.kind == "b" else cells)
@@ -86,7 +94,7 @@ def shading_of(cells: pd.Series, name: str) -> Shading:
 
 
 def commonest(cells: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
-    """Each cell's place among those categories, and their names. The last may stand for all the others."""
+    """Each cell's index among the commonest categories, and their names. The last may stand for all the others."""
     texts = pd.Series(list(map(labels.shown_value, cells.array)), dtype=object)
     shown, rest = leading(texts.value_counts().index.to_numpy(), most)
     codes = pd.Index(shown).get_indexer(texts)

@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from esvbench.errors import import_extra
-from esvbench.results.base import Result
+from esvbench.results.base import Result, answers_of, as_results
 from esvbench.views.labels import shown_value
 
 
 def as_explanation(shown: Any) -> Any:
     """Its `data` is all numbers, with codes for categories, and `display_data` has the real values."""
-    shap, results = import_extra("shap", "peers"), shown.as_results()
+    shap = import_extra("shap", "peers")
+    results: Any = as_results(shown)
     fields = {"values": results.shapley.to_numpy(copy=True), "base_values": results.base_values.to_numpy(copy=True)}
-    if not results.answers.exact.all():
+    if not answers_of(results).exact.all():
         fields["error_std"] = results.std_error.to_numpy(copy=True)
     if (frame := results.feature_values) is not None:
         columns = [column for _, column in frame.items()]
@@ -22,7 +23,7 @@ def as_explanation(shown: Any) -> Any:
         if not all(map(_is_numeric, columns)):
             fields["display_data"] = np.column_stack(list(map(_displayed, columns)))
     if isinstance(shown, Result):
-        fields = {name: own[0] for name, own in fields.items()}
+        fields = {name: array[0] for name, array in fields.items()}
     return shap.Explanation(feature_names=list(map(str, results.features)), **fields)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def in_words(items: Sequence[str]) -> str:

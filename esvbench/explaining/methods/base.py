@@ -6,22 +6,34 @@ from typing import Any, ClassVar
 
 from esvbench.explaining.problem import Problem
 from esvbench.results.base import Results
-from esvbench.solvers.answers import Answers
+from esvbench.results.rows import Rows
+from esvbench.solvers.answers import Answers, EffectAnswers
+from esvbench.views.methods.base import Views
 
 
 class Method(ABC):
-    """
+    """One kind of result. The defaults serve any method that gives one effect for each feature.
+
     Attributes:
         name: As `--method` takes it and saved files give it.
+        effect_name: The heading of the effects in frames and files.
+        views: How its results are printed and drawn.
         explains_predicted_class: Whether it explains each row's class, in place of the chosen targets.
         solver: The name of the wanted solver or "auto", for a method that the planner's solvers answer.
     """
 
     name: ClassVar[str]
-    results_type: ClassVar[type[Results[Any]]]
+    effect_name: ClassVar[str] = "effect"
+    answers_class: ClassVar[type[Answers]] = EffectAnswers
+    results_class: ClassVar[type[Results[Any]]] = Results
+    views: ClassVar[Views] = Views()
     explains_predicted_class: ClassVar[bool] = False
     solver: str | None = None
     max_group_size: int = 1
+
+    @classmethod
+    def results_type(cls, rows: Rows, answers: Answers) -> Results[Any]:
+        return cls.results_class(cls.name, rows, answers)
 
     def before_any_method(self, problem: Problem) -> None:  # noqa: B027
         """Claim rows that another method must not spend first, or refuse the problem at once."""

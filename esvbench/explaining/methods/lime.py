@@ -14,6 +14,7 @@ from esvbench.solvers import lime
 from esvbench.solvers.answers import LimeAnswers, boxed
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.precision import growth_needed, next_rows
+from esvbench.views.methods.lime import LIME_VIEWS
 
 DEFAULT_PRECISION = 0.02  # LIME's weights are those of a rough fit in any case.
 _WORTH_THE_WHOLE = 4  # The whole background is taken if it costs at most this many times the next round.
@@ -31,7 +32,10 @@ class _FitWithErrors(NamedTuple):
 @dataclass(frozen=True)
 class Lime(Method):
     name = "lime"
-    results_type = LimeResults
+    effect_name = "weight"
+    answers_class = LimeAnswers
+    results_class = LimeResults
+    views = LIME_VIEWS
 
     samples: int | str = 4000
     max_features: int | None = 10
@@ -59,11 +63,10 @@ class Lime(Method):
                 samples = affordable
             fits = self._fit_in_rounds(problem, lime.draw_sample(game.players, samples, problem.request.seed))
         return [
-            LimeAnswers.of_one_game(
-                predictions=game.full_value[output],
+            LimeAnswers.of_output(
+                game,
+                output,
                 exact=samples == "all",
-                varies=game.varies,
-                model_rows=0,
                 weights=fit.weights,
                 errors=errors,
                 intercepts=fit.intercept,
@@ -83,7 +86,9 @@ class Lime(Method):
         if request.precision is None and request.budget is None:
             most_rows = min(most_rows, _MOST_ROWS_BY_DEFAULT)
 
-        sampler, rows, more_rows = None, 0, most_rows if precision is None else 1
+        sampler = None
+        rows = 0
+        more_rows = most_rows if precision is None else 1
         while more_rows:
             # Counting a table's cost beyond this limit would take longer than the fit.
             limit = _WORTH_THE_WHOLE * more_rows * masks
@@ -115,7 +120,8 @@ class _BackgroundSampler:
     """Draws background rows for each mask. The ranks of their values serve as control variates."""
 
     def __init__(self, game: Mixture, sample: lime.MaskSample, seed: int) -> None:
-        self._game, self.sample = game, sample
+        self._game = game
+        self.sample = sample
         self._random = np.random.default_rng(seed)
         self._rows = 0
         self._sums, self._rank_sums = np.zeros(1), np.zeros(1)

@@ -17,6 +17,7 @@ from esvbench.solvers.answers import PatternAnswers, boxed
 from esvbench.solvers.groups.base import LARGEST_RANKED
 from esvbench.solvers.patterns.search import PatternSearch, run_stage, start_searches
 from esvbench.solvers.patterns.table import Rule, all_patterns
+from esvbench.views.methods.patterns import PATTERN_VIEWS
 
 _MOST_SETS_AT_ONCE = 4096
 
@@ -24,7 +25,9 @@ _MOST_SETS_AT_ONCE = 4096
 @dataclass(frozen=True)
 class Patterns(Method):
     name = "patterns"
-    results_type = PatternResults
+    answers_class = PatternAnswers
+    results_class = PatternResults
+    views = PATTERN_VIEWS
     explains_predicted_class = True
 
     limit: int | None = 4
@@ -48,11 +51,10 @@ class Patterns(Method):
             (search,) = start_searches(GameList([searched]), np.array([kept_class]), game.full_value[None], self.limit)
             finished = _run_search(search, searched, rule, problem.ledger)
             masks, scores = search.found, np.array([search.scores[mask] for mask in search.found])
-        answers = PatternAnswers.of_one_game(
-            predictions=game.full_value[kept_class],
+        answers = PatternAnswers.of_output(
+            game,
+            kept_class,
             exact=searched is game,
-            varies=game.varies,
-            model_rows=0,
             masks=boxed(masks),
             scores=boxed(scores),
             strict=boxed(strict),

@@ -13,6 +13,7 @@ from esvbench.results.many import ShapleyResults
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.base import Task
 from esvbench.solvers.groups.lazy import with_compact_groups, with_lazy_groups
+from esvbench.views.methods.shapley import SHAPLEY_VIEWS
 
 DEFAULT_PRECISION = 0.01
 
@@ -20,7 +21,10 @@ DEFAULT_PRECISION = 0.01
 @dataclass(frozen=True)
 class Shapley(Method):
     name = "shapley"
-    results_type = ShapleyResults
+    effect_name = "shapley"
+    answers_class = ShapleyAnswers
+    results_class = ShapleyResults
+    views = SHAPLEY_VIEWS
 
     solver: str = "auto"
     max_group_size: int = 2

@@ -13,7 +13,7 @@ import numpy as np
 from esvbench.games.sums import SubTable, TableSum
 from esvbench.games.tables import as_table
 from esvbench.solvers.groups.base import DOWN, UP, Groups, Measured, RankedGroup
-from esvbench.solvers.groups.listed import NARROW_PLAYERS, ListedGroups
+from esvbench.solvers.groups.stored import NARROW_PLAYERS, StoredGroups
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 
 _DIRECTIONS = {"up": UP, "down": DOWN}
@@ -22,9 +22,11 @@ _DIRECTIONS = {"up": UP, "down": DOWN}
 def groups_content(rows: Iterable[Any]) -> list[dict[str, Any] | None]:
     """Each row has its `Groups`, or None."""
     content: list[dict[str, Any] | None] = []
-    for kind, run in groupby(rows, type):
-        alike = list(run)
-        content += map(_row_content, kind.for_saving(alike)) if issubclass(kind, Groups) else [None] * len(alike)
+    for cls, run in groupby(rows, type):
+        if issubclass(cls, Groups):
+            content += map(_row_content, cls.for_saving(list(run)))
+        else:
+            content += run
     return content
 
 
@@ -32,12 +34,12 @@ def _row_content(groups: Groups) -> dict[str, Any]:
     shared = {"players": groups.players, "max_size": groups.max_size}
     if isinstance(groups, TabulatedGroups) and groups.players.size <= max(NARROW_PLAYERS, groups.max_size):
         return shared | {"coalition_values": groups.tables.merged().table}
-    listed = groups if isinstance(groups, ListedGroups) and groups.best else ListedGroups.of(groups)
-    assert listed.best is not None
+    stored = groups if isinstance(groups, StoredGroups) and groups.best else StoredGroups.of(groups)
+    assert stored.best is not None
     return shared | {
-        "by_size": [_measured_content(own) for own in listed.by_size],
-        "interactions": _measured_content(listed.pairs),
-        "best": {name: [group._asdict() for group in listed.best[sign]] for name, sign in _DIRECTIONS.items()},
+        "by_size": list(map(_measured_content, stored.by_size)),
+        "interactions": _measured_content(stored.pairs),
+        "best": {name: [group._asdict() for group in stored.best[sign]] for name, sign in _DIRECTIONS.items()},
     }
 
 
@@ -46,15 +48,14 @@ def read_groups(saved: dict[str, Any] | None, features: int) -> Groups | None:
         return None
     players, max_size = saved["players"], int(saved["max_size"])
     if "coalition_values" in saved:
-        return TabulatedGroups(
-            TableSum(features, [checked_part(players, saved["coalition_values"], features)]), max_size
-        )
+        table = checked_part(players, saved["coalition_values"], features)
+        return TabulatedGroups(TableSum(features, [table]), max_size)
     check_players(players, features)
-    by_size = [_read_measured(own, comb(players.size, size)) for size, own in enumerate(saved["by_size"], 1)]
+    by_size = [_read_measured(lists, comb(players.size, size)) for size, lists in enumerate(saved["by_size"], 1)]
     best = {sign: [RankedGroup(**group) for group in saved["best"][name]] for name, sign in _DIRECTIONS.items()}
     for group in (*best[UP], *best[DOWN]):
         check_players(np.array(group.members), features)
-    return ListedGroups(players, max_size, by_size, _read_measured(saved["interactions"], comb(players.size, 2)), best)
+    return StoredGroups(players, max_size, by_size, _read_measured(saved["interactions"], comb(players.size, 2)), best)
 
 
 def checked_part(players: np.ndarray, table: np.ndarray, features: int) -> SubTable:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,6 +33,21 @@ class Measured(NamedTuple):
     def exactly(cls, values: np.ndarray) -> "Measured":
         return cls(values, np.broadcast_to(0.0, values.shape))
 
+    @classmethod
+    def zeros(cls, *shape: int) -> "Measured":
+        return cls(np.zeros(shape), np.zeros(shape))
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Measured"], join: Callable[[list[np.ndarray]], np.ndarray]) -> "Measured":
+        return cls(join([piece.values for piece in pieces]), join([piece.errors for piece in pieces]))
+
+    def take(self, index: Any) -> "Measured":
+        return Measured(self.values[index], self.errors[index])
+
+    def plus(self, other: "Measured") -> "Measured":
+        """The sum of two independent measurements."""
+        return Measured(self.values + other.values, np.hypot(self.errors, other.errors))
+
 
 class RankedGroup(NamedTuple):
     members: list[int]
@@ -48,9 +63,12 @@ class Reach(NamedTuple):
     listed: float = inf  # The largest of which all can be listed quickly.
     rows: float = inf  # How many of the games can be asked quickly.
 
+    def within(self, other: "Reach") -> "Reach":
+        return Reach(min(self.known, other.known), min(self.listed, other.listed), min(self.rows, other.rows))
+
 
 def unpadded(groups: Iterable[RankedGroup], sign: int, largest_effect: float, level: float) -> list[RankedGroup]:
-    """Those that beat every smaller one by more than their errors, and than the rounding of values at that level."""
+    """Keeps the groups that beat every smaller one by more than their errors, and than rounding at that level."""
     margin = max(_ROUNDING * level, NEGLIGIBLE * largest_effect)
     kept: list[RankedGroup] = []
     for group in groups:
@@ -61,7 +79,8 @@ def unpadded(groups: Iterable[RankedGroup], sign: int, largest_effect: float, le
 
 
 class Groups(ABC):
-    """
+    """The values of one game's groups, and its interactions.
+
     Attributes:
         players: Those that are not null, ascending.
         max_size: The largest groups that are searched when there are too many players for all sizes.
@@ -73,11 +92,11 @@ class Groups(ABC):
 
     @abstractmethod
     def values(self, groups: np.ndarray) -> Measured:
-        """For groups x members, each row ascending. Null players may be among them."""
+        """Takes groups x members, each row ascending. Null players may be among them."""
 
     @abstractmethod
     def interactions(self) -> Measured:
-        """For `self.of_size(2)`."""
+        """The Shapley interaction index of each pair of `self.of_size(2)`."""
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         """The groups that go furthest in the direction of `sign`."""
@@ -89,73 +108,72 @@ class Groups(ABC):
             best.append(RankedGroup(groups[winner].tolist(), float(values[winner]), float(errors[winner])))
         return best
 
+    def index_values(self, players: int, index: Index) -> np.ndarray:
+        """An exact game's interaction index, for the sets of all the players as in `flags_up_to`."""
+        raise _lacks_the_game(index.name)
+
+    def every_value(self) -> np.ndarray:
+        """An exact game's value for every group of all the players, by bitmask."""
+        raise _lacks_the_game("Every group's value")
+
+    def of_size(self, size: int) -> np.ndarray:
+        check_group_count(self.players.size, size)
+        return self.players[groups_of_size(self.players.size, size)]
+
     @property
     def known_size(self) -> float:
         """The largest groups whose values need nothing more of the model."""
         return self.max_size if self.max_size < self.players.size else inf
-
-    # A class may answer the following for many games faster than one by one. A pool is some players, ascending.
-
-    @classmethod
-    def reach(cls, answers: Sequence[Self], pool_size: int) -> Reach:
-        return Reach(known=min(own.known_size for own in answers))
-
-    @classmethod
-    def values_in_each(cls, answers: Sequence[Self], members: list[int]) -> Measured:
-        """One group's."""
-        values, errors = cls._stacked(answers, lambda own: own.values(np.array([members])))
-        return Measured(values[:, 0], errors[:, 0])
-
-    @classmethod
-    def listed_in_each(cls, answers: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
-        """games x the pool's groups, as in `flags_up_to`. `singles` has the games' Shapley values of the pool."""
-        by_size = [pool[groups_of_size(pool.size, size)] for size in range(1, largest + 1)]
-        return cls._stacked(answers, lambda own: Measured(*np.hstack(list(map(own.values, by_size)))))
-
-    @classmethod
-    def interactions_in_each(cls, answers: Sequence[Self], pool: np.ndarray) -> Measured:
-        """games x the pool's pairs, in the order of `groups_of_size`."""
-        earlier, later = groups_of_size(pool.size, 2).T
-        return cls._stacked(
-            answers, lambda own: Measured(*np.array(interaction_matrices(own, pool))[:, earlier, later])
-        )
-
-    @classmethod
-    def index_in_each(cls, answers: Sequence[Self], players: int, index: Index) -> np.ndarray:
-        """games x the sets of all the players, as in `flags_up_to`. The games are exact."""
-        return np.array([own.index_values(players, index) for own in answers])
-
-    def index_values(self, players: int, index: Index) -> np.ndarray:
-        raise _lacks_the_game(index.name)
-
-    def every_value(self) -> np.ndarray:
-        """Of every group of all the players, by bitmask. The game is exact."""
-        raise _lacks_the_game("Every group's value")
-
-    @classmethod
-    def _stacked(cls, answers: Sequence[Self], ask: Callable[[Self], Measured]) -> Measured:
-        return Measured(*map(np.array, zip(*map(ask, answers), strict=True)))
 
     @property
     def nbytes(self) -> float:
         """The memory that it takes for one of many rows, where that is known."""
         return inf
 
-    @classmethod
-    def for_saving(cls, answers: Sequence[Self]) -> Sequence["Groups"]:
-        """The same answers, with nothing of the model or of a single background row."""
-        return answers
+    # A class may answer the following for many games faster than one by one. A pool is some players, ascending.
 
-    def of_size(self, size: int) -> np.ndarray:
-        check_group_count(self.players.size, size)
-        return self.players[groups_of_size(self.players.size, size)]
+    @classmethod
+    def reach(cls, games: Sequence[Self], pool_size: int) -> Reach:
+        return Reach(known=min(game.known_size for game in games))
+
+    @classmethod
+    def values_in_each(cls, games: Sequence[Self], members: list[int]) -> Measured:
+        """One group's value in each game."""
+        return cls._ask_each(games, lambda game: game.values(np.array([members])).take(0))
+
+    @classmethod
+    def listed_in_each(cls, games: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
+        """Returns games x the pool's groups, as in `flags_up_to`. `singles` has the pool's Shapley values."""
+        by_size = [pool[groups_of_size(pool.size, size)] for size in range(1, largest + 1)]
+        return cls._ask_each(games, lambda game: Measured.joined(list(map(game.values, by_size)), np.concatenate))
+
+    @classmethod
+    def interactions_in_each(cls, games: Sequence[Self], pool: np.ndarray) -> Measured:
+        """Returns games x the pool's pairs, in the order of `groups_of_size`."""
+        earlier, later = groups_of_size(pool.size, 2).T
+        return cls._ask_each(games, lambda game: interaction_matrices(game, pool).take((earlier, later)))
+
+    @classmethod
+    def index_in_each(cls, games: Sequence[Self], players: int, index: Index) -> np.ndarray:
+        return np.array([game.index_values(players, index) for game in games])
+
+    @classmethod
+    def for_saving(cls, games: Sequence[Self]) -> Sequence["Groups"]:
+        """The same answers, with nothing of the model or of a single background row."""
+        return games
+
+    @classmethod
+    def _ask_each(cls, games: Sequence[Self], ask: Callable[[Self], Measured]) -> Measured:
+        return Measured.joined(list(map(ask, games)), np.array)
 
 
 class AdditiveGroups(Groups):
     """A group's value is the sum of its members' contributions."""
 
     def __init__(self, contributions: np.ndarray) -> None:
-        self._contributions, self.players, self.max_size = contributions, np.flatnonzero(contributions), LARGEST_RANKED
+        self._contributions = contributions
+        self.players = np.flatnonzero(contributions)
+        self.max_size = LARGEST_RANKED
 
     def values(self, groups: np.ndarray) -> Measured:
         return Measured.exactly(self._contributions[groups].sum(axis=1))
@@ -181,7 +199,8 @@ class GroupSum(Groups):
 
     def __init__(self, first: Groups, second: Groups) -> None:
         self._parts = first, second
-        self.players, self.max_size = np.union1d(first.players, second.players), min(first.max_size, second.max_size)
+        self.players = np.union1d(first.players, second.players)
+        self.max_size = min(first.max_size, second.max_size)
 
     @property
     def nbytes(self) -> float:
@@ -193,38 +212,39 @@ class GroupSum(Groups):
 
     def values(self, groups: np.ndarray) -> Measured:
         first, second = (part.values(groups) for part in self._parts)
-        return Measured(first.values + second.values, np.hypot(first.errors, second.errors))
+        return first.plus(second)
 
     def interactions(self) -> Measured:
         first, second = (interaction_matrices(part, self.players) for part in self._parts)
         later, earlier = np.tril_indices(self.players.size, -1)
-        values, errors = first.values + second.values, np.hypot(first.errors, second.errors)
-        return Measured(values[earlier, later], errors[earlier, later])
+        return first.plus(second).take((earlier, later))
 
 
-def by_members_among(
+def without_null_members(
     players: np.ndarray, groups: np.ndarray, largest: int, measure: Callable[[np.ndarray], Measured]
 ) -> Measured:
-    """A null player changes no group's value. `measure` takes groups of one size, as places among the others."""
+    """A null player changes no group's value. `measure` takes groups of one size, as indices into `players`."""
     is_member = np.isin(groups, players)
-    places, sizes = players.searchsorted(groups), is_member.sum(axis=1)
+    sizes = is_member.sum(axis=1)
     if sizes.max(initial=0) > largest:
         raise NotCovered(
             f"This result covers groups of up to {largest} features; "
             f"explain again with max_group_size={groups.shape[1]}."
         )
-    measured = Measured(*np.zeros((2, len(groups))))
+    indices = players.searchsorted(groups)
+    measured = Measured.zeros(len(groups))
     for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1:
         chosen = sizes == size
-        measured.values[chosen], measured.errors[chosen] = measure(places[chosen][is_member[chosen]].reshape(-1, size))
+        measured.values[chosen], measured.errors[chosen] = measure(indices[chosen][is_member[chosen]].reshape(-1, size))
     return measured
 
 
 def interaction_matrices(groups: Groups, players: np.ndarray) -> Measured:
-    """Symmetric, with a zero diagonal, over any players in any order."""
-    places = np.full(max(players.max(initial=0), groups.players.max(initial=0)) + 1, -1)
-    places[players] = np.arange(players.size)
-    first, second = places[groups.of_size(2)].T
-    matrices = np.zeros((2, players.size + 1, players.size + 1))  # The last place is for all other players.
+    """The interactions among any players in any order. The matrices are symmetric, with a zero diagonal."""
+    index_of = np.full(max(players.max(initial=0), groups.players.max(initial=0)) + 1, -1)
+    index_of[players] = np.arange(players.size)
+    first, second = index_of[groups.of_size(2)].T
+    matrices = np.zeros((2, players.size + 1, players.size + 1))  # The last index stands for all other players.
     matrices[:, first, second] = matrices[:, second, first] = groups.interactions()
-    return Measured(*matrices[:, :-1, :-1])
+    values, errors = matrices[:, :-1, :-1]
+    return Measured(values, errors)

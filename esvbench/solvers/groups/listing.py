@@ -1,4 +1,4 @@
-"""Listing the groups of one size, and finding a group's place in that list."""
+"""Listing the groups of one size, and finding a group's index in that list."""
 
 from functools import lru_cache
 from itertools import count
@@ -23,7 +23,7 @@ def check_group_count(players: int, size: int) -> None:
 
 def groups_of_size(players: int, size: int) -> np.ndarray:
     """One ascending row per group, ordered by last member, then by the one before, and so on. Do not write to it."""
-    return (_short_list if comb(players, size) <= _SHORT_LIST else _list_groups)(players, size)
+    return _short_list(players, size) if comb(players, size) <= _SHORT_LIST else _list_groups(players, size)
 
 
 @lru_cache(maxsize=128)
@@ -42,21 +42,21 @@ def _list_groups(players: int, size: int) -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def flags_up_to(players: int, largest: int) -> np.ndarray:
-    """groups x players of booleans, for the sizes from 1 up, each in the order of `groups_of_size`."""
+    """Returns groups x players of booleans, for the sizes from 1 up, each in the order of `groups_of_size`."""
     by_size = (groups_of_size(players, size) for size in range(1, largest + 1))
     return np.concatenate([(groups[..., None] == np.arange(players)).any(axis=1) for groups in by_size])
 
 
 def group_indices(groups: np.ndarray) -> np.ndarray:
     """Where each ascending row stands in `groups_of_size`."""
-    places = np.zeros(len(groups), np.int64)
+    indices = np.zeros(len(groups), np.int64)
     for rank, members in enumerate(groups.T):
-        places += np.array([comb(member, rank + 1) for member in range(members.max(initial=0) + 1)])[members]
-    return places
+        indices += np.array([comb(member, rank + 1) for member in range(members.max(initial=0) + 1)])[members]
+    return indices
 
 
 def summed_over_subsets(terms: np.ndarray, players: int, largest: int) -> np.ndarray:
-    """In place, for rows x the groups of `flags_up_to`."""
+    """Adds to each group's term those of its subsets. The terms are rows x the groups of `flags_up_to`."""
     _add_columns(terms, *_subset_steps(players, largest))
     return terms
 
@@ -78,10 +78,11 @@ def _add_columns(matrix: np.ndarray, targets: np.ndarray, sources: np.ndarray) -
             matrix[row, np.uint64(targets[step])] += matrix[row, np.uint64(sources[step])]
 
 
-def group_at(place: int, size: int) -> list[int]:
+def group_at(index: int, size: int) -> list[int]:
     """The group that stands there in `groups_of_size`."""
     members: list[int] = []
     for rank in range(size, 0, -1):
-        member = next(member for member in count(rank - 1) if comb(member + 1, rank) > place)
-        members, place = [member, *members], place - comb(member, rank)
+        member = next(member for member in count(rank - 1) if comb(member + 1, rank) > index)
+        members.insert(0, member)
+        index -= comb(member, rank)
     return members

@@ -10,7 +10,7 @@ from esvbench.solvers.groups.base import Groups, Measured, RankedGroup
 
 
 def with_noise(answers: ShapleyAnswers, deviation: float, max_size: int) -> ShapleyAnswers:
-    """For one game."""
+    """Widens the errors of one game's answers by noise of that standard deviation."""
     players = answers.values.shape[1]
     return replace(
         answers,
@@ -21,15 +21,18 @@ def with_noise(answers: ShapleyAnswers, deviation: float, max_size: int) -> Shap
 
 
 def _spread(others: int, terms: int) -> float:
-    """Of a Shapley mean, over the coalitions of that many others, of a sum of terms whose noise is 1."""
+    """The deviation of a sum of terms whose noise is 1, once it is averaged over the coalitions of the others."""
     chances = [np.exp(lgamma(size + 1) + lgamma(others - size + 1) - lgamma(others + 2)) for size in range(others + 1)]
     return float(np.sqrt(terms * sum(chances) / max(1, others + 1)))
 
 
 class _NoisyGroups(Groups):
     def __init__(self, groups: Groups, players: int, deviation: float, max_size: int) -> None:
-        self._groups, self._count, self._deviation = groups, players, deviation
-        self.players, self.max_size = groups.players, max_size
+        self._groups = groups
+        self._count = players
+        self._deviation = deviation
+        self.players = groups.players
+        self.max_size = max_size
 
     def values(self, groups: np.ndarray) -> Measured:
         values, errors = self._groups.values(groups)
@@ -41,7 +44,7 @@ class _NoisyGroups(Groups):
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         best = self._groups.best_of_each_size(sign, largest)
-        return [own._replace(error=float(np.hypot(own.error, self._noise(len(own.members))))) for own in best]
+        return [group._replace(error=float(np.hypot(group.error, self._noise(len(group.members))))) for group in best]
 
     def _noise(self, size: int) -> float:
         return self._deviation * _spread(self._count - size, 2)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from esvbench.solvers.groups.base import Groups, Measured, by_members_among
+from esvbench.solvers.groups.base import Groups, Measured, without_null_members
 
 
 class SampledGroups(Groups):
@@ -12,14 +12,14 @@ class SampledGroups(Groups):
     empty_error: float
 
     @abstractmethod
-    def _values(self, places: np.ndarray) -> Measured:
-        """For groups x members, as places in `players`."""
+    def _values(self, groups: np.ndarray) -> Measured:
+        """Takes groups x members, as indices into `players`."""
 
     def values(self, groups: np.ndarray) -> Measured:
-        return by_members_among(self.players, groups, self.max_size, self._values)
+        return without_null_members(self.players, groups, self.max_size, self._values)
 
     def singles(self, players: int) -> Measured:
-        """Of all the game's players."""
-        measured = Measured(*np.zeros((2, players)))
+        """The Shapley values of all the game's players."""
+        measured = Measured.zeros(players)
         measured.values[self.players], measured.errors[self.players] = self.values(self.players[:, None])
         return measured

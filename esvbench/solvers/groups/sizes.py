@@ -26,9 +26,10 @@ class SizeSums:
 
     @classmethod
     def of(cls, measured: Measured) -> Self:
-        """From rows x quantities."""
+        """Takes rows x quantities."""
         values, errors = measured
-        sizes, variances, biases = np.abs(values), *np.zeros((2, values.shape[1]))
+        sizes = np.abs(values)
+        variances = biases = np.zeros(values.shape[1])
         if is_noisy(errors):
             variances = np.einsum("rq,rq->q", errors, errors)
             scores = np.minimum(sizes, 40 * errors) / np.where(errors > 0, errors, 1)
@@ -46,12 +47,12 @@ class SizeSums:
 
     @property
     def mean_sizes(self) -> Measured:
-        """1.96 errors cover the bias too, which more rows do not shrink."""
+        """The mean absolute values. 1.96 errors cover the bias too, which more rows do not shrink."""
         errors = np.sqrt(self.variances) + _WORST_BIAS * self.biases / 1.96
         return Measured(self.sizes / max(1, self.rows), errors / max(1, self.rows))
 
     def mean_sizes_among(self, total_rows: int) -> Measured:
-        """For rows that are a sample of that many."""
+        """The mean absolute values of that many rows, of which these are a sample."""
         values, errors = self.mean_sizes
         if self.rows == total_rows:
             return Measured(values, errors)
@@ -60,5 +61,5 @@ class SizeSums:
 
 
 def is_noisy(errors: np.ndarray) -> bool:
-    """At once for the zeros that exact answers repeat."""
+    """Whether any error is above 0. For the broadcast zeros of exact answers, this takes no time."""
     return bool(errors.size and (errors.any() if any(errors.strides) else errors.flat[0]))

@@ -24,7 +24,9 @@ _REMEMBERED_LAYOUTS = 256
 
 class TabulatedGroups(Groups):
     def __init__(self, tables: TableSum, max_size: int) -> None:
-        self.tables, self.players, self.max_size = tables, tables.active, max_size
+        self.tables = tables
+        self.players = tables.active
+        self.max_size = max_size
 
     @property
     def ranks_every_size(self) -> bool:
@@ -39,7 +41,7 @@ class TabulatedGroups(Groups):
         return inf
 
     @classmethod
-    def listed_in_each(cls, answers: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
+    def listed_in_each(cls, games: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
         """Keeps no solved table, which would double the results' memory."""
         flags = flags_up_to(pool.size, largest)
 
@@ -47,9 +49,9 @@ class TabulatedGroups(Groups):
         def masks_in(players: tuple[int, ...]) -> np.ndarray:
             return flags @ ((pool[:, None] == np.array(players, int)) @ (1 << np.arange(len(players))))
 
-        values = np.zeros((len(answers), len(flags)))
-        for row, own in zip(values, answers, strict=True):
-            for players, table in own.tables.parts:
+        values = np.zeros((len(games), len(flags)))
+        for row, game in zip(values, games, strict=True):
+            for players, table in game.tables.parts:
                 solved = sweep(table, available_cores())
                 solved[0] = 0
                 row += solved[masks_in(tuple(players.tolist()))]
@@ -73,17 +75,19 @@ class TabulatedGroups(Groups):
     def interactions(self) -> Measured:
         matrix = np.zeros((self.players.size, self.players.size))
         for players, table in self.tables.parts:
-            places = self.players.searchsorted(players)
-            matrix[np.ix_(places, places)] += pair_interactions(table, available_cores())
+            indices = self.players.searchsorted(players)
+            matrix[np.ix_(indices, indices)] += pair_interactions(table, available_cores())
         return Measured.exactly(matrix[np.tril_indices(self.players.size, -1)])
 
     def index_values(self, players: int, index: Index) -> np.ndarray:
         """No index depends on null players, or gives anything to a set that has one."""
         by_size = [np.zeros(comb(players, size)) for size in range(1, index.order + 1)]
-        for own, table in self.tables.parts:
-            for size, values in enumerate(index_values(table, index), 1):
-                places = slice(None) if own.size == players else group_indices(own[groups_of_size(own.size, size)])
-                by_size[size - 1][places] += values
+        for part in self.tables.parts:
+            for size, values in enumerate(index_values(part.table, index), 1):
+                if part.players.size == players:
+                    by_size[size - 1] += values
+                else:
+                    by_size[size - 1][group_indices(part.players[groups_of_size(part.players.size, size)])] += values
         return np.concatenate(by_size)
 
     def every_value(self) -> np.ndarray:

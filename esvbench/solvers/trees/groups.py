@@ -15,8 +15,8 @@ from esvbench.games.forest.games import ForestGames, Score
 from esvbench.games.forest.paths import Paths
 from esvbench.games.sums import SubTable, TableSum
 from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup, Reach
-from esvbench.solvers.groups.listed import NARROW_PLAYERS, ListedGroups
 from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, group_indices, summed_over_subsets
+from esvbench.solvers.groups.stored import NARROW_PLAYERS, StoredGroups
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import PAIR_INTERACTIONS, Index, cube_weights
 from esvbench.solvers.trees import batch
@@ -34,6 +34,8 @@ _latest = threading.local()
 
 
 class _Shared(NamedTuple):
+    """What the rows of one batch have in common."""
+
     games: ForestGames
     score: Score
     max_size: int
@@ -43,7 +45,8 @@ class TreeGroups(Groups):
     __slots__ = ("_row", "_shared")  # There is one for each explained row.
 
     def __init__(self, shared: _Shared, row: int) -> None:
-        self._shared, self._row = shared, row
+        self._shared = shared
+        self._row = row
 
     @classmethod
     def for_each(cls, games: ForestGames, score: Score, max_size: int) -> np.ndarray:
@@ -63,8 +66,10 @@ class TreeGroups(Groups):
         players, size = self._shared.games.players, groups.shape[1]
         if size <= _SEARCHED_SIZE and len(groups) > 1:
             return Measured.exactly(_cubes(self).small_groups(players, size)[-1][group_indices(groups)])
-        flags = (np.isin(np.arange(players), group) for group in groups)
-        return Measured.exactly(np.array([_cubes(self).value_and_neighbours(own)[0] for own in flags]))
+        values = np.empty(len(groups))
+        for index, group in enumerate(groups):
+            values[index], _ = _cubes(self).value_and_neighbours(np.isin(np.arange(players), group))
+        return Measured.exactly(values)
 
     def interactions(self) -> Measured:
         return Measured.exactly(self.interactions_in_each([self], self.players).values[0])
@@ -74,45 +79,44 @@ class TreeGroups(Groups):
         return inf
 
     @classmethod
-    def reach(cls, answers: Sequence[Self], pool_size: int) -> Reach:
+    def reach(cls, rows: Sequence[Self], pool_size: int) -> Reach:
         """A leaf costs a term in each row for each set of its players."""
-        steps = answers[0]._shared.score.paths.steps
+        steps = rows[0]._shared.score.paths.steps
         leaves = np.bincount(np.minimum(steps["slots"][steps["leaf"] >= 0], pool_size))
-        terms = len(answers) * np.cumsum(binomials(pool_size, pool_size)[1:, : leaves.size] @ leaves.astype(float))
+        terms = len(rows) * np.cumsum(binomials(pool_size, pool_size)[1:, : leaves.size] @ leaves.astype(float))
         return Reach(listed=max(_SEARCHED_SIZE, int((terms <= _MOST_TERMS).sum())))
 
     @classmethod
-    def values_in_each(cls, answers: Sequence[Self], members: list[int]) -> Measured:
+    def values_in_each(cls, rows: Sequence[Self], members: list[int]) -> Measured:
         """A group's value is the Shapley value of its members joined as one player."""
 
         def joined(games: ForestGames, score: Score) -> np.ndarray:
-            paths = Paths.of(
-                games.nodes, score.number, np.where(np.isin(games.owners, members), members[0], games.owners)
-            )
+            owners = np.where(np.isin(games.owners, members), members[0], games.owners)
+            paths = Paths.of(games.nodes, score.number, owners)
             values, _ = batch.shapley_values(paths, games.background, games.rows, games.players, lambda _: None)
             return values[:, members[0]]
 
-        return Measured.exactly(_in_batches(answers, joined))
+        return Measured.exactly(_in_batches(rows, joined))
 
     @classmethod
-    def listed_in_each(cls, answers: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
-        terms = [_terms(answers, pool, partial(joint_weights, order=order)) for order in range(2, largest + 1)]
+    def listed_in_each(cls, rows: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
+        terms = [_terms(rows, pool, partial(joint_weights, order=order)) for order in range(2, largest + 1)]
         return Measured.exactly(summed_over_subsets(np.hstack([singles, *terms]), pool.size, largest))
 
     @classmethod
-    def interactions_in_each(cls, answers: Sequence[Self], pool: np.ndarray) -> Measured:
-        return Measured.exactly(_terms(answers, pool, partial(cube_weights, PAIR_INTERACTIONS, 2)))
+    def interactions_in_each(cls, rows: Sequence[Self], pool: np.ndarray) -> Measured:
+        return Measured.exactly(_terms(rows, pool, partial(cube_weights, PAIR_INTERACTIONS, 2)))
 
     @classmethod
-    def index_in_each(cls, answers: Sequence[Self], players: int, index: Index) -> np.ndarray:
+    def index_in_each(cls, rows: Sequence[Self], players: int, index: Index) -> np.ndarray:
         sizes = range(1, index.order + 1)
-        return np.hstack([_terms(answers, np.arange(players), partial(cube_weights, index, size)) for size in sizes])
+        return np.hstack([_terms(rows, np.arange(players), partial(cube_weights, index, size)) for size in sizes])
 
     def every_value(self) -> np.ndarray:
         return self._tabulated().every_value()
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
-        """Among all groups for few players. Otherwise among all small ones, and then by local search."""
+        """For few players it tries all groups. Otherwise it tries all small ones, and then searches locally."""
         if self.players.size <= LARGEST_RANKED:
             return self._tabulated().best_of_each_size(sign, largest)
         cubes, players = _cubes(self), self._shared.games.players
@@ -126,24 +130,24 @@ class TreeGroups(Groups):
         return best + _larger_groups(cubes, np.isin(np.arange(players), best[-1].members), sign, largest)
 
     @classmethod
-    def for_saving(cls, answers: Sequence[Self]) -> Sequence[Groups]:
+    def for_saving(cls, rows: Sequence[Self]) -> Sequence[Groups]:
         """The rows' pairs are found together, which is far quicker, and the rest on all cores."""
-        players = [own.players for own in answers]
+        players = [row.players for row in rows]
         pool = np.unique(np.concatenate(players))
         # Rows of sparse data may each have only a few of the pool's pairs.
         is_shared = NARROW_PLAYERS < pool.size <= 2 * np.mean(list(map(len, players)))
-        pairs = cls.interactions_in_each(answers, pool).values if is_shared else None
+        pairs = cls.interactions_in_each(rows, pool).values if is_shared else None
 
-        def saved(place: int) -> Groups:
-            own = answers[place]
-            if players[place].size <= NARROW_PLAYERS:
-                return own._tabulated()
+        def saved(index: int) -> Groups:
+            row = rows[index]
+            if players[index].size <= NARROW_PLAYERS:
+                return row._tabulated()
             if pairs is None:
-                return ListedGroups.of(own)
-            own_pairs = pairs[place, group_indices(pool.searchsorted(own.of_size(2)))]
-            return ListedGroups.of(own, pairs=Measured.exactly(own_pairs))
+                return StoredGroups.of(row)
+            row_pairs = pairs[index, group_indices(pool.searchsorted(row.of_size(2)))]
+            return StoredGroups.of(row, pairs=Measured.exactly(row_pairs))
 
-        return list(in_order(saved, range(len(answers)), min(len(answers), available_cores())))
+        return list(in_order(saved, range(len(rows)), min(len(rows), available_cores())))
 
     def _tabulated(self) -> TabulatedGroups:
         cubes, players = _cubes(self), self.players
@@ -153,34 +157,41 @@ class TreeGroups(Groups):
 
 
 def _cubes(groups: TreeGroups) -> Cubes:
-    """They are large, so each thread keeps only those of its latest row."""
+    """A row's cubes are large, so each thread keeps only those of its latest row."""
     if getattr(_latest, "groups", None) is not groups:
         games, score, _ = groups._shared
         cubes = Cubes.of(score.paths, games.background, games.rows[:, groups._row])
-        _latest.cubes, _latest.groups = cubes._replace(values=score.sign * cubes.values), groups
+        _latest.cubes = cubes._replace(values=score.sign * cubes.values)
+        _latest.groups = groups
     return _latest.cubes
 
 
-def _terms(answers: Sequence[TreeGroups], pool: np.ndarray, weights: Callable[[int], np.ndarray]) -> np.ndarray:
+def _terms(rows: Sequence[TreeGroups], pool: np.ndarray, weights: Callable[[int], np.ndarray]) -> np.ndarray:
     def terms(games: ForestGames, score: Score) -> np.ndarray:
         return batch.set_terms(score.paths, games.background, games.rows, pool, weights(score.paths.slots))
 
-    return _in_batches(answers, terms)
+    return _in_batches(rows, terms)
 
 
-def _in_batches(answers: Sequence[TreeGroups], solve: Callable[[ForestGames, Score], np.ndarray]) -> np.ndarray:
+def _in_batches(rows: Sequence[TreeGroups], solve: Callable[[ForestGames, Score], np.ndarray]) -> np.ndarray:
     """Solves together the rows that have the same trees and score, and gives the score's sign to the result."""
     by_score = defaultdict(list)
-    for place, own in enumerate(answers):
-        by_score[id(own._shared.score)].append(place)
-    parts = []
-    for places in by_score.values():
-        runs = groupby((answers[place] for place in places), lambda own: id(own._shared))
-        columns = [run[0]._shared.games.rows[:, [own._row for own in run]] for run in (list(run) for _, run in runs)]
-        games, score, _ = answers[places[0]]._shared
-        parts.append(solve(replace(games, rows=np.hstack(columns)), score))
-        parts[-1] *= score.sign
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)[np.argsort(np.concatenate(list(by_score.values())))]
+    for index, row in enumerate(rows):
+        by_score[id(row._shared.score)].append(index)
+    solved = []
+    for indices in by_score.values():
+        columns = []
+        for _, same_batch in groupby((rows[index] for index in indices), lambda row: id(row._shared)):
+            run = list(same_batch)
+            columns.append(run[0]._shared.games.rows[:, [row._row for row in run]])
+        games, score, _ = rows[indices[0]]._shared
+        values = solve(replace(games, rows=np.hstack(columns)), score)
+        values *= score.sign
+        solved.append(values)
+    if len(solved) == 1:
+        return solved[0]
+    order_solved = np.concatenate(list(by_score.values()))
+    return np.concatenate(solved)[np.argsort(order_solved)]
 
 
 def _larger_groups(cubes: Cubes, is_member: np.ndarray, sign: int, largest: int) -> list[RankedGroup]:
@@ -188,12 +199,15 @@ def _larger_groups(cubes: Cubes, is_member: np.ndarray, sign: int, largest: int)
 
     The best player joins for as long as that helps. A member leaves whenever the rest beat all groups of their size.
     """
-    proven, found = int(is_member.sum()), dict[int, RankedGroup]()
+    proven = int(is_member.sum())
+    found: dict[int, RankedGroup] = {}
     for _ in range(_MOST_MOVES):
-        (value, changes), size = cubes.value_and_neighbours(is_member), int(is_member.sum())
+        value, changes = cubes.value_and_neighbours(is_member)
+        size = int(is_member.sum())
         if size > proven and (size not in found or sign * value > sign * found[size].value):
             found[size] = RankedGroup(np.flatnonzero(is_member).tolist(), value, 0.0, is_proven_best=False)
-        leaving, joining = (np.where(among, sign * changes, -np.inf) for among in (is_member, ~is_member))
+        leaving = np.where(is_member, sign * changes, -np.inf)
+        joining = np.where(is_member, -np.inf, sign * changes)
         smaller = found.get(size - 1)
         if smaller and leaving.max() - sign * (smaller.value - value) > _ROUNDING * abs(value):
             is_member[leaving.argmax()] = False

@@ -1,0 +1,45 @@
+"""The groups and pairs that matter most over many rows."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from esvbench.errors import whole_number
+from esvbench.results.rows import evenly_spaced
+from esvbench.solvers.answers import ShapleyAnswers
+from esvbench.solvers.groups import many
+from esvbench.solvers.groups.base import NEGLIGIBLE, RankedGroup
+
+
+class GroupStudy:
+    """Lets evenly spaced rows speak for `total_rows`. By default it takes all, unless each row's groups take long."""
+
+    def __init__(self, answers: ShapleyAnswers, total_rows: int, max_rows: int | None = None) -> None:
+        most = many.reach_of(answers, 0).rows if max_rows is None else whole_number("max_rows", max_rows, 2)
+        self._answers = answers if len(answers) <= most else answers.take(evenly_spaced(len(answers), int(most)))
+        self.row_count = len(self._answers)
+        self._total_rows = total_rows
+        self._rounding = NEGLIGIBLE * np.abs(answers.values).mean(axis=0).max(initial=0) if len(answers) else 0.0
+        self._top_groups: dict[int, list[RankedGroup]] = {}
+
+    @cached_property
+    def strong_pairs(self) -> many.PairSizes:
+        """The pairs that interact by more than a float32 model's rounding, strongest first."""
+        pairs, sizes, means = many.strongest_pairs(self._answers, self._total_rows)
+        is_strong = sizes.values > self._rounding
+        return many.PairSizes(pairs[is_strong], sizes.take(is_strong), means[is_strong])
+
+    def pairs_frame(self, features: list[Any], count: int) -> pd.DataFrame:
+        shown = slice(whole_number("count", count))
+        pairs, sizes, means = self.strong_pairs
+        names = [(features[first], features[second]) for first, second in pairs[shown]]
+        columns = {"strength": sizes.values[shown], "mean": means[shown], "std_error": sizes.errors[shown]}
+        return pd.DataFrame({"features": pd.Series(names, dtype=object)} | columns)
+
+    def top_groups(self, max_size: int | None) -> list[RankedGroup]:
+        largest = self._answers.values.shape[1] if max_size is None else whole_number("max_size", max_size)
+        if self.row_count and largest not in self._top_groups:
+            self._top_groups[largest] = many.top_groups(self._answers, self._total_rows, largest)
+        return self._top_groups.get(largest, [])
