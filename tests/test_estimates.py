@@ -218,7 +218,7 @@ def test_pairs_cost_nothing_until_they_are_asked_for(monkeypatch, features, budg
 
 def test_rows_whose_samples_would_fill_the_memory_keep_the_same_answers_as_lists(monkeypatch):
     kept = explain_many(network(20), normal(2, 20), np.zeros(20), budget=600)
-    monkeypatch.setattr("esvbench.solvers.groups.listed._MOST_SAMPLE_BYTES", 0)
+    monkeypatch.setattr("esvbench.solvers.groups.lazy._MOST_SAMPLE_BYTES", 0)
     listed = explain_many(network(20), normal(2, 20), np.zeros(20), budget=600)
     assert type(listed._answers.groups[0]).__name__ == "StoredGroups"
     assert_allclose(listed.interactions, kept.interactions)
