@@ -86,6 +86,7 @@ def test_every_method_refuses_a_wrong_call_with_our_error(result, names):
         lambda: SHAPLEY_ROWS.plot("dependence", by="a"),
         lambda: SHAPLEY_ROWS.plot(ax=Figure()),
         lambda: SHAPLEY_ROWS.save(io.BytesIO()),
+        lambda: SHAPLEY_ROWS.save("a\0"),
         lambda: esvbench.load(None),
         lambda: esvbench.load(),
     ],

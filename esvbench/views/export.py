@@ -31,8 +31,8 @@ def lines(all_results: line_files.AllResults, suffixes: Iterable[str]) -> dict[s
 
 def save(shown: Any, given_path: str | os.PathLike[str]) -> None:
     """Takes one row's result, many rows', or several side by side."""
-    if not isinstance(given_path, str | os.PathLike):
-        raise InputError(f"save takes the path of a file, not {type(given_path).__name__}.")
+    if not isinstance(given_path, str | os.PathLike) or "\0" in str(given_path):
+        raise InputError(f"save takes the path of a file, not {given_path!r:.60}.")
     path = Path(given_path)
     suffix = path.suffix.lower() or ".json"
     members, allowed, advice = [shown], list(SUFFIXES), ""
