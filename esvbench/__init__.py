@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from esvbench.explaining.explainer import Explainer
     from esvbench.explaining.given_games.solving import solve
     from esvbench.files.saved import load
-    from esvbench.results.base import Results
+    from esvbench.results.base import Result, Results
     from esvbench.results.compared import Compared
     from esvbench.results.lime import LimeExplanation, LimeResults
     from esvbench.results.many import ShapleyResults
@@ -40,6 +40,7 @@ __all__ = [
     "LimeResults",
     "PatternExplanation",
     "PatternResults",
+    "Result",
     "Results",
     "ShapleyResults",
     "__version__",
@@ -68,7 +69,7 @@ _HOMES = {
     "explaining.explainer": ("Explainer",),
     "explaining.given_games.solving": ("solve",),
     "files.saved": ("load",),
-    "results.base": ("Results",),
+    "results.base": ("Result", "Results"),
     "results.compared": ("Compared",),
     "results.lime": ("LimeExplanation", "LimeResults"),
     "results.many": ("ShapleyResults",),

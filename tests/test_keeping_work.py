@@ -116,9 +116,8 @@ def stop_job(cli, monkeypatch, *job):
 WEIGHTED_MODEL = (
     MODEL.replace("def f(", "def scores(")
     + """
-everywhere, one_row, background, mixes = map(float, pathlib.Path("weights.txt").read_text().split())
-
 def f(x):
+    everywhere, one_row, background, mixes = map(float, pathlib.Path("weights.txt").read_text().split())
     is_mix = (x["a"] >= 100) & (x["c"] == "x")
     return scores(x)["high"] * everywhere + one_row * (x["a"] == 107) + background * (x["a"] == 1) + mixes * is_mix
 """
@@ -140,6 +139,19 @@ def test_a_job_is_not_resumed_once_the_model_loads_other_weights(cli, monkeypatc
     refusal = run_with(weights)
     assert refusal.refused("another model", "gets other values") and "--resume" not in refusal.err
     assert not Path("out.csv").exists() and run_with("1 0 0 0").status == 0
+
+
+def test_a_job_is_not_resumed_if_weights_that_were_loaded_on_import_differ_in_any_way(cli, monkeypatch):
+    loading = (
+        "\nunused = pathlib.Path('weights.txt').read_text()\ndef f(x):\n    return scores(x)['high'] * bool(unused)"
+    )
+    Path("job_model.py").write_text(WEIGHTED_MODEL + loading)
+    Path("weights.txt").write_text("1")
+    job = (*JOB[:-7], "0-19,200", "--out", "out.csv")
+    stop_job(cli, monkeypatch, *job)
+    sys.modules.pop("job_model", None)
+    Path("weights.txt").write_text("2")
+    assert cli(*job, "--resume").refused("another model")
 
 
 def flip_a_digit(path):

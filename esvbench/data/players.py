@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from esvbench.errors import InputError, listing
 
@@ -63,7 +64,7 @@ def _is_list(value: Any) -> bool:
 
 def find_feature(names: list[Any], feature: Any) -> int:
     """The index of a feature that is given by name or, failing that, by position."""
-    if feature in names:
+    if feature is not pd.NA and pd.api.types.is_hashable(feature) and feature in names:
         return names.index(feature)
     if isinstance(feature, int | np.integer) and 0 <= feature < len(names):
         return int(feature)

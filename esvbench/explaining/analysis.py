@@ -185,7 +185,7 @@ class Analysis(ExitStack):
             for answers, columns in zip(by_target, explained, strict=True):
                 if route.check:
                     route.check.check_answers(answers, rows, columns[chosen])
-                results.append(method.results_type(describe(checked.output, columns[chosen]), answers))
+                results.append(method.make_results(describe(checked.output, columns[chosen]), answers))
         return results
 
     def _describer(self, chosen: slice) -> Callable[..., Rows]:

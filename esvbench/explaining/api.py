@@ -111,7 +111,7 @@ def explain_many(
     Example:
         >>> import esvbench
         >>> results = esvbench.explain_many(lambda rows: rows @ [1, 10], [[1, 1], [2, -3]], background=[0, 0])
-        >>> results.importance().to_dict()
+        >>> results.importance().round(6).to_dict()
         {'x1': 20.0, 'x0': 1.5}
     """
     return _explainer(locals()).explain_many(rows)

@@ -105,7 +105,7 @@ def analyse_game(given: GivenGame, methods: Sequence[Method], request: Request, 
         ledger.check = CheckRows(reserved=1, used=0)
         answers = _answer(TableGame(given.table), methods, request, ledger, options.threshold)
     rows = Rows.of_game(given.names, "A game" if given.function is None else f"The game {_name_of(given.function)}")
-    return [method.results_type(rows, answered)[0] for method, answered in zip(methods, answers, strict=True)]
+    return [method.make_results(rows, answered)[0] for method, answered in zip(methods, answers, strict=True)]
 
 
 def is_exact(given: GivenGame, request: Request, solver: str, noisy: bool) -> bool:

@@ -32,7 +32,7 @@ class Method(ABC):
     max_group_size: int = 1
 
     @classmethod
-    def results_type(cls, rows: Rows, answers: Answers) -> Results[Any]:
+    def make_results(cls, rows: Rows, answers: Answers) -> Results[Any]:
         return cls.results_class(cls.name, rows, answers)
 
     def before_any_method(self, problem: Problem) -> None:  # noqa: B027

@@ -77,7 +77,7 @@ def assemble(method_name: str, rows: Rows, arrays: dict[str, np.ndarray]) -> Res
     )
     if not fits:
         raise ValueError("an array does not fit the rows and features")
-    return method.results_type(rows, answers)
+    return method.make_results(rows, answers)
 
 
 def _field_content(answers: Answers, name: str) -> Any:
