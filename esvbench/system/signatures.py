@@ -25,7 +25,8 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
             except TypeError as mistake:
                 unknown = [option for option in options if option not in signature.parameters]
                 cause = f" has no option {listing(unknown)}" if unknown else f": {mistake}"
-                raise OptionError(f"{name}{cause}.") from None
+                parameters = [parameter for parameter in signature.parameters if parameter != "self"]
+                raise OptionError(f"{name}{cause}. It takes {listing(parameters, 30) or 'no arguments'}.") from None
             raise
 
     return checked
