@@ -182,7 +182,7 @@ def saving() -> Call:
 
 def loading() -> Call:
     saving()()
-    return lambda: esvbench.load("saved.json").shapley
+    return lambda: esvbench.load("saved.json")
 
 
 def report() -> Call:
