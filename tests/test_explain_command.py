@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from esvbench import explain
+from esvbench.explaining.checks.probes import MOST_PROBES
 
 FRAME = pd.DataFrame(
     {"size": np.random.default_rng(0).normal(size=60).round(4), "pool": ["None", "NA", "big"] * 20, "zone": [1, 2] * 30}
@@ -52,7 +53,8 @@ def test_methods_share_one_table(cli):
     (alone,) = cli(*JOBLIB, "--format", "json").json
     (every,) = cli(*JOBLIB, "--format", "json", "--method", "all", "--samples", "all", "--limit", "all").json
     assert every["lime"]["model_rows"] == every["patterns"]["model_rows"] == every["model_rows"]
-    assert every["model_rows"] <= alone["model_rows"] + 9  # Patterns also ask `predict` about the row and the probes.
+    # Patterns also ask `predict` about the row, and compare it with the scores on the probes.
+    assert every["model_rows"] <= alone["model_rows"] + 1 + 2 * MOST_PROBES
     assert every["shapley"] == alone["shapley"] and every["lime"]["exact"] and every["patterns"]["patterns"]
 
 
