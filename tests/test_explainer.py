@@ -97,7 +97,7 @@ def test_the_model_and_the_background_are_read_once(monkeypatch):
     explainer.explain(DATA[0])
     asked.clear()
     explainer.explain(DATA[1]), explainer.explain_many(DATA[:7])
-    assert readings == [1] and asked == [1, 7]  # Each explained row is still compared with the model.
+    assert readings == [1] and asked == [1, 32, 128, 7, 32, 128]  # The rows, earlier mixes, and a background sample.
 
 
 @pytest.mark.parametrize("container", [np.array, pd.DataFrame])
@@ -149,6 +149,57 @@ def test_further_training_and_edits_in_place_are_noticed():
         assert_same(explainer.explain_many(DATA[:2]), esvbench.explain_many(model, DATA[:2], DATA))
 
 
+CORNERS = np.array([[0.0, 0], [1, 0], [0, 1], [1, 1]] * 30)
+
+
+def xgboost_on_corners(weights):
+    return xgboost.XGBRegressor(n_estimators=3, learning_rate=1, reg_lambda=0, n_jobs=1).fit(CORNERS, CORNERS @ weights)
+
+
+def lightgbm_stump():
+    options = {"verbose": -1, "num_leaves": 2, "learning_rate": 1}
+    return lightgbm.train(options, lightgbm.Dataset(CORNERS, CORNERS @ [-5, 1]), 1)
+
+
+def edit_the_leaf_of_the_origin(booster):
+    booster.set_leaf_output(0, int(booster.predict(CORNERS[:1], pred_leaf=True).item()), 7.0)
+
+
+@pytest.mark.parametrize(
+    ("make", "edit"),
+    [
+        (lambda: Ridge().fit(CORNERS, CORNERS @ [1, 5]), lambda model: model.coef_.put([0, 1], model.coef_[::-1])),
+        (lightgbm_stump, edit_the_leaf_of_the_origin),
+        (
+            lambda: xgboost_on_corners([1, 5]),
+            lambda model: model.get_booster().update(xgboost.DMatrix(CORNERS, CORNERS @ [5, 1]), 3),
+        ),
+        (
+            lambda: xgboost_on_corners([1, 5]).get_booster(),
+            lambda booster: booster.load_model(xgboost_on_corners([5, 1]).get_booster().save_raw()),
+        ),
+    ],
+)
+def test_an_edit_in_place_is_noticed_even_where_the_rows_prediction_stays(make, edit):
+    model, row, background = make(), np.ones((1, 2)), np.zeros((1, 2))
+    explainer = Explainer(model, background)
+    before = explainer.explain_many(row)
+    edit(model)
+    expected = esvbench.explain_many(model, row, background)
+    assert_allclose(expected.predictions, before.predictions, atol=1e-5)
+    assert not np.allclose(expected.shapley, before.shapley, atol=0.1)
+    assert_same(explainer.explain_many(row), expected)
+
+
+def test_an_edit_that_changes_only_one_background_row_is_noticed():
+    booster, row, background = lightgbm_stump(), np.ones((1, 2)), np.ones((100, 2))
+    background[41] = 0
+    explainer = Explainer(booster, background)
+    explainer(row)
+    edit_the_leaf_of_the_origin(booster)
+    assert explainer(row)[0].base_value == pytest.approx(booster.predict(background).mean())
+
+
 @pytest.mark.parametrize("kind", MODELS)
 def test_it_can_be_pickled_and_called_from_many_threads(kind):
     model = MODELS[kind]()
@@ -184,6 +235,11 @@ def test_rows_that_drop_a_shortcut_do_not_slow_later_ones():
         (lambda model: esvbench.explain_many(model, FRAME, FRAME, samples=9), "has no option 'samples'"),
         (lambda model: esvbench.linear_lime(model, FRAME[:1], FRAME, cache="calls.db"), "has no option 'cache'"),
         (lambda model: esvbench.linear_lime([0, 1, 2, 5], groups={"both": [0, 1]}), "has no option 'groups'"),
+        (lambda model: Explainer(model, FRAME).run("shapley", FRAME), "run takes a Method"),
+        (lambda model: Explainer(model, FRAME)(FRAME.to_dict("records")), "list of records"),
+        (lambda model: Explainer(model, FRAME)(FRAME.to_dict("list")), "dict of columns"),
+        (lambda model: Explainer(model, FRAME)([]), "is empty"),
+        (lambda model: esvbench.explain(model, FRAME[:1], FRAME, [0] * 200), "does not take the rows' labels"),
         (lambda model: esvbench.solve([0, 1], names=3), "names"),
     ],
 )

@@ -55,9 +55,9 @@ def align(
 
     background_names = column_names(background) or _name_background(model, background, rows, array_names)
     names = _spelled_as(model.names, background_names) if model.names else background_names
-    shgiven_names = _shgiven_names(names, array_names, background_names)
+    shown_names = _shown_names(names, array_names, background_names)
     background = _select(background, background_names, names, "background")
-    rows = _select_row_columns(rows, names, shgiven_names, background_names, array_names, is_frame(background))
+    rows = _select_row_columns(rows, names, shown_names, background_names, array_names, is_frame(background))
     if not model.names and model.width not in (None, len(names)):
         raise InputError(f"The model takes {model.width} features, and the data has {len(names)}.")
 
@@ -66,7 +66,7 @@ def align(
         background = background.to_pandas()
     if frame_columns is not None and isinstance(given_rows, pd.DataFrame):
         background = _keeping_none(background, rows)
-    data = stack(background, rows, players_with_one_hot(shgiven_names, groups, one_hot, background), frame_columns)
+    data = stack(background, rows, players_with_one_hot(shown_names, groups, one_hot, background), frame_columns)
     has_dtypes = is_frame(given_rows) or is_sparse(given_rows) or isinstance(given_rows, np.ndarray)
     rows_as_given = _as_given(rows, frame_columns) if has_dtypes else None
     return Aligned(data, labels, rows_as_given, _as_given(background, frame_columns))
@@ -112,7 +112,7 @@ def _spelled_as(trained_names: list[str], names: list[Any]) -> list[Any]:
     return [spellings.get(name, name) for name in trained_names]
 
 
-def _shgiven_names(names: list[Any], array_names: list[Any] | None, background_names: list[Any]) -> list[Any]:
+def _shown_names(names: list[Any], array_names: list[Any] | None, background_names: list[Any]) -> list[Any]:
     """`feature_names` that are not the columns' own stand in for them, by position."""
     if array_names is None or set(array_names) in (set(names), set(background_names)):
         return names
@@ -135,16 +135,16 @@ def _select(data: Container, given_names: list[Any], names: list[Any], what: str
 def _select_row_columns(
     rows: Container,
     names: list[Any],
-    shgiven_names: list[Any],
+    shown_names: list[Any],
     background_names: list[Any],
     array_names: list[Any] | None,
     background_has_names: bool,
 ) -> Container:
     given_names = column_names(rows)
     if given_names is not None:
-        if set(shgiven_names) <= set(given_names) and not set(names) <= set(given_names):
-            return _select(rows, given_names, shgiven_names, "row")
-        if background_has_names or array_names is None or not set(given_names).isdisjoint([*names, *shgiven_names]):
+        if set(shown_names) <= set(given_names) and not set(names) <= set(given_names):
+            return _select(rows, given_names, shown_names, "row")
+        if background_has_names or array_names is None or not set(given_names).isdisjoint([*names, *shown_names]):
             return _select(rows, given_names, _spelled_like(names, given_names), "row")
     if array_names is not None and set(names) <= set(array_names):
         return _select(rows, array_names, names, "row")

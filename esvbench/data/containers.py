@@ -31,6 +31,8 @@ def is_frame(data: Any) -> bool:
 
 def as_container(data: Any, what: str) -> Container:
     """One row, or several, with two dimensions. `what` names them in an error."""
+    if _is_table_of_plain_objects(data):
+        raise InputError(f"The {what} is a list of records or a dict of columns; pass `pandas.DataFrame` of it.")
     if isinstance(data, dict):
         data = pd.Series(data, dtype=object)
     if isinstance(data, pd.Series):
@@ -49,6 +51,12 @@ def as_container(data: Any, what: str) -> Container:
     return with_takeable_types(data) if isinstance(data, pd.DataFrame) else data
 
 
+def _is_table_of_plain_objects(data: Any) -> bool:
+    if isinstance(data, dict):
+        return bool(data) and all(isinstance(column, list | np.ndarray | pd.Series) for column in data.values())
+    return isinstance(data, list) and bool(data) and isinstance(data[0], dict)
+
+
 def _as_matrix(data: Any, what: str) -> np.ndarray:
     if np.ma.is_masked(data):
         raise InputError(f"The {what} has masked entries; fill them with the value that the model takes as missing.")
@@ -58,6 +66,8 @@ def _as_matrix(data: Any, what: str) -> np.ndarray:
         raise InputError(f"The {what} has rows of different lengths.") from error
     if array.ndim == 0:
         raise InputError(f"The {what} must be a DataFrame, Series or array, not {type(data).__name__}.")
+    if array.shape == (0,):
+        raise InputError(f"The {what} needs at least one row and one column, and is empty.")
     if array.dtype.kind in "US":  # Keep the numbers in a mixed list, and never truncate text.
         array = np.array(data, dtype=object)
     return np.atleast_2d(array)

@@ -138,7 +138,7 @@ class Analysis(ExitStack):
         allowance = MOST_CHECK_ROWS
         if request.budget is not None:  # The first row pays for the check.
             unchecked = value_function.row_games(value_function.output, data)
-            first_game = unchecked.game(0, [0], partial(map, unchecked))
+            first_game = unchecked.game(row=0, columns=[0], ask=partial(map, unchecked))  # Only its cost is read.
             allowance = affordable_check_rows(first_game, request.budget, MOST_CHECK_ROWS)
         allowance -= 1  # One row is kept, to repeat the explained row among its own mixes.
         expects_stand_in = value_function.has_stand_in(call)
@@ -146,7 +146,7 @@ class Analysis(ExitStack):
         checked = check_model(adapter, output, call.aligned, request, allowance, expects_stand_in, needs_classes)
         targets = target_columns(checked.output, request, data.row_count, checked.classes)
 
-        has_base_value = any(method.solver for method in methods)
+        has_base_value = any(method.solver is not None for method in methods)  # Solvers give Shapley values.
         stand_in = value_function.stand_in(call, checked, has_base_value)
         if expects_stand_in and not stand_in and call.dropped:  # The model now needs its full check.
             return self._one_by_one(value_function, methods, call)

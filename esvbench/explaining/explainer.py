@@ -131,6 +131,11 @@ class Explainer:
         self._prepared = self._prepare()
 
     @public
+    def __call__(self, rows: Any) -> ShapleyResults | Compared:
+        """The same as `explain_many`, in shap's spelling."""
+        return self.explain_many(rows)
+
+    @public
     def explain(self, row: Any) -> Explanation | Compared:
         """Shapley values, interactions and group values of one prediction.
 
@@ -192,11 +197,14 @@ class Explainer:
 
     def run(self, method: Method, rows: Any) -> Any:
         """Any method's results for the rows. docs/architecture.md shows how to write a method."""
+        if not isinstance(method, Method):
+            raise InputError(f"run takes a Method, not {method!r}; for Shapley values, call explain_many(rows).")
         if self._prepared.was_refitted:
             self._prepared = self._prepare()
         try:
             by_target = self._answer(method, rows, may_be_refitted=self._prepared.was_used)
-        except Disagreement:  # The model has been changed in place, or else this will drop the shortcut.
+        except Disagreement:
+            # The model may have been edited in place. If a fresh reading disagrees too, its shortcut is dropped.
             self._prepared = self._prepare()
             by_target = self._answer(method, rows, may_be_refitted=False)
         if self._request.has_many_targets and not method.explains_predicted_class:

@@ -35,8 +35,10 @@ def first_structure(name: str, offer: Callable[[type[Games]], T | None]) -> T | 
 
     Such a solver takes all the rows at once, with no model calls, so it goes before any that takes them one by one.
     """
-    structures = (solver.structure for solver in allowed_solvers(name) if solver.structure)
-    return next(filter(None, map(offer, structures)), None)
+    for solver in allowed_solvers(name):
+        if solver.structure and (offered := offer(solver.structure)):
+            return offered
+    return None
 
 
 def choose_solver(games: Games, task: Task, name: str) -> Solver:

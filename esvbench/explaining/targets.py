@@ -17,6 +17,11 @@ def target_columns(output: Output, request: Request, rows: int, classes: np.ndar
     if explains_each_rows_class(output, request):
         assert classes is not None
         return classes[:, None]
+    if len(request.targets) > max(output.width or 1, len(output.classes or ())):
+        raise InputError(
+            f"target lists {len(request.targets):,} values, which is more than the model has classes or outputs. "
+            "It chooses what to explain, and does not take the rows' labels."
+        )
     if request.targets:
         columns = list(dict.fromkeys(map(output.find_column, request.targets)))
     elif output.is_multilabel:

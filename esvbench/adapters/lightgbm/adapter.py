@@ -144,6 +144,9 @@ class LightGBMEstimator(EstimatorAdapter):
     def column_kinds(self, columns: list[FileColumn]) -> dict[str, Column]:
         return BoosterAdapter(self.model.booster_).column_kinds(columns)
 
+    def fitted_state(self) -> list[Any]:
+        return [*super().fitted_state(), self.model.booster_.current_iteration()]
+
     def forest(self, output: Output) -> Forest | None:
         # scikit-learn checks the input first, and makes float64 of objects.
         return BoosterAdapter(self.model.booster_).forest(output, objects_as=np.float64)

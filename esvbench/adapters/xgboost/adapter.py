@@ -138,6 +138,9 @@ class XGBoostEstimator(EstimatorAdapter):
         missing = np.nan if self.model.missing is None else self.model.missing
         return self._booster.forest(output, missing, None if best is None else best + 1)
 
+    def fitted_state(self) -> list[Any]:
+        return super().fitted_state() + self._booster.fitted_state()
+
     def predicts_several_labels(self) -> bool:
         return isinstance(self.model, xgboost.XGBClassifier) and self._booster.is_multilabel
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from esvbench.data.base import Mixes
 from esvbench.explaining.checks.model import CheckedModel, ask_all
+from esvbench.explaining.checks.sides import evenly_spread
 from esvbench.explaining.checks.tolerance import Summation, tolerance_for
 from esvbench.games.tabular import TabularModel
 from esvbench.solvers.answers import Answers, ShapleyAnswers
@@ -16,6 +17,7 @@ FEWEST_MIXES = 32
 MIX = "a mix of two rows"
 _ROW = "an explained row"
 _MOST_MIXES = 1 << 14
+_MOST_SAMPLE_ROWS = 128
 _MOST_MIX_FLAGS = 1 << 24  # Mixes times players.
 _SUM_ROUNDING = 1e-13  # Of the sizes of the terms.
 _BASE_ERRORS = 8  # How many standard errors a sampled base value may be off.
@@ -30,11 +32,14 @@ class BackgroundScores(NamedTuple):
 
     means: np.ndarray
     tolerance: np.ndarray
+    sample_rows: np.ndarray  # A later call asks the model about these again.
+    sample_scores: np.ndarray
 
 
 def score_background(model: CheckedModel, summation: Summation | None = None) -> BackgroundScores:
     scores = ask_all(model.output, model.data, model.background)
-    return BackgroundScores(scores.mean(axis=0), tolerance_for(scores, summation=summation))
+    sample = evenly_spread(len(scores), _MOST_SAMPLE_ROWS)
+    return BackgroundScores(scores.mean(axis=0), tolerance_for(scores, summation=summation), sample, scores[sample])
 
 
 class ShortcutCheck:

@@ -7,6 +7,7 @@ import numpy as np
 from esvbench.adapters.forest import Unreadable
 from esvbench.adapters.inputs import numbers
 from esvbench.data.containers import Container, is_sparse
+from esvbench.explaining.checks.shortcut import ShortcutCheck
 from esvbench.explaining.checks.tolerance import Summation
 from esvbench.explaining.targets import target_columns
 from esvbench.explaining.value_functions.base import Batch
@@ -30,13 +31,13 @@ def read_batch(reading: CallReading) -> Batch | None:
     rows = _matrix(data.row_matrix, data.rows)
     targets = target_columns(checked.output, reading.call.request, data.row_count, checked.classes)
 
-    term_sizes = abs(rows[:1]) @ np.abs(terms.coefficients.T) + np.abs(terms.intercepts)
-    check = reading.batch_check(checked, Summation(size=float(term_sizes.max())), is_first=SHORTCUT not in reading.kept)
-    if check.has_mixes:
+    def check_mixes(check: ShortcutCheck) -> None:
         mixed_rows = _as_numbers(data.mix(check.mixes))
         mixed = LinearGames(terms, means, mixed_rows, data.players, targets[check.mixes.rows])
         check.check_mixed_answers(LinearSolver().solve(mixed, Task.exact(targets.shape[1])), targets)
-    reading.kept[SHORTCUT] = "checked"
+
+    term_sizes = abs(rows[:1]) @ np.abs(terms.coefficients.T) + np.abs(terms.intercepts)
+    check = reading.batch_check(SHORTCUT, checked, Summation(size=float(term_sizes.max())), check_mixes)
     return Batch(SHORTCUT, LinearGames(terms, means, rows, data.players, targets), targets, check)
 
 

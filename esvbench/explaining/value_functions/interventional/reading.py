@@ -1,7 +1,7 @@
 """What the shortcuts read of a model and its background. Each part is read once, and kept for later calls."""
 
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
 from esvbench.adapters.base import Adapter, LastStep
@@ -12,8 +12,9 @@ from esvbench.data.encoding import Encoding
 from esvbench.errors import describe
 from esvbench.explaining.budget import MOST_CHECK_ROWS
 from esvbench.explaining.checks.model import CheckedModel, check_model
-from esvbench.explaining.checks.shortcut import FEWEST_MIXES, ShortcutCheck, score_background
+from esvbench.explaining.checks.shortcut import FEWEST_MIXES, BackgroundScores, ShortcutCheck, score_background
 from esvbench.explaining.checks.tolerance import Summation
+from esvbench.explaining.checks.witnesses import Witnesses, confirm_background
 from esvbench.explaining.value_functions.base import Call
 
 T = TypeVar("T")
@@ -99,16 +100,34 @@ class CallReading:
         model, call = self.model, self.call
         return check_model(model.adapter, model.output, call.aligned, call.request, MOST_CHECK_ROWS, has_shortcut=True)
 
-    def batch_check(self, checked: CheckedModel, summation: Summation, is_first: bool) -> ShortcutCheck:
-        """Once a reading has passed its first mixes, only calls with many rows add more."""
-        mixes = checked.data.row_count // ROWS_PER_MIX_IN_A_BATCH + (FEWEST_MIXES if is_first else 0)
-        return self._check(checked, mixes, summation)
+    def batch_check(
+        self, key: Hashable, checked: CheckedModel, summation: Summation, check_mixes: Callable[[ShortcutCheck], None]
+    ) -> ShortcutCheck:
+        """Once a reading has passed its first mixes, only calls with many rows add more.
+
+        Args:
+            key: Names the reading.
+            check_mixes: Sends the check's mixes through the solver, and raises a `Disagreement` if one is wrong.
+        """
+        witnesses: Witnesses | None = self.kept.get(key)
+        if witnesses is not None:
+            witnesses.confirm(checked.output)
+        mixes = checked.data.row_count // ROWS_PER_MIX_IN_A_BATCH + (FEWEST_MIXES if witnesses is None else 0)
+        check = self._check(checked, mixes, summation)
+        if check.has_mixes:
+            check_mixes(check)
+        if witnesses is None:
+            self.kept[key] = Witnesses.of(check)
+        return check
 
     def stand_in_check(self, checked: CheckedModel, summation: Summation | None = None) -> ShortcutCheck:
         return self._check(checked, FEWEST_MIXES + MIXES_PER_SINGLE_ROW * checked.data.row_count, summation)
 
     def _check(self, checked: CheckedModel, mixes: int, summation: Summation | None) -> ShortcutCheck:
-        def background_scores() -> Any:
-            return self.once("background scores", lambda: score_background(checked, summation))
+        return ShortcutCheck(checked, mixes, cache(partial(self._background_scores, checked, summation)), summation)
 
-        return ShortcutCheck(checked, mixes, background_scores, summation)
+    def _background_scores(self, checked: CheckedModel, summation: Summation | None) -> BackgroundScores:
+        key = "background scores"
+        if key in self.kept:
+            confirm_background(self.kept[key], checked)
+        return self.once(key, lambda: score_background(checked, summation))

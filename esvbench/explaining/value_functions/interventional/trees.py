@@ -1,6 +1,7 @@
 """Reading games off a model's trees, for interventional TreeSHAP or to stand in for the model."""
 
 from dataclasses import replace
+from functools import partial
 
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.links import IDENTITY
@@ -29,11 +30,8 @@ def read_batch(reading: CallReading) -> Batch | None:
     if max(score.paths.slots for score in games.scores) > MOST_SLOTS:
         return None
     targets = target_columns(checked.output, reading.call.request, len(games), checked.classes)
-    passed = (SHORTCUT, trees.data.form)
-    check = reading.batch_check(checked, trees.summation, is_first=passed not in reading.kept)
-    if check.has_mixes:
-        check_tree_solver(trees, targets, check)
-    reading.kept[passed] = "checked"
+    check_mixes = partial(check_tree_solver, trees, targets)
+    check = reading.batch_check((SHORTCUT, trees.data.form), checked, trees.summation, check_mixes)
     return Batch(SHORTCUT, replace(games, columns=targets), targets, check)
 
 
