@@ -79,9 +79,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    from esvbench.system.memory import without_collections
+
     for home, names in _HOMES.items():
         if name in names:
-            globals()[name] = getattr(import_module(f"esvbench.{home}"), name)
+            with without_collections():  # They would take a third of the time, once a model's libraries are loaded.
+                globals()[name] = getattr(import_module(f"esvbench.{home}"), name)
             return globals()[name]
     raise AttributeError(f"module 'esvbench' has no attribute {name!r}")
 

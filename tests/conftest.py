@@ -63,6 +63,14 @@ def adult():
 
 
 @pytest.fixture(autouse=True)
+def compile_in_silence(monkeypatch):
+    """Which test happens to compile a kernel first must not change what it prints."""
+    from esvbench.system import jit
+
+    monkeypatch.setattr(jit, "_LONG_COMPILING_SECONDS", float("inf"))
+
+
+@pytest.fixture(autouse=True)
 def close_figures():
     yield
     from matplotlib import pyplot

@@ -106,3 +106,27 @@ def interaction_index(table, index, order):
         )
         for group in groups
     }
+
+
+def path_dependent_table(trees, row, owners, players):
+    """Each coalition's sum of trees, by score. `row` and `owners` go by the features' numbers."""
+
+    def expected(tree, node, mask):
+        if tree.left[node] < 0:
+            return tree.values[node]
+        left, right, cell = tree.left[node], tree.right[node], row[tree.features[node]]
+        if not mask >> int(owners[tree.features[node]]) & 1:
+            covers = float(tree.covers[left]), float(tree.covers[right])
+            share = covers[0] / sum(covers) if sum(covers) else 0.5
+            return share * expected(tree, left, mask) + (1 - share) * expected(tree, right, mask)
+        if np.isnan(cell):
+            goes_left = tree.missing_left[node]
+        else:
+            goes_left = int(cell) in tree.categories[node] if node in tree.categories else cell <= tree.thresholds[node]
+        return expected(tree, left if goes_left else right, mask)
+
+    table = np.zeros((2**players, max(tree.first_score + tree.values.shape[1] for tree in trees)))
+    for tree in trees:
+        scores = slice(tree.first_score, tree.first_score + tree.values.shape[1])
+        table[:, scores] += [expected(tree, 0, mask) for mask in range(2**players)]
+    return table

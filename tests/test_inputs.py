@@ -1,6 +1,7 @@
 """Names, containers and types of the rows and the background."""
 
 import datetime
+from functools import partial
 
 import literal
 import numpy as np
@@ -13,16 +14,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
-from sklearn.impute import SimpleImputer
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, SplineTransformer, StandardScaler
 
 from esvbench import EsvbenchError, explain, explain_many
 from esvbench.adapters import adapt
+from esvbench.adapters.sklearn.columnwise import sources_along
 from esvbench.data.alignment import ModelColumns, align
 from esvbench.data.base import Mixes
-from esvbench.data.encoding import Encoding
+from esvbench.data.encoding import Encoder, Encoding
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=list("abc"))
 MODEL = LinearRegression().fit(FRAME, FRAME @ [1, 10, 100])
@@ -125,6 +128,11 @@ ENCODERS = [
     lambda: SimpleImputer(missing_values=0, add_indicator=True, keep_empty_features=True),
     lambda: make_union(StandardScaler(), SplineTransformer(degree=1)),
     lambda: KBinsDiscretizer(2, strategy="uniform"),
+    lambda: KBinsDiscretizer(2, strategy="uniform", encode="ordinal"),
+    lambda: OneHotEncoder(min_frequency=3, drop="if_binary"),
+    lambda: make_pipeline(MissingIndicator(missing_values=1, features="all"), OneHotEncoder()),
+    lambda: make_pipeline(OneHotEncoder(), VarianceThreshold(0.13)),
+    lambda: make_union("passthrough", "drop", OneHotEncoder(max_categories=2)),
     lambda: "passthrough",
     lambda: "drop",
 ]
@@ -141,7 +149,10 @@ def test_mixing_behind_an_encoder_equals_encoding_the_mixes(choices, background_
     mixes = Mixes(
         random.integers(0, 3, 70), random.integers(0, background_size, 70), random.random((70, frame.shape[1])) < 0.5
     )
-    ours, expected = Encoding(encoder.transform, data).encode(data).mix(mixes), encoder.transform(data.mix(mixes))
+    ours, expected = (
+        Encoding(Encoder(encoder.transform, partial(sources_along, [encoder])), data).encode(data).mix(mixes),
+        encoder.transform(data.mix(mixes)),
+    )
     assert scipy.sparse.issparse(ours) == scipy.sparse.issparse(expected)
     assert abs(ours - expected).max() == 0
 

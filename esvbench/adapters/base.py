@@ -27,9 +27,15 @@ class Adapter(ABC):
     """
     Args:
         method: The method that the user passed in place of the model, if they did.
+
+    Attributes:
+        takes_matrix: Whether a matrix of a frame's numbers gets the same answer as the frame, with no warning.
+        has_editable_trees: Whether the library lets users change a single leaf of a fitted model.
     """
 
     library: ClassVar[str] = ""  # Its top-level package.
+    takes_matrix: ClassVar[bool] = False
+    has_editable_trees: ClassVar[bool] = True
 
     def __init__(self, model: Any, method: str | None = None) -> None:
         self.model, self.method = model, method

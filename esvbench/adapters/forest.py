@@ -26,6 +26,7 @@ class Tree:
     Attributes:
         left: -1 at a leaf.
         values: nodes x scores; only the leaves' count.
+        covers: How much of the training data reached each node, as the library's own TreeSHAP counts it.
         first_score: The score to which the first column of `values` adds.
         categories: By node, the codes that go left.
     """
@@ -36,6 +37,7 @@ class Tree:
     thresholds: np.ndarray
     missing_left: np.ndarray
     values: np.ndarray
+    covers: np.ndarray
     first_score: int = 0
     categories: Mapping[int, Sequence[int] | np.ndarray] = field(default_factory=dict)
 

@@ -39,7 +39,7 @@ def numbers(
         batch = batch.to_numpy()
     with np.errstate(over="ignore"):
         if isinstance(batch, np.ndarray) and batch.dtype.kind in "biuf" and not categories:
-            takes_all = np.array_equal(columns, np.arange(batch.shape[1]))
+            takes_all = columns.tolist() == list(range(batch.shape[1]))
             return (batch if takes_all else batch[:, columns]).astype(dtype)
         return _column_by_column(pd.DataFrame(batch), columns, dtype, categories or {})
 

@@ -4,7 +4,7 @@ import re
 import sys
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -14,11 +14,23 @@ from esvbench.errors import InputError
 _EXPLAINER_OPTIONS = ("model_output", "background_sample", "value_function", "budget", "precision", "seed")
 
 
+def _background(context: click.Context, option: click.Parameter, text: str | None) -> Path | Literal["none"] | None:
+    """A file that is called none can be given as ./none."""
+    if text is None:
+        return None
+    return "none" if text.lower() == "none" else Path(options.DATA_FILE.convert(text, option, context))
+
+
 @click.command("explain")
 @click.argument("model", required=False)
 @click.argument("data", type=options.DATA_FILE, required=False)
 @click.option("--row", "--rows", "rows", default="0", show_default=True, help="From 0: 3, 0-9, 1,4-6 or all.")
-@click.option("--background", type=options.DATA_FILE, help="Rows that stand in for absent features.  [default: DATA]")
+@click.option(
+    "--background",
+    metavar="FILE|none",
+    callback=_background,
+    help="Rows that stand in for absent features. Trees need none, for their raw score.  [default: DATA]",
+)
 @click.option("--background-sample", type=int, help="Use only this many random background rows.")
 @options.methods
 @click.option(
@@ -38,7 +50,7 @@ _EXPLAINER_OPTIONS = ("model_output", "background_sample", "value_function", "bu
     "--one-hot", metavar="LIST", callback=options.comma_list, help="Prefixes of one-hot columns to join, or all."
 )
 @click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else an estimate]")
-@click.option("--value-function", default="auto", help="What a coalition is worth.  [default: interventional]")
+@click.option("--value-function", default="auto", help="interventional or path-dependent.  [default: by --background]")
 @options.solving
 @click.option("--trust", is_flag=True, help="Allow a MODEL that can run code when it is loaded.")
 @click.option("--features", callback=options.comma_list, help="The columns, for a model that knows no names.")
@@ -56,7 +68,7 @@ def command(
     model: str | None,
     data: Path | None,
     rows: str,
-    background: Path | None,
+    background: Path | Literal["none"] | None,
     groups: tuple[str, ...],
     output_format: str,
     outs: tuple[Path, ...],
@@ -75,6 +87,7 @@ def command(
       esvbench explain model.skops people.csv --row 3
       esvbench explain model.joblib people.xlsx --trust --row 0-99 --out report.html
       esvbench explain model.ubj people.csv.gz --row all --out values.parquet
+      esvbench explain model.ubj people.csv --background none
     """
     if (demo and (model or background)) or (not demo and data is None):
         raise click.UsageError("Give MODEL and DATA, or --demo alone.")
@@ -89,14 +102,15 @@ def command(
     from esvbench.views import export, lines, summaries
 
     methods = options.chosen_methods(given)
+    background_file = None if background == "none" else background or data
     for out in outs:
-        prepare_output(out, export.SUFFIXES, [Path(source) for source in (model, data, background) if source])
+        prepare_output(out, export.SUFFIXES, [Path(source) for source in (model, data, background_file) if source])
     suffixes = {out.suffix.lower() for out in outs} | ({".json"} if output_format == "json" else set())
 
     with ExitStack() as stack:
         # A model that prints must not spoil the JSON.
         with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
-            inputs = read_inputs(model, data, background, given) if model and data else demo_inputs()
+            inputs = read_inputs(model, data, background_file, given) if model and data else demo_inputs()
             settings = {name: given[name] for name in _EXPLAINER_OPTIONS}
             settings["target"] = list(given["targets"]) or None
             settings["groups"] = _parse_groups(groups, list(inputs.table.columns))

@@ -19,7 +19,7 @@ class Inputs(NamedTuple):
     model: Any
     model_file: Path | None
     table: pd.DataFrame
-    background: pd.DataFrame
+    background: pd.DataFrame | None
     names: Sources  # Of the files, without their folders.
 
 
@@ -31,6 +31,7 @@ def demo_inputs() -> Inputs:
 
 
 def read_inputs(source: str, data: Path, background: Path | None, given: dict[str, Any]) -> Inputs:
+    """The background may be the data itself."""
     model = load_model(source, given["trust"])
     with naming_model_errors():
         adapter = adapt(model)
@@ -56,10 +57,10 @@ def read_inputs(source: str, data: Path, background: Path | None, given: dict[st
     hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "dates", "sheet", "header", "drop")})
     paths = [data] if background in (None, data) else [data, background]
     tables = read_tables([path for path in paths if path], trained.names or given["features"], kinds, hints)
-    if len(tables) == 1:
+    if background == data:
         _require_different_rows(tables[0], data)
-    names = ["standard input" if path.name == "-" else path.name for path in (Path(source), data, background or data)]
-    return Inputs(model, model_file(source), tables[0], tables[-1], Sources(*names))
+    names = ["standard input" if path.name == "-" else path.name for path in (Path(source), data, background) if path]
+    return Inputs(model, model_file(source), tables[0], tables[-1] if background else None, Sources(*names))
 
 
 def _require_different_rows(table: pd.DataFrame, path: Path) -> None:

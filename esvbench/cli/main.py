@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from esvbench.cli import explain, plot, reproduce, run_esv, run_groups, run_lime, run_peers, solve
+from esvbench.cli import compile, explain, plot, reproduce, run_esv, run_groups, run_lime, run_peers, solve
 from esvbench.errors import EsvbenchError
 from esvbench.files.writing import printable
 from esvbench.version import __version__
@@ -30,7 +30,7 @@ def cli() -> None:
     """
 
 
-for module in (explain, solve, reproduce, run_esv, run_groups, run_lime, run_peers, plot):
+for module in (explain, solve, compile, reproduce, run_esv, run_groups, run_lime, run_peers, plot):
     cli.add_command(module.command)
 
 

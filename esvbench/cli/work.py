@@ -54,5 +54,5 @@ class Work:
         if inputs.model_file and inputs.model_file.suffix == ".py":  # It may have loaded its weights from elsewhere.
             digest.update(repr(fingerprint({"model": inputs.model})).encode())
         for frame in (inputs.table, inputs.background):
-            digest.update(pd.util.hash_pandas_object(frame).to_numpy())
+            digest.update(b"none" if frame is None else pd.util.hash_pandas_object(frame).to_numpy())
         return digest.hexdigest()

@@ -1,6 +1,6 @@
 """Bringing the explained rows and the background to the columns that the model expects, in its order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -16,11 +16,15 @@ from esvbench.data.containers import (
     is_polars,
     is_sparse,
     take_columns,
+    take_rows,
 )
 from esvbench.data.names import as_names
 from esvbench.data.one_hot import players_with_one_hot
 from esvbench.data.stacking import stack
+from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, listing
+
+_STAND_IN_ROWS = 8
 
 
 class ModelColumns(NamedTuple):
@@ -37,6 +41,13 @@ class Aligned(NamedTuple):
     # The user's own input, with only its columns chosen. None where the model could not take it as it is.
     given_rows: Container | None
     given_background: Container | None
+    column_names: list[Any]  # By which the model's columns were found, in its order.
+    takes_rows_in_order: bool  # Whether the rows came with just those columns, in that order.
+
+    def feature_values(self, rows: slice) -> FeatureValues:
+        """Those rows' values, as results keep them."""
+        is_given = isinstance(self.given_rows, pd.DataFrame)
+        return FeatureValues(take_rows(self.given_rows, rows) if is_given else self.data.rows(rows), self.data.players)
 
 
 def align(
@@ -46,8 +57,11 @@ def align(
     feature_names: Sequence[Any] | None,
     groups: Any = None,
     one_hot: Any = None,
+    with_types: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame.infer_objects,
 ) -> Aligned:
-    rows, background = as_container(given_rows, "row"), as_container(given_background, "background")
+    """With no background, the rows stand in for one. `with_types` then gives a dict or a Series its dtypes."""
+    rows = as_container(given_rows, "row")
+    background = rows if given_background is None else as_container(given_background, "background")
     labels = _row_labels(rows)
     array_names = as_names("feature_names", feature_names)
     if array_names is not None and len(set(array_names)) != len(array_names):
@@ -56,20 +70,26 @@ def align(
     background_names = column_names(background) or _name_background(model, background, rows, array_names)
     names = _spelled_as(model.names, background_names) if model.names else background_names
     shown_names = _shown_names(names, array_names, background_names)
-    background = _select(background, background_names, names, "background")
-    rows = _select_row_columns(rows, names, shown_names, background_names, array_names, is_frame(background))
+    background = _select(background, background_names, names, "row" if given_background is None else "background")
+    selected = _select_row_columns(rows, names, shown_names, background_names, array_names, is_frame(background))
+    rows, is_in_order = selected, selected is rows
     if not model.names and model.width not in (None, len(names)):
         raise InputError(f"The model takes {model.width} features, and the data has {len(names)}.")
 
+    if given_background is None and isinstance(given_rows, dict | pd.Series):
+        background = with_types(background)
     frame_columns = _frame_columns(model, background, names)
     if frame_columns is None and is_polars(background):
         background = background.to_pandas()
     if frame_columns is not None and isinstance(given_rows, pd.DataFrame):
         background = _keeping_none(background, rows)
-    data = stack(background, rows, players_with_one_hot(shown_names, groups, one_hot, background), frame_columns)
+    players = players_with_one_hot(shown_names, groups, one_hot, background)
+    if given_background is None:
+        background = background[:_STAND_IN_ROWS]
+    data = stack(background, rows, players, frame_columns)
     has_dtypes = is_frame(given_rows) or is_sparse(given_rows) or isinstance(given_rows, np.ndarray)
     rows_as_given = _as_given(rows, frame_columns) if has_dtypes else None
-    return Aligned(data, labels, rows_as_given, _as_given(background, frame_columns))
+    return Aligned(data, labels, rows_as_given, _as_given(background, frame_columns), names, is_in_order)
 
 
 def check_background(model: ModelColumns, background: Container) -> None:

@@ -51,6 +51,13 @@ def as_container(data: Any, what: str) -> Container:
     return with_takeable_types(data) if isinstance(data, pd.DataFrame) else data
 
 
+def row_count(data: Any) -> int:
+    """It converts nothing where the type tells. A dict or a Series is one row."""
+    if isinstance(data, dict | pd.Series) or getattr(data, "ndim", None) == 1:
+        return 1
+    return data.shape[0] if getattr(data, "ndim", None) == 2 else as_container(data, "row").shape[0]
+
+
 def _is_table_of_plain_objects(data: Any) -> bool:
     if isinstance(data, dict):
         return bool(data) and all(isinstance(column, list | np.ndarray | pd.Series) for column in data.values())
@@ -97,8 +104,9 @@ def form_of(data: Container) -> tuple[Any, ...]:
     """A key that is equal for two containers that a model could tell apart only by their values."""
     if not is_frame(data):
         return type(data), data.dtype
+    given = data.dtypes if is_polars(data) else data.dtypes.tolist()
     # Unordered categories compare equal in any order, but their codes differ.
-    dtypes = [(dtype, *dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else dtype for dtype in data.dtypes]
+    dtypes = [(dtype, *dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else dtype for dtype in given]
     return type(data), *dtypes
 
 
@@ -120,6 +128,11 @@ def as_frame(columns: list[Any], names: pd.Index | None = None) -> pd.DataFrame:
     if names is not None:
         frame.columns = names
     return frame
+
+
+def as_array(frame: pd.DataFrame) -> np.ndarray:
+    """It does not turn the whole numbers of a mixed frame into floats."""
+    return frame.to_numpy() if len(set(frame.dtypes.tolist())) == 1 else frame.to_numpy(object)
 
 
 def missing_counts(data: Container) -> np.ndarray:

@@ -85,7 +85,7 @@ def _named_prefixes(by_prefix: dict[str, list[int]], wanted: Any, background: Co
             known = listing(_every_prefix(by_prefix, background)) or "none"
             raise InputError(f"No column of 0 and 1 is named like '{prefix}_...'; one-hot prefixes here: {known}.")
         if not _are_one_hot(background, indices):
-            raise InputError(f"Some background rows have a 1 in several columns of {prefix!r}; join those as a group.")
+            raise InputError(f"Some rows have a 1 in several columns of {prefix!r}; join those as a group.")
         chosen[prefix] = indices
         taken.update(indices)
     return chosen

@@ -36,7 +36,7 @@ def in_python(option: str, value: Any) -> str:
 
 
 def on_command_line(option: str, value: Any) -> str:
-    return f"--{option.replace('_', '-')} {value}"
+    return f"--{option.replace('_', '-')} {'none' if value is None else value}"
 
 
 def model_advice(adapter: Adapter, call: Call, plan: OneByOne | None, is_serial: bool, spell: Spelling) -> str:
@@ -48,6 +48,8 @@ def model_advice(adapter: Adapter, call: Call, plan: OneByOne | None, is_serial:
         is_estimate = shapley.solver == "estimate" or plan.first_game().table_cost(budget) > budget
         if _has_faster_raw_score(adapter, plan):
             changes.append(_Change({"model_output": "raw"}, "exact values of the raw score, far faster"))
+        if isinstance(plan.model, ForestModel) and plan.model.link != IDENTITY:
+            changes.append(_Change({"background": None}, "path-dependent values of the raw score, as fast"))
         precision = min(_ROUGHEST, round(_ROUGHER * (call.request.precision or DEFAULT_PRECISION), 6))
         if is_estimate:
             changes.append(_Change({"precision": precision}, "a rougher estimate"))

@@ -7,10 +7,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from esvbench.data.containers import take_rows
-from esvbench.data.values import FeatureValues
+from esvbench.data.alignment import Aligned
 from esvbench.errors import InputError, ModelError
 from esvbench.explaining.advice import Spelling, model_advice
 from esvbench.explaining.budget import MOST_CHECK_ROWS, CheckRows, Progress, affordable_check_rows
@@ -22,10 +20,11 @@ from esvbench.explaining.methods.base import Method
 from esvbench.explaining.planner import choose_solver, first_structure
 from esvbench.explaining.plans import AllAtOnce, ChangedAnswer, OneByOne
 from esvbench.explaining.prepared import PreparedModel
+from esvbench.explaining.single_row import SingleRowRoute
 from esvbench.explaining.targets import target_columns
-from esvbench.explaining.value_functions.base import Call, ValueFunction
+from esvbench.explaining.value_functions.base import Batch, Call, ValueFunction
 from esvbench.results.base import Results
-from esvbench.results.rows import Rows, Sources
+from esvbench.results.rows import Describer, Sources
 from esvbench.solvers.base import Task
 from esvbench.system.workers import Pool
 from esvbench.views.progress import Waiting
@@ -40,6 +39,7 @@ class _Route(NamedTuple):
     targets: np.ndarray  # rows x targets of columns of the scores.
     check: ShortcutCheck | None  # Of the finished answers.
     shortcut: str | None
+    batch: Batch | None = None  # If all the rows are solved at once.
 
 
 class Analysis(ExitStack):
@@ -50,7 +50,7 @@ class Analysis(ExitStack):
     ) -> None:
         super().__init__()
         call.request.check_budget(len(methods))
-        self._model, self._call, self._methods = model, call, methods
+        self.model, self._call, self._methods = model, call, methods
         self._workers, self._sources = workers, sources
         self.rows = range(call.aligned.data.row_count)
         self._routes = list(self._plan())
@@ -66,7 +66,7 @@ class Analysis(ExitStack):
         def advice() -> str:
             plans = [route.plan for route in self._routes if isinstance(route.plan, OneByOne)]
             is_serial = self.row_by_row_pool is None or self.row_by_row_pool.size == 1
-            return model_advice(self._model.adapter, self._call, plans[0] if plans else None, is_serial, spell)
+            return model_advice(self.model.adapter, self._call, plans[0] if plans else None, is_serial, spell)
 
         waiting.advice = advice
         if self.row_by_row_pool:
@@ -86,6 +86,17 @@ class Analysis(ExitStack):
                 return self.answer(rows, show)
         return results
 
+    def single_row_route(self, row: Any, align: Callable[[Any], Aligned]) -> SingleRowRoute | None:
+        """Once the call's only row is answered: the same route for later rows of its form, if it called no model."""
+        (route,) = self._routes
+        batch, plan, call = route.batch, route.plan, self._call
+        if batch is None or batch.more_rows is None or not isinstance(plan, AllAtOnce):
+            return None
+        solver, describer = self.model.solver_for_single_rows(plan.solver), self._describer(route)
+        return SingleRowRoute.after(
+            row, call.aligned, align, call.request, batch, batch.more_rows, plan, solver, describer
+        )
+
     def _plan(self) -> Iterator[_Route]:
         """Takes every shortcut that applies and has not been dropped."""
         remaining = []
@@ -101,7 +112,7 @@ class Analysis(ExitStack):
         call = self._call
         if method.solver is None:
             return None
-        batch = first_structure(method.solver, partial(self._model.explained.batch, call))
+        batch = first_structure(method.solver, partial(self.model.explained.batch, call))
         if batch is None:
             if method.solver in call.dropped:
                 raise InputError(f"solver={method.solver!r} does not apply here: {call.dropped[method.solver]}.")
@@ -110,16 +121,16 @@ class Analysis(ExitStack):
         solver = choose_solver(batch.games, task, method.solver)
         plan = AllAtOnce(method, solver, batch.games, task)
         pool = self.enter_context(Pool(self._workers if solver.is_worth_spreading else 1, plan))
-        return _Route(plan, pool, batch.check.model, batch.targets, batch.check, batch.shortcut)
+        return _Route(plan, pool, batch.check.model, batch.targets, batch.check, batch.shortcut, batch)
 
     def _by_output(self, methods: list[Method]) -> list[tuple[ValueFunction, list[Method], Call]]:
         """A row's class follows from the scores that `predict` goes by. If those are others, the budget is split."""
-        explained, call, request = self._model.explained, self._call, self._call.request
+        explained, call, request = self.model.explained, self._call, self._call.request
         by_class = [method for method in methods if method.explains_predicted_class]
         by_target = [method for method in methods if not method.explains_predicted_class]
         if not by_class:
             return [(explained, methods, call)] if methods else []
-        deciding = self._model.deciding
+        deciding = self.model.deciding
         if not by_target or (request.model_output != "raw" and deciding.output.source == explained.output.source):
             return [(deciding, methods, call)]
 
@@ -178,19 +189,16 @@ class Analysis(ExitStack):
         except ChangedAnswer as error:
             checked.rows.refuse_if_form_matters(checked.output, np.array([error.row]), checked.tolerance)
             raise
-        describe = self._describer(chosen)
+        aligned = self._call.aligned
+        describe = partial(self._describer(route).rows, aligned.labels[chosen], aligned.feature_values(chosen))
         results = []
         for method, by_target in answered.items():
             explained: Any = [checked.classes] if method.explains_predicted_class else route.targets.T
             for answers, columns in zip(by_target, explained, strict=True):
                 if route.check:
                     route.check.check_answers(answers, rows, columns[chosen])
-                results.append(method.make_results(describe(checked.output, columns[chosen]), answers))
+                results.append(method.make_results(describe(columns[chosen]), answers))
         return results
 
-    def _describer(self, chosen: slice) -> Callable[..., Rows]:
-        """From an output and each row's explained column of it, to what results keep of those rows."""
-        data, labels, given_rows, _ = self._call.aligned
-        cells = take_rows(given_rows, chosen) if isinstance(given_rows, pd.DataFrame) else data.rows(chosen)
-        values = FeatureValues(cells, data.players)
-        return partial(Rows.of_model, labels[chosen], values, self._sources, dict(self._call.dropped))
+    def _describer(self, route: _Route) -> Describer:
+        return Describer(route.checked.output, self._sources, dict(self._call.dropped), self.model.explained.name)

@@ -29,12 +29,14 @@ _FOR_GAMES = {"names": None, "players": None, "cache": None, "noisy": False, "th
 @overload
 def explain(model: Any, row: Any, background: Any, target: _Targets, *more: Any, **options: Any) -> Compared: ...  # type: ignore[overload-overlap]
 @overload
-def explain(model: Any, row: Any, background: Any, *more: Any, **options: Any) -> Explanation: ...
+def explain(model: Any, row: Any, *, target: _Targets, **options: Any) -> Compared: ...  # type: ignore[overload-overlap]
+@overload
+def explain(model: Any, row: Any, *more: Any, **options: Any) -> Explanation: ...
 @public  # type: ignore[misc]
 def explain(
     model: Any,
     row: Any,
-    background: Any,
+    background: Any = None,
     target: Any = None,
     groups: FeatureGroups | None = None,
     workers: Workers = 1,
@@ -51,12 +53,13 @@ def explain(
     max_group_size: int = 2,
     progress: bool = True,
 ) -> Explanation | Compared:
-    """Interventional Shapley values, interactions and group values of one prediction.
+    """Shapley values, interactions and group values of one prediction.
 
     Args:
         model: An estimator, a pipeline, a booster, an ONNX model, or a function of a batch of rows.
         row: A Series, a dict, a one-row DataFrame or sparse matrix, or a 1-D array.
         background: A DataFrame, array or sparse matrix whose rows supply the values of absent features.
+            A tree ensemble needs none: it then gets path-dependent TreeSHAP values of its raw score.
             The other arguments are those of `Explainer`.
 
     Returns:
@@ -74,12 +77,16 @@ def explain(
 @overload
 def explain_many(model: Any, rows: Any, background: Any, target: _Targets, **options: Any) -> Compared: ...  # type: ignore[overload-overlap]
 @overload
-def explain_many(model: Any, rows: Any, background: Any, target: Any = None, **options: Any) -> ShapleyResults: ...
+def explain_many(model: Any, rows: Any, *, target: _Targets, **options: Any) -> Compared: ...  # type: ignore[overload-overlap]
+@overload
+def explain_many(
+    model: Any, rows: Any, background: Any = None, target: Any = None, **options: Any
+) -> ShapleyResults: ...
 @public  # type: ignore[misc]
 def explain_many(
     model: Any,
     rows: Any,
-    background: Any,
+    background: Any = None,
     target: Any = None,
     *,
     model_output: ModelOutput = "default",
@@ -96,7 +103,7 @@ def explain_many(
     workers: Workers = 1,
     progress: bool = True,
 ) -> ShapleyResults | Compared:
-    """Interventional Shapley values, interactions and group values of many predictions.
+    """Shapley values, interactions and group values of many predictions.
 
     To save memory, a model that is called keeps only groups of up to `max_group_size` for a row with more than 12
     varying features. Asking for a larger group calls the model again.

@@ -9,7 +9,8 @@ import numpy as np
 
 from esvbench.data.alignment import Aligned, align, check_background
 from esvbench.data.base import Mixes
-from esvbench.data.containers import Container, as_container, take_rows
+from esvbench.data.containers import Container, as_container, row_count, take_rows
+from esvbench.data.single_rows import row_form
 from esvbench.errors import InputError, whole_number
 from esvbench.explaining.advice import in_python
 from esvbench.explaining.analysis import Analysis
@@ -45,7 +46,7 @@ _NO_FILES = Sources()
 
 
 class Explainer:
-    """Explains a model's predictions by interventional Shapley values, LIME or minimal patterns.
+    """Explains a model's predictions by Shapley values, LIME or minimal patterns.
 
     The first call reads the model and the background, and later calls use that reading. Each answer is still
     compared with the model, and a model that has been fitted again is read again. An explainer keeps its own copy
@@ -55,6 +56,7 @@ class Explainer:
         model: A scikit-learn estimator or pipeline; an XGBoost, LightGBM, CatBoost or ONNX model; or a function
             from a batch of rows to one value, or one row of class scores, per row.
         background: A DataFrame, array or sparse matrix whose rows supply the values of absent features.
+            A tree ensemble needs none: it then gets path-dependent TreeSHAP values of its raw score.
         target: The class to explain. The default is the second of two classes, or else each row's predicted class.
             A list gives a dict of results by class, from one pass.
         model_output: "raw" explains the library's raw score, such as log-odds.
@@ -62,7 +64,8 @@ class Explainer:
         one_hot: Prefixes of one-hot columns, each to act as one feature, as in `["sex"]`; or True for all.
         feature_names: Names for the columns of an array.
         background_sample: Use only this many random background rows.
-        value_function: What a coalition of features is worth. "auto" means "interventional".
+        value_function: What a coalition of features is worth. "auto" means "interventional" with a background,
+            and "path-dependent" without one.
         solver: "linear", "trees", "table" or "estimate". "auto" takes the first that applies within the budget.
         budget: The most rows to send to the model for each explained row. The answer is exact if that suffices, and
             otherwise an estimate with standard errors. By default it is exact up to 4,000,000 rows.
@@ -103,23 +106,27 @@ class Explainer:
     ) -> None:
         self._request = Request(target, model_output, seed, budget, precision)
         self._shapley = Shapley(solver, max_group_size)
-        self._value_function = find_value_function(value_function)
+        self._value_function = find_value_function(value_function, has_background=background is not None)
         check_workers(workers)
         self._workers, self._progress = workers, progress
         self._groups, self._one_hot, self._feature_names = groups, one_hot, feature_names
         self._model = model
         self._prepared = self._prepare()
 
+        self._background: Container | None = None
+        self._background_words = ""
         if background is None:
-            raise InputError("A model needs a background: typical rows, such as some of its training data.")
+            _refuse_what_needs_a_background(background_sample, one_hot)
+            return
         whole = as_container(background, "background")
         check_background(self._prepared.columns, whole)
         sample = _sample_of(whole, background_sample, seed)
-        self._background = self._keep(whole) if sample is None else sample
-        self._background_words = counted(self._background.shape[0], "row" if sample is None else "random row")
+        self._background = kept = self._keep(whole) if sample is None else sample
+        self._background_words = counted(kept.shape[0], "row" if sample is None else "random row")
 
     def __repr__(self) -> str:
-        return f"<Explainer of {self._prepared.adapter.name}, with a background of {self._background_words}>"
+        background = f"a background of {self._background_words}" if self._background_words else "no background"
+        return f"<Explainer of {self._prepared.adapter.name}, with {background}>"
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what was read, which is read again, and without an executor, on which no result depends."""
@@ -199,17 +206,22 @@ class Explainer:
         """Any method's results for the rows. docs/architecture.md shows how to write a method."""
         if not isinstance(method, Method):
             raise InputError(f"run takes a Method, not {method!r}; for Shapley values, call explain_many(rows).")
-        if self._prepared.was_refitted:
-            self._prepared = self._prepare()
-        try:
-            by_target = self._answer(method, rows, may_be_refitted=self._prepared.was_used)
-        except Disagreement:
-            # The model may have been edited in place. If a fresh reading disagrees too, its shortcut is dropped.
-            self._prepared = self._prepare()
-            by_target = self._answer(method, rows, may_be_refitted=False)
+        route = self._prepared.routes.get(row_form(rows)) if method is self._shapley else None
+        by_target = route.answer(rows) if route and not self._prepared.was_refitted else None
+        by_target = by_target or self._answer_the_whole_way(method, rows)
         if self._request.has_many_targets and not method.explains_predicted_class:
             return Compared({results[0].target: results for results in by_target})
         return by_target[0]
+
+    def _answer_the_whole_way(self, method: Method, rows: Any) -> list[Results[Any]]:
+        if self._prepared.was_refitted:
+            self._prepared = self._prepare()
+        try:
+            return self._answer(method, rows, may_be_refitted=self._prepared.was_used)
+        except Disagreement:
+            # The model may have been edited in place. If a fresh reading disagrees too, its shortcut is dropped.
+            self._prepared = self._prepare()
+            return self._answer(method, rows, may_be_refitted=False)
 
     def _analysis(
         self, methods: Sequence[Method], rows: Any, files: Sources = _NO_FILES, may_be_refitted: bool = False
@@ -225,7 +237,8 @@ class Explainer:
         return Analysis(prepared, call, methods, self._workers, sources)
 
     def _align(self, rows: Any) -> Aligned:
-        return align(self._prepared.columns, rows, self._background, self._feature_names, self._groups, self._one_hot)
+        prepared, naming = self._prepared, (self._feature_names, self._groups, self._one_hot)
+        return align(prepared.columns, rows, self._background, *naming, prepared.with_types)
 
     def _answer(self, method: Method, rows: Any, may_be_refitted: bool) -> list[Results[Any]]:
         with (
@@ -233,10 +246,17 @@ class Explainer:
             progress_bar("Explaining", self._progress) as show,
         ):
             analysis.advise(show, in_python)
-            return analysis.answer(analysis.rows, show)
+            by_target = analysis.answer(analysis.rows, show)
+            if len(analysis.rows) == 1 and method is self._shapley:
+                self._keep_route(analysis, rows)
+            return by_target
+
+    def _keep_route(self, analysis: Analysis, row: Any) -> None:
+        if (form := row_form(row)) is not None and (route := analysis.single_row_route(row, self._align)):
+            analysis.model.keep_route(form, route)
 
     def _run_for_one(self, method: Method, row: Any) -> Any:
-        if (count := as_container(row, "row").shape[0]) > 1:
+        if (count := row_count(row)) > 1:
             raise InputError(f"Expected one row and got {count:,}; for several, use the function ending in _many.")
         results = self.run(method, row)
         if isinstance(results, Compared):
@@ -266,6 +286,16 @@ class OneCallExplainer(Explainer):
 
     def _keep(self, background: Container) -> Container:
         return background
+
+    def _keep_route(self, analysis: Analysis, row: Any) -> None:
+        pass
+
+
+def _refuse_what_needs_a_background(background_sample: int | None, one_hot: OneHot | None) -> None:
+    if background_sample is not None:
+        raise InputError("background_sample needs a background to take its rows from.")
+    if one_hot is True:
+        raise InputError("Only a background can tell which columns are one-hot; name their prefixes, as in ['sex'].")
 
 
 def _sample_of(background: Container, count: int | None, seed: int) -> Container | None:

@@ -55,7 +55,7 @@ class LinearGames(Games):
         return [self._output(self._means, columns) for columns in self._columns.T]
 
     def _output(self, mean: np.ndarray, columns: np.ndarray) -> Additive:
-        if columns.min() == columns.max():
+        if columns.size == 1 or columns.min() == columns.max():
             return self._score(self._rows, mean, columns[0])
         output = Additive(np.empty(len(self)), np.empty(len(self)), np.empty((len(self), len(self._players.names))))
         for column in np.unique(columns):
@@ -79,7 +79,7 @@ class LinearGames(Games):
         else:
             block = partial(_block_by_rows, _as_floats(rows), mean)
         over_rows(partial(block, slopes, contributions, scores), *shape)
-        return Additive(np.broadcast_to((slopes * mean).sum() + intercept, shape[0]), scores, contributions)
+        return Additive(np.full(shape[0], (slopes * mean).sum() + intercept), scores, contributions)
 
 
 def _add_up(empty: np.ndarray, contributions: np.ndarray, coalitions: np.ndarray) -> np.ndarray:

@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, overload
 import numpy as np
 import pandas as pd
 
-from esvbench.data.containers import independent_copy
+from esvbench.data.containers import as_array, independent_copy
 from esvbench.results.cohorts import rows_by_cohort
 from esvbench.results.compared import Compared
 from esvbench.results.displayed import Displayed, EscapingFrame
 from esvbench.results.reasons import NO_REASON, largest_effects, reasons_frame
 from esvbench.results.registry import find_method
-from esvbench.results.rows import Rows
+from esvbench.results.rows import Rows, name_column
 from esvbench.solvers.answers import Answers
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sizes import SizeSums, is_noisy
@@ -30,8 +30,8 @@ class Result(Displayed):
     """One row's explanation, by any method.
 
     It tells what was explained (`row`, `features`, `feature_values`, `varies`, `output`, `target`, `prediction`), how
-    (`method`, `exact`, `model_rows`, `dropped_shortcuts`) and what was found (`effects`, `reasons`, `to_frame`,
-    `to_dict`). It can `plot` any of its `plot_kinds`, and `save` itself.
+    (`method`, `value_function`, `exact`, `model_rows`, `dropped_shortcuts`) and what was found (`effects`, `reasons`,
+    `to_frame`, `to_dict`). It can `plot` any of its `plot_kinds`, and `save` itself.
     """
 
     def __init__(self, results: "Results[Any]", index: int) -> None:
@@ -61,8 +61,8 @@ class Result(Displayed):
     @cached_property
     def feature_values(self) -> pd.Series | None:
         """The row's own values, with a tuple for a group of columns. A game has None."""
-        frame = as_results(self).feature_values
-        return None if frame is None else pd.Series(_cells(frame)[0], frame.columns, name="value")
+        values = self._rows.values
+        return values and pd.Series(values.of_row(self._index), self._rows.feature_index, name="value", copy=True)
 
     @property
     def varies(self) -> np.ndarray:
@@ -73,6 +73,11 @@ class Result(Displayed):
     def output(self) -> str:
         """What is explained, in words, such as "probability of class yes"."""
         return self._rows.outputs[self._index]
+
+    @property
+    def value_function(self) -> str | None:
+        """What a coalition of features is worth: "interventional", or with no background "path-dependent"."""
+        return self._rows.value_function
 
     @property
     def target(self) -> Any:
@@ -111,9 +116,16 @@ class Result(Displayed):
 
         `direction` "up" or "down" takes only the effects that raise or lower the output.
         """
-        (players,) = largest_effects(self.effects.to_numpy()[None], count, direction)
-        lines = as_results(self)._feature_lines(players[None, players != NO_REASON])
-        return EscapingFrame(lines.drop(columns=[POSITION, "std_error"] if self.exact else [POSITION]))
+        answers = self._answers if len(self._answers) == 1 else self._answers.take(slice(self._index, self._index + 1))
+        (players,) = largest_effects(answers.effects, count, direction)
+        players = players[players != NO_REASON]
+        columns = {"feature": name_column(tuple(self._rows.features))[players]}
+        if self._rows.values is not None:
+            columns["value"] = self._rows.values.of_row(self._index)[players]
+        columns[self._results._effect_name] = answers.effects[0][players]
+        if not self.exact:
+            columns["std_error"] = answers.effect_errors[0][players]
+        return EscapingFrame.of_columns(columns)
 
     @public
     def to_frame(self) -> pd.DataFrame:
@@ -144,8 +156,8 @@ class Results(Displayed, Generic[R]):
     """One result for each explained row, in order. A slice, a list of positions or a boolean mask selects rows.
 
     It tells what was explained (`features`, `feature_values`, `targets`, `predictions`), how (`method`,
-    `dropped_shortcuts`) and what was found (`effects`, `importance`, `importance_std_error`, `cohorts`, `reasons`,
-    `to_frame`). It can `plot` any of its `plot_kinds`, and `save` itself.
+    `value_function`, `dropped_shortcuts`) and what was found (`effects`, `importance`, `importance_std_error`,
+    `cohorts`, `reasons`, `to_frame`). It can `plot` any of its `plot_kinds`, and `save` itself.
     """
 
     _row_class: ClassVar[type[Result]] = Result
@@ -191,6 +203,11 @@ class Results(Displayed, Generic[R]):
     def dropped_shortcuts(self) -> dict[str, str]:
         """Why the model was called although it has "trees", is "linear" or is a "pipeline". It is usually empty."""
         return dict(self._rows.dropped_shortcuts)
+
+    @property
+    def value_function(self) -> str | None:
+        """What a coalition of features is worth: "interventional", or with no background "path-dependent"."""
+        return self._rows.value_function
 
     @property
     def predictions(self) -> pd.Series:
@@ -262,7 +279,7 @@ class Results(Displayed, Generic[R]):
         """A line for each of rows x some of the features."""
         columns = {self._effect_name: self._answers.effects, "std_error": self._answers.effect_errors}
         if (values := self.feature_values) is not None:
-            columns = {"value": _cells(values)} | columns
+            columns = {"value": as_array(values)} | columns
         lines: dict[str, Any] = {
             POSITION: np.repeat(np.arange(len(self)), players.shape[1]),
             "feature": self._rows.feature_index[players.ravel()],
@@ -326,7 +343,7 @@ def long_frame(results: Results[Any]) -> pd.DataFrame:
 
 
 def common_fields(result: Result) -> dict[str, Any]:
-    names = ("row", "output", "target", "prediction", "model_rows", "exact", "dropped_shortcuts")
+    names = ("row", "output", "target", "prediction", "model_rows", "exact", "value_function", "dropped_shortcuts")
     return {name: getattr(result, name) for name in names}
 
 
@@ -337,8 +354,3 @@ def effect_sums(answers: Answers) -> SizeSums:
 def ranking(effects: np.ndarray, varies: np.ndarray) -> np.ndarray:
     """Orders features by falling size of effect, along the last axis. Those that cannot matter come last."""
     return np.lexsort((~varies, -np.abs(effects)))
-
-
-def _cells(frame: pd.DataFrame) -> np.ndarray:
-    """The frame as an array, without turning the whole numbers of a mixed frame into floats."""
-    return frame.to_numpy() if frame.dtypes.nunique() == 1 else frame.to_numpy(object)

@@ -6,8 +6,11 @@ Views and files are functions of results, so they stand above them. This file al
 import os
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
+from esvbench.results.rows import text_index
 from esvbench.system.signatures import public
 
 if TYPE_CHECKING:
@@ -59,15 +62,32 @@ class Displayed:
 
 class ForShap:
     @public
-    def to_shap(self) -> "shap.Explanation":
-        """Returns the same values as a `shap.Explanation`, for shap's plots."""
+    def to_shap(self, interactions: bool = False) -> "shap.Explanation":
+        """Returns the same values as a `shap.Explanation`, for shap's plots.
+
+        With `interactions`, each row has shap's matrix of features x features. That holds half of a pair's interaction
+        on either side of the diagonal, and on the diagonal what is left of each feature's Shapley value.
+        """
         from esvbench.views.shap import as_explanation
 
-        return as_explanation(self)
+        return as_explanation(self, interactions)
 
 
 class EscapingFrame(pd.DataFrame):
     """A DataFrame of real values, whose `to_csv` and `to_excel` escape text that a spreadsheet would run."""
+
+    @classmethod
+    def of_columns(cls, columns: dict[str, Any]) -> "EscapingFrame":
+        """Takes arrays as they are. pandas' usual constructor takes longer than explaining a linear model's row."""
+        arrays = list(columns.values())
+        blocks = [
+            (array[None] if isinstance(array, np.ndarray) else array, np.array([position]))
+            for position, array in enumerate(arrays)
+        ]
+        index = pd.RangeIndex.from_range(range(len(arrays[0])))
+        frame = create_dataframe_from_blocks(blocks, index, text_index(tuple(columns)))
+        frame.__class__ = cls  # It adds only methods.
+        return frame
 
     @property
     def _constructor(self) -> type["EscapingFrame"]:

@@ -51,7 +51,7 @@ class ShapleyResults(Results[Explanation], ForShap):
 
     @property
     def base_values(self) -> pd.Series:
-        """The mean output over the background, for each row."""
+        """The `base_value` of each row."""
         return self._by_row(self._answers.base_values, "base_value")
 
     @property

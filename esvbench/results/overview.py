@@ -35,6 +35,7 @@ class Overview:
     sampled: list[Results[Any]]  # Evenly spaced rows for figures, without their groups.
     studied: list[ShapleyAnswers]  # Fewer rows, with their groups. It is empty for a method that has none.
     dropped_shortcuts: dict[str, str]
+    value_function: str | None
     by: str | None = None  # For a cohort, what the rows were divided by,
     cohort: str = ""  # and the value that these rows have.
 
@@ -61,6 +62,7 @@ class Overview:
             sampled=list(map(without_groups, chunks_with(evenly_spaced(total, _MOST_SAMPLED_ROWS)))),
             studied=list(map(answers_of, studied)),
             dropped_shortcuts=results.dropped_shortcuts,
+            value_function=results.value_function,
         )
 
     def __add__(self, later: Self) -> Self:

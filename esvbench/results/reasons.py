@@ -24,9 +24,9 @@ def largest_effects(effects: np.ndarray, count: int, direction: Any) -> np.ndarr
             sizes = -effects
         case _:
             raise InputError(f"Unknown direction {direction!r}; choose from None, 'up', 'down'.")
-    players = np.argsort(-sizes, axis=1, kind="stable")[:, : whole_number("count", count)]
+    players = (-sizes).argsort(axis=1, kind="stable")[:, : whole_number("count", count)]
     floors = NEGLIGIBLE * np.abs(effects).max(axis=1, initial=0, keepdims=True)
-    players[np.take_along_axis(sizes, players, axis=1) <= floors] = NO_REASON
+    players[sizes[np.arange(len(sizes))[:, None], players] <= floors] = NO_REASON
     return players
 
 

@@ -1,6 +1,7 @@
 """The methods by name. Each is imported when it is first needed, since it stands above results, files and views."""
 
 import pkgutil
+from functools import cache
 from typing import Any
 
 from esvbench.errors import InputError, listing
@@ -11,10 +12,11 @@ METHODS = {
     "lime": "esvbench.explaining.methods.lime:Lime",
     "patterns": "esvbench.explaining.methods.patterns:Patterns",
 }
+_resolved = cache(pkgutil.resolve_name)
 
 
 def find_method(name: str) -> Any:
     """The subclass of `Method` with that name."""
     if name not in METHODS:
         raise InputError(f"Unknown method {name!r}; choose from {listing(METHODS)}.")
-    return pkgutil.resolve_name(METHODS[name])
+    return _resolved(METHODS[name])

@@ -44,34 +44,7 @@ class Rows:
     targets: np.ndarray  # The explained class, if any.
     sources: Sources = Sources()  # noqa: RUF009
     dropped_shortcuts: dict[str, str] = field(default_factory=dict)  # The reason for each, by its name.
-
-    @classmethod
-    def of_model(
-        cls,
-        labels: pd.Index,
-        values: FeatureValues,
-        sources: Sources,
-        dropped_shortcuts: dict[str, str],
-        output: Output,
-        columns: np.ndarray,
-    ) -> Self:
-        """`columns` has the explained one of the output's scores, for each row."""
-
-        def by_row(of_column: Callable[[int], Any]) -> np.ndarray:
-            if columns.min() == columns.max():
-                return boxed(of_column(int(columns[0])), columns.size)
-            return np.fromiter(map(of_column, range(columns.max() + 1)), object)[columns]
-
-        return cls(
-            labels=labels,
-            features=values.players.names,
-            values=values,
-            quantity=Quantity(output.kind, output.quantity, has_classes=output.classes is not None),
-            outputs=by_row(output.description),
-            targets=by_row(output.label),
-            sources=sources,
-            dropped_shortcuts=dropped_shortcuts,
-        )
+    value_function: str | None = None  # Its name. A game has none.
 
     @classmethod
     def of_game(cls, players: list[Any], description: str) -> Self:
@@ -81,7 +54,7 @@ class Rows:
     @cached_property
     def feature_index(self) -> pd.Index:
         if all(isinstance(name, str) for name in self.features):
-            return _text_index(tuple(self.features)).copy()
+            return text_index(tuple(self.features))
         return pd.Index(self.features, tupleize_cols=False)
 
     @cached_property
@@ -164,12 +137,59 @@ class Rows:
         return by_label.loc[self.labels]
 
 
+@dataclass(frozen=True)
+class Describer:
+    """What all the rows of one call have in common."""
+
+    output: Output
+    sources: Sources
+    dropped_shortcuts: dict[str, str]
+    value_function: str
+
+    def rows(self, labels: pd.Index, values: FeatureValues, columns: np.ndarray) -> Rows:
+        """`columns` has the explained one of the output's scores, for each row."""
+        is_uniform = columns.size == 1 or columns.min() == columns.max()
+
+        def by_row(of_column: Callable[[int], Any]) -> np.ndarray:
+            if is_uniform:
+                return boxed(of_column(int(columns[0])), columns.size)
+            return np.fromiter(map(of_column, range(columns.max() + 1)), object)[columns]
+
+        return Rows(
+            labels=labels,
+            features=values.players.names,
+            values=values,
+            quantity=self._quantity,
+            outputs=by_row(self.output.description),
+            targets=by_row(self.output.label),
+            sources=self.sources,
+            dropped_shortcuts=self.dropped_shortcuts,
+            value_function=self.value_function,
+        )
+
+    @cached_property
+    def _quantity(self) -> Quantity:
+        return Quantity(self.output.kind, self.output.quantity, has_classes=self.output.classes is not None)
+
+
 def evenly_spaced(count: int, most: int) -> np.ndarray:
     """The positions of at most that many rows."""
     return np.arange(min(count, most)) * count // max(1, min(count, most))
 
 
-@lru_cache(maxsize=1)
-def _text_index(names: tuple[str, ...]) -> pd.Index:
+def text_index(names: tuple[str, ...]) -> pd.Index:
     """pandas converts text slowly, and a loop over rows asks for the same names each time."""
-    return pd.Index(names, tupleize_cols=False)
+    return _shared_text_index(names).view()
+
+
+@lru_cache(maxsize=8)
+def name_column(names: tuple[Any, ...]) -> Any:
+    """Names to take some of, for a column of a frame. Arrow's text would be ten times as slow to take from."""
+    if all(isinstance(name, str) for name in names):
+        return pd.array(names, pd.StringDtype("python", na_value=np.nan))
+    return pd.Index(names, tupleize_cols=False).to_numpy()
+
+
+@lru_cache(maxsize=8)
+def _shared_text_index(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names, "str")

@@ -43,7 +43,7 @@ class Explanation(Result, ForShap):
 
     @property
     def base_value(self) -> float:
-        """The mean output over the background."""
+        """The mean output over the background or, with none, over the training data as the trees count it."""
         return float(self._answers.base_values[self._index])
 
     @property

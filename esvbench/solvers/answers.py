@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -99,13 +100,13 @@ class ShapleyAnswers(EffectAnswers):
         count = len(values)
         return cls(
             predictions=predictions,
-            exact=np.broadcast_to(True, count),
-            varies=np.broadcast_to(True, values.shape) if varies is None else varies,
-            model_rows=np.broadcast_to(0, count),
+            exact=for_each_game(True, count),
+            varies=for_each_game(True, *values.shape) if varies is None else varies,
+            model_rows=for_each_game(0, count),
             values=values,
-            errors=np.broadcast_to(0.0, values.shape),
+            errors=for_each_game(0.0, *values.shape),
             base_values=base_values,
-            base_errors=np.broadcast_to(0.0, count),
+            base_errors=for_each_game(0.0, count),
             groups=boxed(None, count) if groups is None else groups,
             solvers=boxed(solver, count),
         )
@@ -146,6 +147,12 @@ class PatternAnswers(Answers):
         for game, masks in enumerate(self.masks):
             shares[game] = masks_to_coalitions(masks, self.varies.shape[1]).sum(axis=0) / max(1, len(masks))
         return shares
+
+
+@lru_cache(maxsize=64, typed=True)
+def for_each_game(number: float, *shape: int) -> np.ndarray:
+    """A read-only array with the same number throughout. Single rows ask for the same few again and again."""
+    return np.broadcast_to(number, shape)
 
 
 def boxed(value: Any, count: int = 1) -> np.ndarray:

@@ -38,6 +38,10 @@ class Solver(ABC):
     def solve(self, games: Games, task: Task) -> list[ShapleyAnswers]:
         """One set of answers for each of the task's outputs."""
 
+    def for_single_rows(self) -> "Solver":
+        """One that may keep what it has worked out, for many calls with one row of the same model each."""
+        return self
+
 
 class GameByGameSolver(Solver):
     """A solver that gains nothing from seeing the games together."""

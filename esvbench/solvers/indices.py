@@ -60,7 +60,7 @@ class Index(NamedTuple):
 PAIR_INTERACTIONS = Index("SII", 2)
 
 
-def _moebius_weights(index: Index, size: int, players: int) -> list[Fraction]:
+def moebius_weights(index: Index, size: int, players: int) -> list[Fraction]:
     """Returns the weights by the size of T, from the size of S up."""
     return [_WEIGHTS[index.name](size, larger, index.order) for larger in range(size, players + 1)]
 
@@ -71,7 +71,7 @@ def fourier_weights(index: Index, size: int, players: int) -> np.ndarray:
 
     Such a product has the Möbius coefficient 2^|U| (-1)^(|T| - |U|) for each U within T.
     """
-    weights, row = np.zeros(players + 1), _moebius_weights(index, size, players)
+    weights, row = np.zeros(players + 1), moebius_weights(index, size, players)
     for larger in range(size, players + 1):
         weights[larger] = 2**size * row[0]
         row = [2 * above - weight for weight, above in pairwise(row)]
@@ -84,7 +84,7 @@ def cube_weights(index: Index, size: int, slots: int) -> np.ndarray:
 
     A cube has the Möbius coefficient (-1)^|U| for its present players together with any set U of its absent ones.
     """
-    weights, row = np.zeros((slots + 1, slots + 1, size + 1)), _moebius_weights(index, size, slots)
+    weights, row = np.zeros((slots + 1, slots + 1, size + 1)), moebius_weights(index, size, slots)
     for free in range(slots - size + 1):  # The absent players outside S.
         for least, weight in enumerate(row, size):  # The present players, and S.
             for of_absent in range(size + 1):

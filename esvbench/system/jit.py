@@ -1,14 +1,21 @@
 """Compile options for every kernel, and the time that compiling takes."""
 
 import time
-import zlib
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.registry import CPUDispatcher
+from numba.core.types.misc import unliteral
+
+from esvbench.system.kernel_cache import KernelCache, source_checksum
+from esvbench.system.memory import without_collections
+
+_LONG_COMPILING_SECONDS = 1.5  # One more kernel then takes it past two.
+
+KERNELS: list[Any] = []  # Of the modules that have been imported.
 
 
 class _CompileClock(event.Listener):
@@ -28,6 +35,9 @@ class _CompileClock(event.Listener):
         if not self.depth:
             self.seconds += time.monotonic() - self.since
 
+    def total(self) -> float:
+        return self.seconds + (time.monotonic() - self.since if self.depth else 0.0)
+
 
 _compiling = _CompileClock()
 event.register("numba:compile", _compiling)
@@ -35,7 +45,40 @@ event.register("numba:compile", _compiling)
 
 def working_clock() -> float:
     """Seconds that stand still while kernels are compiled, which tells nothing of how long a job will take."""
-    return (_compiling.since if _compiling.depth else time.monotonic()) - _compiling.seconds
+    return time.monotonic() - _compiling.total()
+
+
+class _LongCompiling(event.Listener):
+    def __init__(self, tell: Callable[[], None]) -> None:
+        self._tell: Callable[[], None] | None = tell
+        self._start = _compiling.total()
+
+    def on_start(self, _: Any) -> None:
+        if self._tell and _compiling.total() - self._start >= _LONG_COMPILING_SECONDS:
+            self._tell()
+            self._tell = None
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@contextmanager
+def on_long_compiling(tell: Callable[[], None]) -> Iterator[None]:
+    """Calls `tell` once, as soon as the kernels of this work prove to take over two seconds to compile."""
+    with event.install_listener("numba:compile", _LongCompiling(tell)):
+        yield
+
+
+class _Kernel(CPUDispatcher):
+    """Numba has no options for these two, so its methods are extended. tests/test_compiling.py guards them."""
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """Numba would compile another copy for each constant that another kernel passes."""
+        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
+
+    def compile(self, signature: Any) -> Any:
+        with without_collections():  # They take a third of the time, once the model's libraries are loaded.
+            return super().compile(signature)
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -44,18 +87,17 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     Kernels release the GIL and run on plain Python threads. Numba's own thread pools are avoided,
     because they can abort on concurrent calls and break after a fork.
     """
-    options |= {"nogil": True, "error_model": "numpy"}
     # Numba unpickles an old cache before it sees that it is stale, and fails if a type has been renamed since.
-    function.__qualname__ += f"_{_checksum(function.__code__.co_filename):08x}"
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the installation nor the home folder is writable.
-        return numba.njit(**options)(function)
+    function.__qualname__ += f"_{source_checksum()}"
+    compiled = _dispatcher(function, options)
+    compiled._cache = KernelCache(function)
+    KERNELS.append(compiled)
+    return compiled
 
 
-@cache
-def _checksum(source_file: str) -> int:
-    return zlib.crc32(Path(source_file).read_bytes())
+def scratch_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that is handed all its arrays, and makes none. It compiles several times as fast."""
+    return kernel(function, _nrt=False)
 
 
 def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,6 +105,16 @@ def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel(function, fastmath={"reassoc"})
 
 
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A part of some kernels that makes no arrays. Python must never call it, and it is cached with its callers."""
+    return _dispatcher(function, {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True})
+
+
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper for kernels. Keep it in their file: Numba's cache misses edits to other files."""
+    """A small helper, which is copied into each kernel that calls it."""
     return numba.njit(inline="always")(function)
+
+
+def _dispatcher(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    usual = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return _Kernel(function, targetoptions=usual | options)

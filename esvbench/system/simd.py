@@ -1,9 +1,7 @@
-"""A vector of four float64 lanes for Numba kernels, and a bit count.
+"""Vectors of float64 lanes for Numba kernels, and a bit count.
 
 Numba vectorises only plain loops. These few operations let a kernel keep vectors in registers instead.
 They are generic LLVM instructions, so they compile for any processor. Nothing checks bounds.
-
-Numba's cache does not notice an edit here: delete the `__pycache__` folders after one.
 """
 
 import operator
@@ -12,48 +10,74 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 4
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_LANE_NUMBERS = ir.VectorType(ir.IntType(32), LANES)
+LONG_LANES = 16  # A long vector takes a few registers, and so spreads the cost of a short loop.
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Vector")
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"Vector({lanes})")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, _floats(vector.lanes))
 
 
-_vector = _VectorType()
+def _floats(lanes: int) -> Any:
+    return ir.VectorType(ir.DoubleType(), lanes)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _lane_numbers(numbers: list[int]) -> Any:
+    return ir.VectorType(ir.IntType(32), len(numbers))(numbers)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int = LANES) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), _floats(lanes).as_pointer())
 
 
-@intrinsic
-def load(_: Any, array: Any, start: Any) -> Any:
-    """Four entries of a contiguous float64 array, from a flat index."""
+def _loader(lanes: int) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, start: Any) -> Any:
+        """Consecutive entries of a contiguous float64 array, from a flat index."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8)
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.load(_address(context, builder, signature, args, lanes), align=8)
 
-    return _vector(array, types.intp), emit
+        return _VectorType(lanes)(array, types.intp), emit
+
+    return load
+
+
+def _splatter(lanes: int) -> Any:
+    @intrinsic
+    def splat(_: Any, number: Any) -> Any:
+        """The same number in every lane."""
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first = builder.insert_element(_floats(lanes)(ir.Undefined), args[0], ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, _lane_numbers([0] * lanes))
+
+        return _VectorType(lanes)(types.float64), emit
+
+    return splat
+
+
+load, load_long = _loader(LANES), _loader(LONG_LANES)
+splat, splat_long = _splatter(LANES), _splatter(LONG_LANES)
 
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=8)
+        builder.store(args[2], _address(context, builder, signature, args, vector.lanes), align=8)
 
-    return types.void(array, types.intp, _vector), emit
+    return types.void(array, types.intp, vector), emit
 
 
 @intrinsic
@@ -70,26 +94,15 @@ def prefetch_once(_: Any, array: Any, start: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@intrinsic
-def splat(_: Any, number: Any) -> Any:
-    """The same number in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _LANE_NUMBERS([0] * LANES))
-
-    return _vector(types.float64), emit
-
-
 @intrinsic(prefer_literal=True)
 def flip(_: Any, vector: Any, bits: Any) -> Any:
     """Lane i takes the value of lane `i ^ bits`, for constant bits. 3 reverses the vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sources = _LANE_NUMBERS([lane ^ bits.literal_value for lane in range(LANES)])
+        sources = _lane_numbers([lane ^ bits.literal_value for lane in range(LANES)])
         return builder.shuffle_vector(args[0], args[0], sources)
 
-    return _vector(_vector, bits), emit
+    return vector(vector, bits), emit
 
 
 @intrinsic
@@ -97,23 +110,25 @@ def popcount(_: Any, mask: Any) -> Any:
     return types.intp(types.intp), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
-def _lanewise(instruction: Callable[..., Any]) -> Any:
-    @intrinsic
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        return _vector(_vector, _vector), lambda context, builder, _, args: instruction(builder, *args)
+@intrinsic
+def maximum(_: Any, first: Any, second: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
 
-    return operation
+    return first(first, first), emit
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
-    operation = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    @type_callable(python_operator)
+    def result_type(_: Any) -> Callable[[Any, Any], Any]:
+        return lambda left, right: left if isinstance(left, _VectorType) and left == right else None
 
-    @overload(python_operator)
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba wants both signatures identical.
-        return (lambda left, right: operation(left, right)) if left == right == _vector else None
+    @lower_builtin(python_operator, _VectorType, _VectorType)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=["contract"])
 
 
-maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

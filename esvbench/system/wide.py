@@ -1,6 +1,6 @@
 """Vectors of 64 numbers for Numba kernels, with a `uint64` to hold a flag for each lane.
 
-As in `simd`, these are generic LLVM instructions, nothing checks bounds, and Numba's cache misses an edit here.
+As in `simd`, these are generic LLVM instructions, and nothing checks bounds.
 """
 
 from typing import Any

@@ -109,7 +109,7 @@ def dependence(
     axes.axhline(0, color=NEUTRAL, lw=0.8, zorder=1)
 
     counts, edges = np.histogram(along_x[is_known], 40, (low - span / 78, high + span / 78))
-    heights = 0.14 * counts / max(1, counts.max())
+    heights = 0.14 * counts / max(1.0, float(counts.max()))
     axes.bar(edges[:-1], heights, np.diff(edges), align="edge", transform=axes.get_xaxis_transform(), color="#dfe3e8")
     margin = 0.05 * (np.ptp(np.r_[y, 0]) or 1)
     axes.set_ylim(min(0, y.min()) - 2 * margin, max(0, y.max()) + margin)

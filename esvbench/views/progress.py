@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich.console import Console
-from rich.progress import Progress
-
-from esvbench.system.jit import working_clock
+from esvbench.system.jit import on_long_compiling, working_clock
 
 _QUIET_SECONDS = 1.5
 _MEASURING_SECONDS = 2.0
 _SILENT_SECONDS = 6.0  # Work that has reported nothing by now is slow.
 _LONG_SECONDS = 100.0
 _NOTEBOOK_REFRESH_SECONDS = 0.5
+_COMPILING = "Compiling for this processor takes a few seconds, only this once. `esvbench compile` does it ahead."
 
 
 class Waiting:
@@ -42,6 +40,8 @@ class Waiting:
         self._forecast(fraction)
         if time.monotonic() >= self._shown_from:
             self._shown_from = float("inf")
+            from rich.console import Console
+
             console = Console(stderr=True)
             if console.is_jupyter or console.is_terminal:
                 self._bar = _NotebookBar(self._description) if console.is_jupyter else _TerminalBar(self._description)
@@ -59,6 +59,10 @@ class Waiting:
 
         if self._enabled and not self._fraction:
             threading.Thread(target=watch, args=[working_clock()], daemon=True).start()
+
+    def tell_of_compiling(self) -> None:
+        if self._enabled:
+            self._tell(_COMPILING)
 
     def close(self) -> None:
         self._closed.set()
@@ -79,7 +83,9 @@ class Waiting:
         if self._has_warned:
             return
         self._has_warned = True
-        message = f"{forecast} {self.advice()}".rstrip()
+        self._tell(f"{forecast} {self.advice()}".rstrip())
+
+    def _tell(self, message: str) -> None:
         if self._bar:
             self._bar.tell(message)
         else:
@@ -91,7 +97,8 @@ def progress_bar(description: str, enabled: bool) -> Iterator[Waiting]:
     """The bar is drawn only on a terminal or in a notebook."""
     waiting = Waiting(description, enabled)
     try:
-        yield waiting
+        with on_long_compiling(waiting.tell_of_compiling):
+            yield waiting
     finally:
         waiting.close()
 
@@ -103,6 +110,9 @@ def _in_words(seconds: float) -> str:
 
 class _TerminalBar:
     def __init__(self, description: str) -> None:
+        from rich.console import Console
+        from rich.progress import Progress
+
         self._progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
         self._task = self._progress.add_task(description, total=1.0)
         self._progress.start()

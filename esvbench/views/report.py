@@ -14,7 +14,7 @@ from esvbench.views.canvas import drawn
 from esvbench.views.methods.base import views_of
 from esvbench.views.sections import Section, html
 from esvbench.views.summaries import first_rows, sections_of
-from esvbench.views.words import counted, dropped_shortcut_notes, from_file, in_words
+from esvbench.views.words import counted, dropped_shortcut_notes, from_file, in_words, value_function_notes
 
 _NAMED_FEATURES = 3
 _EXAMPLE_ROWS = 3
@@ -67,7 +67,7 @@ def _opening(overviews: list[Overview]) -> Section:
         "Values": f"{labels.unit_of(first.method)}s, {exactness}",
     }
     dropped = {name: reason for overview in overviews for name, reason in overview.dropped_shortcuts.items()}
-    notes = [lead, *dropped_shortcut_notes(dropped)]
+    notes = [lead, *value_function_notes(first.value_function), *dropped_shortcut_notes(dropped)]
     return Section("", notes, terms={name: text for name, text in facts.items() if text})
 
 
@@ -101,6 +101,8 @@ def _example_row(result: Result) -> Iterator[Section]:
 
 def _terms(overviews: list[Overview]) -> dict[str, str]:
     terms = dict(_TERMS)
+    if overviews[0].value_function == "path-dependent":
+        del terms["Background"]
     for overview in overviews:
         terms.update(views_of(overview.method).terms)
     if any(overview.quantity.kind == Kind.RAW_SCORE for overview in overviews):

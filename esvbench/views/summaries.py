@@ -13,7 +13,7 @@ from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views import labels
 from esvbench.views.methods.base import views_of
 from esvbench.views.sections import Section, leading_lines
-from esvbench.views.words import dropped_shortcut_notes
+from esvbench.views.words import dropped_shortcut_notes, value_function_notes
 
 _SHOWN_COLUMNS = 8
 
@@ -62,16 +62,16 @@ def _summary(overview: Overview) -> Section:
     heading = labels.rows_heading(overview).replace("\n", "; ")
     if not overview.rows:
         return Section(heading)
-    dropped = dropped_shortcut_notes(overview.dropped_shortcuts)
+    about = [*value_function_notes(overview.value_function), *dropped_shortcut_notes(overview.dropped_shortcuts)]
     if len(overview.by_class) > 1:
         section = _side_by_side(heading, overview, labels.with_row_counts(overview.by_class))
-        return section._replace(notes=[*section.notes, *dropped])
+        return section._replace(notes=[*section.notes, *about])
     sums = overview.sums
     frame = pd.DataFrame({"feature": overview.features, "importance": sums.mean_sizes.values, "mean": sums.means})
     if sums.variances.any():
         frame["std_error"] = sums.mean_sizes.errors
     note = f"Importance is the mean absolute {labels.unit_of(overview.method)}, and mean the mean with its sign."
-    return leading_lines(heading, [note, *dropped], frame.iloc[overview.ranking])
+    return leading_lines(heading, [note, *about], frame.iloc[overview.ranking])
 
 
 def _side_by_side(title: str, overview: Overview, series: dict[str, SizeSums]) -> Section:

@@ -98,7 +98,7 @@ def _draw(random, name):
     for scores in filter(None, (drawn.scores, drawn.raw_scores)):
         assert np.abs(scores(data)).max() < 1e12  # Training can diverge.
 
-    rows = random.integers(size, size=pick(random, [1, 2, 5, 70])).tolist()
+    rows = random.integers(size, size=pick(random, [1, 2, 5, 70, 140])).tolist()
     background = random.integers(size, size=pick(random, [1, 3, 12, 40])).tolist()
     width = frame.shape[1]
     groups = {"pair": sorted(random.permutation(width)[:2].tolist())} if width > 2 and random.random() < 0.2 else {}

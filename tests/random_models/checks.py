@@ -16,8 +16,10 @@ from numpy.testing import assert_allclose
 import esvbench
 from esvbench.cli.main import main
 from random_models.cases import can_be_saved
+from random_models.data import pick
+from random_models.path_dependent import check_against_library, explain_without_background, literal_truth
 
-FULLY_CHECKED_ROWS = 2
+FULLY_CHECKED_ROWS, SINGLE_ROWS = 2, 4
 
 
 class Truth:
@@ -79,7 +81,18 @@ def check_case(case, random, folder):
     check_exact(note(results, drawn.solver, drawn.unread, drawn.unread_raw), truth)
     if drawn.raw_scores:
         results = esvbench.explain_many(drawn.model, rows, background, model_output="raw", **options)
-        check_exact(note(results, drawn.raw_solver, drawn.unread_raw), Truth(case, drawn.raw_scores, total=0))
+        raw_truth = Truth(case, drawn.raw_scores, total=0)
+        check_exact(note(results, drawn.raw_solver, drawn.unread_raw), raw_truth)
+        if not results.dropped_shortcuts:
+            explainer = esvbench.Explainer(drawn.model, background, model_output="raw", **options)
+            check_one_by_one(case, explainer, results, raw_truth, random)
+    if results := explain_without_background(case, options):
+        path_truth = literal_truth(case, raw_truth)
+        check_exact(results, path_truth)
+        check_against_library(case, results, path_truth.tolerance)
+        check_one_by_one(case, esvbench.Explainer(drawn.model, **options), results, path_truth, random)
+        if can_be_saved(case):
+            check_command(case, path_truth, options.get("target"), random, folder, with_background=False)
 
     arguments = (drawn.model, first_rows, background)
     row_by_row = "linked trees" if "trees" in drawn.solver else "table"
@@ -133,6 +146,20 @@ def check_exact(results, truth):
             assert_allclose(result.group_value(group), literal.group_value(table, mask), **close)
 
 
+def check_one_by_one(case, explainer, results, truth, random):
+    """After its first row, an explainer takes a shorter way for each row of the same form."""
+    forms = [lambda row: row]
+    if isinstance(case.data, pd.DataFrame) and "float32" not in str(case.data.dtypes):  # These would widen float32.
+        forms += [lambda row: row.astype(object).iloc[0], lambda row: row.astype(object).iloc[0].to_dict()]
+    as_form = pick(random, forms)
+    explainer.explain(as_form(rows_of(case.data, [int(random.integers(case.data.shape[0]))])))
+    for row, expected in zip(case.rows[:SINGLE_ROWS], results, strict=False):
+        result = explainer.explain(as_form(rows_of(case.data, [row])))
+        assert (result.target, result.dropped_shortcuts) == (expected.target, {})
+        ours, theirs = ([each.base_value, each.prediction, *each.shapley] for each in (result, expected))
+        assert_allclose(ours, theirs, atol=2 * truth.tolerance, rtol=0)
+
+
 def check_estimate(results, truth):
     check_ends(results, truth)
     for result, tables in zip(results, truth.tables, strict=True):
@@ -163,7 +190,7 @@ def check_patterns(results, truth):
             assert sorted(result.masks) == sorted(literal.minimal_patterns(classes == classes[-1]))
 
 
-def check_command(case, truth, target, random, folder):
+def check_command(case, truth, target, random, folder, with_background=True):
     """From a saved model and saved tables."""
     suffix = ".csv" if random.random() < 0.7 else ".parquet"
     frame = pd.DataFrame(case.data).rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")
@@ -179,7 +206,7 @@ def check_command(case, truth, target, random, folder):
         case.drawn.save(folder),
         folder / f"rows{suffix}",
         "--background",
-        folder / f"background{suffix}",
+        folder / f"background{suffix}" if with_background else "none",
     ]
     command += ["--trust", "--row", "all", "--format", "json", "--drop", "id"]
     command += [] if target is None else ["--target", target]

@@ -6,7 +6,7 @@ read off the leaves that the model puts each row in.
 
 import json
 import tempfile
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +32,14 @@ class _Bit(NamedTuple):
 
     tree: int
     level: int
+
+
+class _Shape(NamedTuple):
+    """The nodes of a symmetric tree, a level at a time."""
+
+    left: np.ndarray
+    right: np.ndarray
+    levels: np.ndarray
 
 
 def read_forest(model: Any, link: Link) -> Forest:
@@ -69,7 +77,9 @@ def read_forest(model: Any, link: Link) -> Forest:
         )
 
     trees = [
-        _oblivious(list(map(test, tree["splits"] or ())), scale * np.array(tree["leaf_values"]))
+        _oblivious(
+            list(map(test, tree["splits"] or ())), scale * np.array(tree["leaf_values"]), tree.get("leaf_weights")
+        )
         for tree in saved.get("oblivious_trees", ())
     ]
     trees += [_nested(tree, test, scale) for tree in saved.get("trees", ())]
@@ -90,15 +100,26 @@ def _category_splits(about: dict[str, Any]) -> dict[int, int | None]:
     return dict(enumerate(columns, start))
 
 
-def _oblivious(tests: list[_Test], leaf_values: np.ndarray) -> Tree:
+def _oblivious(tests: list[_Test], leaf_values: np.ndarray, leaf_weights: list[float] | None) -> Tree:
     """The first split is the lowest bit of a leaf's number, so the last is the root's. Classes interleave."""
     leaves = 1 << len(tests)
-    splits = np.arange(leaves - 1)
-    by_node = np.repeat(np.array([*tests[::-1], _Test(0, 0, False)]), 1 << np.arange(len(tests) + 1), axis=0)
-    left, right = (np.append(2 * splits + side, np.full(leaves, -1)) for side in (1, 2))
-    values = np.pad(leaf_values.reshape(leaves, -1), ((leaves - 1, 0), (0, 0)))
-    features, thresholds, missing_left = by_node.T
-    return Tree(left, right, features.astype(int), thresholds, missing_left > 0, values)
+    shape = _full_tree(len(tests))
+    features, thresholds, missing_left = np.array([*tests[::-1], _Test(0, 0, False)])[shape.levels].T
+    values = np.zeros((2 * leaves - 1, leaf_values.size // leaves))
+    values[leaves - 1 :] = leaf_values.reshape(leaves, -1)
+    covers = [np.array(leaf_weights or [np.nan] * leaves, float)]
+    for _ in tests:
+        covers.insert(0, covers[0][::2] + covers[0][1::2])
+    return Tree(
+        shape.left, shape.right, features.astype(int), thresholds, missing_left > 0, values, np.concatenate(covers)
+    )
+
+
+@cache
+def _full_tree(depth: int) -> _Shape:
+    leaves = 1 << depth
+    left, right = (np.append(2 * np.arange(leaves - 1) + side, np.full(leaves, -1)) for side in (1, 2))
+    return _Shape(left, right, levels=np.repeat(np.arange(depth + 1), 1 << np.arange(depth + 1)))
 
 
 def _nested(root: dict[str, Any], test: Any, scale: float) -> Tree:
@@ -111,7 +132,11 @@ def _nested(root: dict[str, Any], test: Any, scale: float) -> Tree:
     )
     width = np.size(nodes[-1]["value"])
     values = scale * np.array([np.broadcast_to(node.get("value", 0.0), width) for node in nodes])
-    return Tree(np.array(left), np.array(left) + 1, features, thresholds, missing_left, values)
+    covers = np.array([node.get("weight", np.nan) for node in nodes], float)
+    for index, child in reversed(list(enumerate(left))):
+        if child >= 0:
+            covers[index] = covers[child] + covers[child + 1]
+    return Tree(np.array(left), np.array(left) + 1, features, thresholds, missing_left, values, covers)
 
 
 def _read(model: Any, width: int, bits: list[_Bit], batch: Container, features: np.ndarray) -> np.ndarray:

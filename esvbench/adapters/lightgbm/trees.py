@@ -91,6 +91,7 @@ def _tree(saved: Fields, decision_types: np.ndarray, score: int, weight: float) 
         thresholds=with_leaves(thresholds, 0.0),
         missing_left=with_leaves(missing_left & ~is_categorical, False),
         values=np.append(np.zeros(splits), weight * leaf_values)[:, None],
+        covers=np.append(_array(saved, "internal_count"), _array(saved, "leaf_count")) if splits else np.ones(1),
         first_score=score,
         categories=categories,
     )

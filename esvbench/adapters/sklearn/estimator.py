@@ -13,11 +13,13 @@ from esvbench.adapters.columns import Column, FileColumn
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import LOG_ODDS, Function, Kind, Output, two_sided, votes
 from esvbench.adapters.sklearn.classes import class_rule, scores_pairs, stock_rule
+from esvbench.adapters.sklearn.columnwise import is_columnwise, sources_along
 from esvbench.adapters.sklearn.kinds import column_kinds
-from esvbench.adapters.sklearn.linear import decision_terms, is_columnwise, regression_terms
+from esvbench.adapters.sklearn.linear import decision_terms, regression_terms
 from esvbench.adapters.sklearn.trees import AVERAGED_TREES, has_log_link, mean_path_length, read_forest
 from esvbench.adapters.sklearn.wrappers import decider, members, stock_name, unwrap
 from esvbench.data.alignment import ModelColumns
+from esvbench.data.encoding import Encoder
 from esvbench.errors import InputError
 
 _RAW = "raw"
@@ -97,7 +99,8 @@ class EstimatorAdapter(Adapter):
         if not isinstance(behind, EstimatorAdapter) or (threshold is not None and output.source == "predict"):
             return None
         inner = behind.raw_output() if output.source == _RAW else behind._output_of(output.source)
-        return LastStep(partial(_transform, steps) if steps else None, behind, inner)
+        encoder = Encoder(partial(_transform, steps), partial(sources_along, steps))
+        return LastStep(encoder if steps else None, behind, inner)
 
     def forest(self, output: Output) -> Forest | None:
         return read_forest(self.model, output.kind)

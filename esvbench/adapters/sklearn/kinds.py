@@ -8,7 +8,7 @@ import pandas as pd
 from esvbench import adapters
 from esvbench.adapters.columns import MADE_BY_A_STEP, NUMBER, TEXT, Column, FileColumn, Vocabulary
 from esvbench.adapters.sklearn.encoders import NamedStep, describe_step
-from esvbench.adapters.sklearn.wrappers import is_passthrough, members, stock_name, unwrap
+from esvbench.adapters.sklearn.wrappers import is_passthrough, members, selected_columns, stock_name, unwrap
 from esvbench.errors import InputError
 
 _NUMERIC_MODULES = (
@@ -182,14 +182,9 @@ def _kinds_of_step(model: Any, columns: list[FileColumn]) -> Kinds:
 
 
 def _selected(model: Any, columns: list[FileColumn], selector: Any) -> list[FileColumn]:
-    """A ColumnTransformer picks columns by name, position, slice or mask."""
     width = getattr(model, "n_features_in_", len(columns))
     padded = _padded(columns, width)
-    indices = pd.Series(range(width), index=getattr(model, "feature_names_in_", None))
-    selector = selector if pd.api.types.is_list_like(selector) or isinstance(selector, slice) else [selector]
-    parts = (selector.start, selector.stop) if isinstance(selector, slice) else selector
-    chosen = (indices.loc if any(isinstance(part, str) for part in parts) else indices.iloc)[selector]
-    return [padded[index] for index in chosen]
+    return [padded[index] for index in selected_columns(model, selector, width)]
 
 
 def _padded(columns: list[FileColumn], width: int) -> list[FileColumn]:

@@ -1,11 +1,11 @@
-"""Which of scikit-learn's models are linear, and which of its transformers keep columns apart."""
+"""Which of scikit-learn's models are linear."""
 
 from typing import Any
 
 import numpy as np
 
 from esvbench.adapters.output import LinearTerms
-from esvbench.adapters.sklearn.wrappers import leaves, stock_name
+from esvbench.adapters.sklearn.wrappers import stock_name
 from esvbench.data.containers import is_sparse
 
 _REGRESSORS = {
@@ -20,16 +20,6 @@ _CLASSIFIERS = {
     *("PassiveAggressiveClassifier", "RidgeClassifier", "RidgeClassifierCV", "SGDClassifier"),
 }
 _LINEAR_FOR_TWO_CLASSES = {"SVC", "NuSVC"}
-# Each output column of these depends on one input column, in one row.
-_COLUMNWISE = {
-    *("Binarizer", "KBinsDiscretizer", "MaxAbsScaler", "MinMaxScaler", "OneHotEncoder", "OrdinalEncoder"),
-    *("PowerTransformer", "QuantileTransformer", "RobustScaler", "SelectKBest", "SelectPercentile", "SimpleImputer"),
-    *("SplineTransformer", "StandardScaler", "TargetEncoder", "VarianceThreshold", "MissingIndicator"),
-}
-
-
-def is_columnwise(step: Any) -> bool:
-    return all(stock_name(leaf) in _COLUMNWISE for leaf in leaves(step))
 
 
 def regression_terms(model: Any) -> LinearTerms | None:

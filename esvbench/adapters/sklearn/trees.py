@@ -116,6 +116,7 @@ def _tree(tree: Any, values: np.ndarray, score: int = 0, features: np.ndarray | 
         thresholds=tree.threshold,
         missing_left=tree.missing_go_to_left > 0,
         values=values,
+        covers=tree.weighted_n_node_samples,
         first_score=score,
     )
 
@@ -177,6 +178,7 @@ def _histogram_tree(predictor: Any, score: int) -> Tree:
         thresholds=nodes["num_threshold"],
         missing_left=nodes["missing_go_to_left"] > 0,
         values=nodes["value"][:, None],
+        covers=nodes["count"],
         first_score=score,
         categories=categories,
     )

@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 
@@ -83,6 +86,14 @@ def leaves(step: Any) -> list[Any]:
         inner = members(core)
     found = [leaf for part in [*steps, *inner] for leaf in leaves(part)]
     return found if inner or is_passthrough(core) else [*found, core]
+
+
+def selected_columns(transformer: Any, selector: Any, width: int) -> np.ndarray:
+    """A ColumnTransformer picks columns by name, position, slice or mask."""
+    indices = pd.Series(range(width), index=getattr(transformer, "feature_names_in_", None))
+    selector = selector if pd.api.types.is_list_like(selector) or isinstance(selector, slice) else [selector]
+    parts = (selector.start, selector.stop) if isinstance(selector, slice) else selector
+    return (indices.loc if any(isinstance(part, str) for part in parts) else indices.iloc)[selector].to_numpy()
 
 
 def _inner(model: Any, attribute: str) -> Any:

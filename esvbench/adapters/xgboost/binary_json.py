@@ -3,6 +3,7 @@
 Its arrays of numbers are used where they lie. Parsing a model's text takes longer than explaining 2,000 rows.
 """
 
+import re
 import struct
 from typing import Any
 
@@ -13,6 +14,7 @@ _STRUCTS = {ord(marker): struct.Struct(form) for marker, form in _NUMBERS.items(
 _DTYPES = {ord(marker): np.dtype(form) for marker, form in _NUMBERS.items()}
 _CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
 _TEXT, _LIST, _OBJECT, _OBJECT_END, _OF_ONE_TYPE, _COUNTED = b"S[{}$#"
+_NAMED_ARRAY = re.compile(rb"L\0{7}.([a-z_]+)\[\$(.)#L(.{8})", re.DOTALL)
 
 
 def decode(data: bytes) -> Any:
@@ -32,6 +34,12 @@ def _value(data: bytes, at: int) -> tuple[Any, int]:
         return _CONSTANTS[marker], at
     fields = {}
     while data[at] != _OBJECT_END:
+        # A tree is some twenty short names and arrays. Taking each of those in one step halves the time.
+        if named := _NAMED_ARRAY.match(data, at):
+            dtype, count = _DTYPES[named[2][0]], int.from_bytes(named[3])
+            fields[named[1].decode()] = np.frombuffer(data, dtype, count, named.end())
+            at = named.end() + count * dtype.itemsize
+            continue
         name, at = _text(data, at)
         fields[name], at = _value(data, at)
     return fields, at + 1

@@ -13,6 +13,7 @@ from esvbench.adapters.xgboost.categories import StoredCategories, coding_order,
 from esvbench.data.containers import Container
 
 _SPLIT_TYPES = (0, 1)  # On a threshold, and on a set of categories.
+_LOWEST = np.float32(-np.inf)
 
 
 def read_forest(booster: Any, link: Link, missing: float = np.nan, rounds: int | None = None) -> Forest:
@@ -25,20 +26,21 @@ def read_forest(booster: Any, link: Link, missing: float = np.nan, rounds: int |
     split_types = np.concatenate([[], *(tree["split_type"] for tree in saved_trees)])
     require_known("XGBoost's split type", np.flatnonzero(np.bincount(split_types.astype(int))).tolist(), _SPLIT_TYPES)
     weights = saved.get("weight_drop", model.get("weight_drop", [1.0] * count))  # DART weighs each tree.
-    trees = list(map(_tree, saved_trees, model["tree_info"], weights))
+    with np.errstate(over="ignore"):
+        trees = list(map(_tree, saved_trees, model["tree_info"], weights))
     return Forest(trees, partial(_read, stored_categories(booster), missing), link)
 
 
 def _tree(saved: dict[str, Any], score: int, weight: float) -> Tree:
-    left = np.array(saved["left_children"], int)
-    right = np.array(saved["right_children"], int)
-    conditions = np.array(saved["split_conditions"], np.float32)
-    missing_left = np.array(saved["default_left"], bool)
+    left, right, missing_left = saved["left_children"], saved["right_children"], saved["default_left"] > 0
+    conditions = saved["split_conditions"].astype(np.float32)
     values = conditions[:, None]  # `base_weights` may lack the learning rate.
     if (width := int(saved["tree_param"]["size_leaf_vector"])) > 1:
         vectors = np.array(saved.get("leaf_weights", saved["base_weights"]), np.float32).reshape(-1, width)
         values = vectors[np.where(left < 0, right, 0)] if "leaf_weights" in saved else vectors
     categories = {}
+    if len(saved["categories_nodes"]):
+        left, right = left.copy(), right.copy()
     for node, start, size in zip(
         saved["categories_nodes"], saved["categories_segments"], saved["categories_sizes"], strict=True
     ):
@@ -46,10 +48,12 @@ def _tree(saved: dict[str, Any], score: int, weight: float) -> Tree:
             categories[node] = saved["categories"][start : start + size]
             left[node], right[node] = right[node], left[node]  # XGBoost sends the members right.
             missing_left[node] = not missing_left[node]
-    with np.errstate(over="ignore"):
-        thresholds = np.nextafter(conditions, np.float32(-np.inf))  # Its test is "less than".
-    features = np.array(saved["split_indices"], int)
-    return Tree(left, right, features, thresholds, missing_left, np.float64(weight) * values, score, categories)
+    thresholds = np.nextafter(conditions, _LOWEST)  # Its test is "less than".
+    features = saved["split_indices"]
+    covers = (
+        saved["sum_hessian"] if "sum_hessian" in saved else np.full(left.size, np.nan)
+    )  # Older trees with vector leaves keep none.
+    return Tree(left, right, features, thresholds, missing_left, np.float64(weight) * values, covers, score, categories)
 
 
 def _read(stored: StoredCategories, missing: float, batch: Container, features: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class ShortcutCheck:
     """
     Args:
         mixes: How many random mixes of an explained row and a background row to try.
-        background: It is called only if an answer has a base value.
+        background: It is called only if an answer has a base value. None if there is no background.
         summation: How the model adds up a score, if that is known.
 
     Attributes:
@@ -57,12 +57,16 @@ class ShortcutCheck:
         self,
         model: CheckedModel,
         mixes: int,
-        background: Callable[[], BackgroundScores],
+        background: Callable[[], BackgroundScores] | None,
         summation: Summation | None = None,
     ) -> None:
         self.model, self.summation, self._background = model, summation, background
         self.check_estimates: Callable[[range], None] = lambda rows: None
         self._mix_count = min(mixes, _MOST_MIXES, max(FEWEST_MIXES, _MOST_MIX_FLAGS // len(model.data.players.names)))
+
+    @property
+    def background_scores(self) -> BackgroundScores | None:
+        return self._background() if self._background else None
 
     @cached_property
     def random(self) -> np.random.Generator:
@@ -113,11 +117,12 @@ class ShortcutCheck:
         if not isinstance(answers, ShapleyAnswers):
             self._require(answers.predictions, predictions, self.tolerance[columns], _ROW)
             return
-        background = self._background()
-        tolerance = np.maximum(self.tolerance, background.tolerance)[columns]
+        background = self.background_scores
+        tolerance = np.maximum(self.tolerance, background.tolerance if background else 0)[columns]
         self._require(answers.predictions, predictions, tolerance, _ROW)
-        base_tolerance = tolerance + _BASE_ERRORS * answers.base_errors
-        self._require(answers.base_values, background.means[columns], base_tolerance, "the background's mean")
+        if background:
+            base_tolerance = tolerance + _BASE_ERRORS * answers.base_errors
+            self._require(answers.base_values, background.means[columns], base_tolerance, "the background's mean")
         check_totals(answers, predictions, tolerance, _ROW)
         if not answers.exact.all():
             self.check_estimates(rows)

@@ -3,17 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from esvbench.adapters.base import Adapter
+from esvbench.adapters.base import Adapter, LastStep
 from esvbench.adapters.forest import Unreadable
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned
 from esvbench.data.base import Data
+from esvbench.data.containers import Container
 from esvbench.explaining.checks.model import CheckedModel
 from esvbench.explaining.checks.shortcut import Disagreement, ShortcutCheck
+from esvbench.explaining.checks.witnesses import Witnesses
 from esvbench.explaining.request import Request
 from esvbench.games.base import Games
 from esvbench.games.tabular import TabularModel
@@ -57,6 +59,14 @@ class Call:
     dropped: DroppedShortcuts
 
 
+class MoreRows(NamedTuple):
+    """The way from other rows of the same form to their games, with nothing read again."""
+
+    last_step: LastStep
+    games_of: Callable[[Container, np.ndarray], Games]  # From the rows as they reach the last step, and their targets.
+    witnesses: Callable[[], Witnesses | None]  # Of the last step. None if an edit would be noticed without them.
+
+
 class Batch(NamedTuple):
     """The games of all the rows, with a structure that a solver can use."""
 
@@ -64,6 +74,7 @@ class Batch(NamedTuple):
     games: Games
     targets: np.ndarray  # rows x targets of columns of the scores.
     check: ShortcutCheck
+    more_rows: MoreRows | None = None
 
 
 class StandIn(NamedTuple):
@@ -79,9 +90,15 @@ class ValueFunction(ABC):
     """For one output of a model. It lives as long as its `Explainer`, so it may keep what it has read."""
 
     name: ClassVar[str]
+    takes_background: ClassVar[bool] = True
 
     def __init__(self, adapter: Adapter, output: Output) -> None:
         self.adapter, self.output = adapter, output
+
+    @classmethod
+    def for_model(cls, adapter: Adapter, model_output: str) -> Self:
+        """For the output that the user chose. It raises an `InputError` if it does not apply to the model."""
+        return cls(adapter, adapter.raw_output() if model_output == "raw" else adapter.output())
 
     @abstractmethod
     def row_games(self, output: Output, data: Data) -> TabularModel:

@@ -10,7 +10,7 @@ from esvbench.data.players import Players
 from esvbench.data.values import FeatureValues
 from esvbench.files.saved.groups import checked_part
 from esvbench.files.saved.scalars import objects
-from esvbench.files.saved.version_2 import parse_quantity, with_lime_errors
+from esvbench.files.saved.version_2 import only_value_function, parse_quantity, with_lime_errors
 from esvbench.files.saved.version_3 import assemble
 from esvbench.games.sums import TableSum
 from esvbench.results.base import Results
@@ -51,7 +51,15 @@ def read(saved: dict[str, Any] | list[dict[str, Any]]) -> Results[Any]:
     labels = pd.Index([_label(state["row"]) for state in states], tupleize_cols=False)
     outputs = [state["output"] for state in states]
     targets = [state["target"] for state in states]
-    rows = Rows(labels, features, values, parse_quantity(outputs), objects(outputs), objects(targets))
+    rows = Rows(
+        labels,
+        features,
+        values,
+        parse_quantity(outputs),
+        objects(outputs),
+        objects(targets),
+        value_function=only_value_function(is_of_model=values is not None),
+    )
     return assemble(method, rows, with_lime_errors(method, arrays))
 
 

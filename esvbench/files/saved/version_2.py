@@ -1,4 +1,4 @@
-"""Format 2 is format 3 without the typed quantity and the dropped shortcuts."""
+"""Format 2 is format 3 without the typed quantity, the dropped shortcuts and the value function."""
 
 from typing import Any
 
@@ -11,7 +11,12 @@ from esvbench.results.rows import Quantity
 
 
 def read(saved: dict[str, Any]) -> Results[Any]:
-    lacking = {"quantity": parse_quantity(saved["outputs"])._asdict(), "sources": {}, "dropped_shortcuts": {}}
+    lacking: dict[str, Any] = {
+        "quantity": parse_quantity(saved["outputs"])._asdict(),
+        "sources": {},
+        "dropped_shortcuts": {},
+    }
+    lacking["value_function"] = only_value_function(is_of_model=saved["feature_values"] is not None)
     return version_3.read(lacking | saved | {"answers": with_lime_errors(saved["method"], saved["answers"])})
 
 
@@ -20,6 +25,10 @@ def parse_quantity(outputs: list[str]) -> Quantity:
     words, separator, _ = (outputs[0] if outputs else "").partition(" of class ")
     kind = next((kind for kind in Kind if words.startswith(kind)), Kind.OUTPUT)
     return Quantity(kind, words, has_classes=bool(separator))
+
+
+def only_value_function(is_of_model: bool) -> str | None:
+    return "interventional" if is_of_model else None
 
 
 def with_lime_errors(method: str, arrays: dict[str, Any]) -> dict[str, Any]:

@@ -32,6 +32,7 @@ def content(results: Results[Any]) -> dict[str, Any]:
         "targets": list(map(to_json, rows.targets)),
         "sources": rows.sources._asdict(),
         "dropped_shortcuts": rows.dropped_shortcuts,
+        "value_function": rows.value_function,
         "answers": {field.name: _field_content(answers, field.name) for field in fields(answers)},
     }
 
@@ -55,6 +56,7 @@ def read(saved: dict[str, Any]) -> Results[Any]:
         targets=objects(list(map(from_json, saved["targets"]))),
         sources=Sources(**saved["sources"]),
         dropped_shortcuts=saved["dropped_shortcuts"],
+        value_function=saved["value_function"],
     )
     arrays = {name: _read_field(name, field, len(features)) for name, field in saved["answers"].items()}
     return assemble(saved["method"], rows, arrays)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from esvbench.adapters.inputs import holds_numbers, numbers
 from esvbench.data.containers import Container, as_frame, as_pandas, is_polars, is_sparse
-from esvbench.games.forest.paths import Nodes
+from esvbench.games.forest.nodes import Nodes
 
 _MISSING_SHARE = 0.15
 _LARGEST_THRESHOLD = 1e30  # A larger one only parts the missing values from the rest.
@@ -29,7 +29,7 @@ def edge_rows(nodes: Nodes, feature_columns: np.ndarray, like: Container, random
 
     has_threshold = (nodes.left >= 0) & (nodes.categories_size < 0) & (np.abs(nodes.thresholds) < _LARGEST_THRESHOLD)
     splits = np.flatnonzero(has_threshold)
-    splits = splits[np.isin(feature_columns[nodes.features[splits]], columns)]
+    splits = splits[np.isin(feature_columns, columns)[nodes.features[splits]]]
     is_whole = np.array([dtype.kind in "iu" for dtype in dtypes.values()], bool)
     if splits.size:
         chosen = splits[random.integers(splits.size, size=(len(cells), 2 * columns.size))]

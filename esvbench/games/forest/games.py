@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from esvbench.games.base import Game, Games
-from esvbench.games.forest.paths import Nodes, Paths, tree_sums
+from esvbench.games.forest.nodes import Nodes, tree_sums
+from esvbench.games.forest.paths import Paths
 from esvbench.games.function import FunctionGame
 
 _TRUSTED_BITS = 44
@@ -21,16 +22,17 @@ class Score:
     number: int  # Among the forest's own scores.
     sign: float
     constant: float
-
-    def __call__(self, cells: np.ndarray) -> np.ndarray:
-        return self.constant + self.sign * tree_sums(self.paths, cells)
+    mean_by_cover: float | None = None  # Of the sum of trees. It is worked out only where there is no background.
 
 
 @dataclass(frozen=True)
 class ForestGames(Games):
     """
     Attributes:
-        background, rows: Used features x rows, as the trees compare them.
+        background, rows: Used features x rows, as the trees compare them. With no background, the games are
+            path-dependent: at a split on an absent feature, a row goes both ways, as the training data did.
+        is_constant: For each used feature, whether it has one value in the whole background.
+        is_small_job: Whether the whole call has few rows. That picks the kernel, for its checks too.
         owners: The player of each used feature.
         columns: rows x outputs of indices into `scores`.
         largest_score: A bound on the size of any score, and of any partial sum.
@@ -38,12 +40,14 @@ class ForestGames(Games):
 
     nodes: Nodes
     scores: list[Score]
-    background: np.ndarray
+    background: np.ndarray | None
+    is_constant: np.ndarray
     rows: np.ndarray
     owners: np.ndarray
     players: int
     columns: np.ndarray
     largest_score: float
+    is_small_job: bool = False
 
     def __len__(self) -> int:
         return self.rows.shape[1]
@@ -58,17 +62,24 @@ class ForestGames(Games):
 
     def varies(self) -> np.ndarray:
         """games x players. False for a player that no tree tests, or whose values are the whole background's."""
-        first, varies = self.background[:, :1], np.zeros((len(self), self.players), bool)
-        is_constant = _are_equal(self.background, first).all(axis=1)
-        varies[:, self.owners[~is_constant]] = True
-        for feature in np.flatnonzero(is_constant):
-            varies[:, self.owners[feature]] |= ~_are_equal(self.rows[feature], first[feature])
+        varies = np.zeros((len(self), self.players), bool)
+        varies[:, self.owners[~self.is_constant]] = True
+        if self.background is not None:
+            for feature in self.is_constant.nonzero()[0]:
+                varies[:, self.owners[feature]] |= ~are_equal(self.rows[feature], self.background[feature, 0])
         return varies
 
     def _values(self, number: int, coalitions: np.ndarray) -> np.ndarray:
         scores, row = [self.scores[column] for column in self.columns[number]], self.rows[:, [number]]
-        mixes = (np.where(coalition[self.owners, None], row, self.background) for coalition in coalitions)
-        return np.array([[score(np.ascontiguousarray(mixed)).mean() for score in scores] for mixed in mixes])
+
+        def value(score: Score, is_present: np.ndarray) -> float:
+            if self.background is None:
+                sums = tree_sums(self.nodes, score.number, row, is_known=is_present)
+            else:
+                sums = tree_sums(self.nodes, score.number, np.where(is_present[:, None], row, self.background))
+            return score.constant + score.sign * sums.mean()
+
+        return np.array([[value(score, coalition[self.owners]) for score in scores] for coalition in coalitions])
 
 
 def without_rounding(sums: np.ndarray, sizes: np.ndarray | float) -> np.ndarray:
@@ -77,5 +88,5 @@ def without_rounding(sums: np.ndarray, sizes: np.ndarray | float) -> np.ndarray:
     return np.round(sums / steps) * steps
 
 
-def _are_equal(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def are_equal(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first == second) | (np.isnan(first) & np.isnan(second))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from esvbench.data.base import Mixes
-from esvbench.games.forest.paths import Nodes
+from esvbench.games.forest.nodes import Nodes
 from esvbench.system.jit import kernel
 from esvbench.system.threads import available_cores, run_stages
 from esvbench.system.wide import WIDTH, add_where, load_row, store_row

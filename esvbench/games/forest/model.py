@@ -81,6 +81,7 @@ class ForestModel(TabularModel):
 
     @cached_property
     def background(self) -> np.ndarray:
+        assert self.games.background is not None
         return np.ascontiguousarray(self.games.background.T)
 
     @cached_property

@@ -84,7 +84,7 @@ def top_groups(answers: ShapleyAnswers, total_rows: int, largest: int) -> list[R
     reach = reach_of(answers, pool.size)
     largest = int(min(largest, reach.known, pool.size, LARGEST_RANKED))
     counts = np.cumsum([comb(pool.size, size) for size in range(1, largest + 1)])
-    largest_listed = int(min(reach.listed, (counts <= _MOST_LISTED).sum()))
+    largest_listed = int(min(reach.listed, int((counts <= _MOST_LISTED).sum())))
     if not largest_listed:
         return []
 

@@ -1,1 +1,1 @@
-"""Interventional TreeSHAP: exact values of a sum of trees, at any width. docs/methods.md has the mathematics."""
+"""TreeSHAP: exact values of a sum of trees, at any width. docs/methods.md has the mathematics."""

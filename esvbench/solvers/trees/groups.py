@@ -4,7 +4,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby, repeat
 from math import comb, inf
 from typing import NamedTuple, Self
@@ -18,10 +17,12 @@ from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, Ranke
 from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, group_indices, summed_over_subsets
 from esvbench.solvers.groups.stored import NARROW_PLAYERS, StoredGroups
 from esvbench.solvers.groups.tabulated import TabulatedGroups
-from esvbench.solvers.indices import PAIR_INTERACTIONS, Index, cube_weights
-from esvbench.solvers.trees import batch
-from esvbench.solvers.trees.cubes import Cubes
-from esvbench.solvers.trees.terms import binomials, joint_weights
+from esvbench.solvers.indices import PAIR_INTERACTIONS, Index
+from esvbench.solvers.trees.base import RowGame, TreeShap
+from esvbench.solvers.trees.interventional.algorithm import Interventional
+from esvbench.solvers.trees.path_dependent.algorithm import PathDependent
+from esvbench.solvers.trees.sets import binomials
+from esvbench.solvers.trees.subsets import small_group_values
 from esvbench.system.memory import without_collections
 from esvbench.system.threads import available_cores, in_order
 
@@ -31,6 +32,14 @@ _MOST_TERMS = 3e9  # A few seconds' work.
 _ROUNDING = 1e-9
 
 _latest = threading.local()
+
+
+def tree_shap(games: ForestGames, score: Score) -> TreeShap:
+    """The algorithm for the games' value function."""
+    if games.background is not None:
+        return Interventional(score.paths, games.players, games.background, games.is_small_job)
+    assert score.mean_by_cover is not None
+    return PathDependent(score.paths, games.players, score.mean_by_cover, games.is_small_job)
 
 
 class _Shared(NamedTuple):
@@ -65,10 +74,12 @@ class TreeGroups(Groups):
     def values(self, groups: np.ndarray) -> Measured:
         players, size = self._shared.games.players, groups.shape[1]
         if size <= _SEARCHED_SIZE and len(groups) > 1:
-            return Measured.exactly(_cubes(self).small_groups(players, size)[-1][group_indices(groups)])
+            return Measured.exactly(
+                small_group_values(_row_game(self).joint_terms(players, size))[-1][group_indices(groups)]
+            )
         values = np.empty(len(groups))
         for index, group in enumerate(groups):
-            values[index], _ = _cubes(self).value_and_neighbours(np.isin(np.arange(players), group))
+            values[index], _ = _row_game(self).value_and_neighbours(np.isin(np.arange(players), group))
         return Measured.exactly(values)
 
     def interactions(self) -> Measured:
@@ -82,7 +93,7 @@ class TreeGroups(Groups):
     def reach(cls, rows: Sequence[Self], pool_size: int) -> Reach:
         """A leaf costs a term in each row for each set of its players."""
         steps = rows[0]._shared.score.paths.steps
-        leaves = np.bincount(np.minimum(steps["slots"][steps["leaf"] >= 0], pool_size))
+        leaves = np.bincount(np.minimum(steps["slots"][steps["value"] != 0], pool_size))
         terms = len(rows) * np.cumsum(binomials(pool_size, pool_size)[1:, : leaves.size] @ leaves.astype(float))
         return Reach(listed=max(_SEARCHED_SIZE, int((terms <= _MOST_TERMS).sum())))
 
@@ -92,25 +103,24 @@ class TreeGroups(Groups):
 
         def joined(games: ForestGames, score: Score) -> np.ndarray:
             owners = np.where(np.isin(games.owners, members), members[0], games.owners)
-            paths = Paths.of(games.nodes, score.number, owners)
-            values, _ = batch.shapley_values(paths, games.background, games.rows, games.players, lambda _: None)
-            return values[:, members[0]]
+            as_one = replace(score, paths=Paths.of(games.nodes, score.number, owners))
+            return tree_shap(games, as_one).shapley_values(games.rows, lambda _: None).shapley[:, members[0]]
 
         return Measured.exactly(_in_batches(rows, joined))
 
     @classmethod
     def listed_in_each(cls, rows: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:
-        terms = [_terms(rows, pool, partial(joint_weights, order=order)) for order in range(2, largest + 1)]
+        terms = [_terms(rows, pool, size, index=None) for size in range(2, largest + 1)]
         return Measured.exactly(summed_over_subsets(np.hstack([singles, *terms]), pool.size, largest))
 
     @classmethod
     def interactions_in_each(cls, rows: Sequence[Self], pool: np.ndarray) -> Measured:
-        return Measured.exactly(_terms(rows, pool, partial(cube_weights, PAIR_INTERACTIONS, 2)))
+        return Measured.exactly(_terms(rows, pool, 2, PAIR_INTERACTIONS))
 
     @classmethod
     def index_in_each(cls, rows: Sequence[Self], players: int, index: Index) -> np.ndarray:
         sizes = range(1, index.order + 1)
-        return np.hstack([_terms(rows, np.arange(players), partial(cube_weights, index, size)) for size in sizes])
+        return np.hstack([_terms(rows, np.arange(players), size, index) for size in sizes])
 
     def every_value(self) -> np.ndarray:
         return self._tabulated().every_value()
@@ -119,15 +129,15 @@ class TreeGroups(Groups):
         """For few players it tries all groups. Otherwise it tries all small ones, and then searches locally."""
         if self.players.size <= LARGEST_RANKED:
             return self._tabulated().best_of_each_size(sign, largest)
-        cubes, players = _cubes(self), self._shared.games.players
+        game, players = _row_game(self), self._shared.games.players
         sizes = [size for size in range(1, min(largest, _SEARCHED_SIZE) + 1) if comb(players, size) <= MOST_GROUPS]
         best = []
-        for size, values in enumerate(cubes.small_groups(players, max(sizes)), 1):
+        for size, values in enumerate(small_group_values(game.joint_terms(players, max(sizes))), 1):
             winner = int((sign * values).argmax())
             best.append(RankedGroup(group_at(winner, size), float(values[winner]), 0.0))
         if min(largest, self.max_size) > _SEARCHED_SIZE:
             best += super().best_of_each_size(sign, largest)[len(best) :]
-        return best + _larger_groups(cubes, np.isin(np.arange(players), best[-1].members), sign, largest)
+        return best + _larger_groups(game, np.isin(np.arange(players), best[-1].members), sign, largest)
 
     @classmethod
     def for_saving(cls, rows: Sequence[Self]) -> Sequence[Groups]:
@@ -150,25 +160,24 @@ class TreeGroups(Groups):
         return list(in_order(saved, range(len(rows)), min(len(rows), available_cores())))
 
     def _tabulated(self) -> TabulatedGroups:
-        cubes, players = _cubes(self), self.players
-        table = cubes._replace(members=players.searchsorted(cubes.members).astype(np.int32)).table(players.size)
+        players = self.players
+        table = _row_game(self).table(players)
         table += self._shared.score.constant
         return TabulatedGroups(TableSum(self._shared.games.players, [SubTable(players, table)]), self.max_size)
 
 
-def _cubes(groups: TreeGroups) -> Cubes:
-    """A row's cubes are large, so each thread keeps only those of its latest row."""
+def _row_game(groups: TreeGroups) -> RowGame:
+    """A row's game can be large, so each thread keeps only that of its latest row."""
     if getattr(_latest, "groups", None) is not groups:
         games, score, _ = groups._shared
-        cubes = Cubes.of(score.paths, games.background, games.rows[:, groups._row])
-        _latest.cubes = cubes._replace(values=score.sign * cubes.values)
+        _latest.game = tree_shap(games, score).row_game(games.rows[:, groups._row], score.sign)
         _latest.groups = groups
-    return _latest.cubes
+    return _latest.game
 
 
-def _terms(rows: Sequence[TreeGroups], pool: np.ndarray, weights: Callable[[int], np.ndarray]) -> np.ndarray:
+def _terms(rows: Sequence[TreeGroups], pool: np.ndarray, size: int, index: Index | None) -> np.ndarray:
     def terms(games: ForestGames, score: Score) -> np.ndarray:
-        return batch.set_terms(score.paths, games.background, games.rows, pool, weights(score.paths.slots))
+        return tree_shap(games, score).set_terms(games.rows, pool, size, index)
 
     return _in_batches(rows, terms)
 
@@ -194,7 +203,7 @@ def _in_batches(rows: Sequence[TreeGroups], solve: Callable[[ForestGames, Score]
     return np.concatenate(solved)[np.argsort(order_solved)]
 
 
-def _larger_groups(cubes: Cubes, is_member: np.ndarray, sign: int, largest: int) -> list[RankedGroup]:
+def _larger_groups(game: RowGame, is_member: np.ndarray, sign: int, largest: int) -> list[RankedGroup]:
     """A floating search from a group that is proven best.
 
     The best player joins for as long as that helps. A member leaves whenever the rest beat all groups of their size.
@@ -202,7 +211,7 @@ def _larger_groups(cubes: Cubes, is_member: np.ndarray, sign: int, largest: int)
     proven = int(is_member.sum())
     found: dict[int, RankedGroup] = {}
     for _ in range(_MOST_MOVES):
-        value, changes = cubes.value_and_neighbours(is_member)
+        value, changes = game.value_and_neighbours(is_member)
         size = int(is_member.sum())
         if size > proven and (size not in found or sign * value > sign * found[size].value):
             found[size] = RankedGroup(np.flatnonzero(is_member).tolist(), value, 0.0, is_proven_best=False)

@@ -1,13 +1,18 @@
-"""Interventional TreeSHAP: exact values of a sum of trees, for the whole background however large."""
+"""Exact values of a sum of trees: for the whole background however large, or path-dependent ones for none."""
+
+import threading
+from typing import NamedTuple
 
 import numpy as np
 
 from esvbench.games.base import Games
 from esvbench.games.forest.games import ForestGames, Score, without_rounding
-from esvbench.solvers.answers import ShapleyAnswers
+from esvbench.solvers.answers import ShapleyAnswers, for_each_game
 from esvbench.solvers.base import Solver, Task
-from esvbench.solvers.trees.batch import shapley_values
-from esvbench.solvers.trees.groups import TreeGroups
+from esvbench.solvers.trees.base import TreeShap
+from esvbench.solvers.trees.groups import TreeGroups, tree_shap
+
+MOST_TABLE_BYTES = 64 << 20
 
 
 class TreeSolver(Solver):
@@ -27,9 +32,9 @@ class TreeSolver(Solver):
         by_output, rows_done, total_rows = [], 0, len(games) * len(task.outputs)
         for output in task.outputs:
             columns, by_score = games.columns[:, output], []
-            for column in np.unique(columns):  # Rows that explain different classes have different trees.
-                explains_it = columns == column
-                batch = games.take(slice(None) if explains_it.all() else np.flatnonzero(explains_it))
+            distinct = sorted(set(columns.tolist()))  # Rows that explain different classes have different trees.
+            for column in distinct:
+                batch = games.take(np.flatnonzero(columns == column)) if len(distinct) > 1 else games
 
                 def show(fraction: float, start: int = rows_done, size: int = len(batch)) -> None:
                     task.on_progress((start + fraction * size) / total_rows)
@@ -43,16 +48,47 @@ class TreeSolver(Solver):
             by_output.append(answers)
         return by_output
 
+    def for_single_rows(self) -> Solver:
+        return _SingleRowSolver()
+
+    def _tree_shap(self, games: ForestGames, score: Score) -> TreeShap:
+        return tree_shap(games, score)
+
     def _solve_score(self, games: ForestGames, score: Score, task: Task) -> ShapleyAnswers:
-        values, mean = shapley_values(score.paths, games.background, games.rows, games.players, task.on_progress)
+        values, mean = self._tree_shap(games, score).shapley_values(games.rows, task.on_progress)
         varies, base_value = games.varies(), score.constant + score.sign * mean
         values *= score.sign
         values[~varies] = 0  # They are, but for rounding.
         return ShapleyAnswers.exact_without_calls(
             values,
-            np.broadcast_to(base_value, len(games)),
+            for_each_game(base_value, len(games)),
             without_rounding(base_value + values.sum(axis=1), abs(base_value) + np.abs(values).sum(axis=1)),
             self.name,
             varies=varies,
             groups=TreeGroups.for_each(games, score, task.max_group_size),
         )
+
+
+class _Prepared(NamedTuple):
+    background: np.ndarray | None
+    tree_shap: TreeShap
+
+
+class _SingleRowSolver(TreeSolver):
+    """It keeps tables for one background, as the trees read it. The model's scores share `MOST_TABLE_BYTES`."""
+
+    def __init__(self) -> None:
+        self._by_score: dict[int, _Prepared] = {}
+        self._lock = threading.Lock()
+
+    def _tree_shap(self, games: ForestGames, score: Score) -> TreeShap:
+        with self._lock:
+            kept = self._by_score.get(score.number)
+            if kept is not None and kept.background is games.background:
+                return kept.tree_shap
+            if kept is not None and np.array_equal(kept.background, games.background, equal_nan=True):  # type: ignore[arg-type]
+                prepared = kept.tree_shap  # Rows of another form have their own copy of the background.
+            else:
+                prepared = tree_shap(games, score).for_single_rows(MOST_TABLE_BYTES // games.nodes.scores)
+            self._by_score[score.number] = _Prepared(games.background, prepared)
+            return prepared

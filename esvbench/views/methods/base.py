@@ -13,11 +13,11 @@ from esvbench.results.registry import find_method
 from esvbench.views import charts, labels
 from esvbench.views.canvas import Draw
 from esvbench.views.sections import Section, leading_lines
-from esvbench.views.words import dropped_shortcut_notes
+from esvbench.views.words import dropped_shortcut_notes, value_function_notes
 
 
 def row_section(result: Result, notes: list[str], frame: pd.DataFrame, total: int | None = None) -> Section:
-    notes = [*notes, *dropped_shortcut_notes(result.dropped_shortcuts)]
+    notes = [*notes, *value_function_notes(result.value_function), *dropped_shortcut_notes(result.dropped_shortcuts)]
     return leading_lines(labels.row_heading(result), notes, frame, total)
 
 

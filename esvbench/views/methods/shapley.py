@@ -117,7 +117,7 @@ def _title_with_intervals(result: Explanation) -> str:
 SHAPLEY_VIEWS = Views(
     unit="Shapley value",
     terms={
-        "Base value": "The model's mean output over the background.",
+        "Base value": "The model's mean output over the background or, where there is none, over its training data.",
         "Shapley value": "How far a feature moves one row's output. They add up to the output less the base value.",
         "Group value": "How far some features move the output together, when they are switched on as one.",
         "Interaction": "How much one feature's effect changes when another is present.",

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from esvbench.adapters.fitted import MOST_COPIED_BYTES
 from esvbench.adapters.forest import Unreadable
 from esvbench.adapters.inputs import numbers
 from esvbench.data.containers import Container, is_sparse
 from esvbench.explaining.checks.shortcut import ShortcutCheck
 from esvbench.explaining.checks.tolerance import Summation
 from esvbench.explaining.targets import target_columns
-from esvbench.explaining.value_functions.base import Batch
-from esvbench.explaining.value_functions.interventional.reading import CallReading
+from esvbench.explaining.value_functions.base import Batch, MoreRows
+from esvbench.explaining.value_functions.reading import CallReading
 from esvbench.games.linear import LinearGames, column_means
 from esvbench.solvers.base import Task
 from esvbench.solvers.linear import LinearSolver
@@ -38,7 +39,13 @@ def read_batch(reading: CallReading) -> Batch | None:
 
     term_sizes = abs(rows[:1]) @ np.abs(terms.coefficients.T) + np.abs(terms.intercepts)
     check = reading.batch_check(SHORTCUT, checked, Summation(size=float(term_sizes.max())), check_mixes)
-    return Batch(SHORTCUT, LinearGames(terms, means, rows, data.players, targets), targets, check)
+    players, is_compared_whole = data.players, terms.coefficients.nbytes <= MOST_COPIED_BYTES
+    more_rows = MoreRows(
+        reading.model.last_step,
+        games_of=lambda batch, columns: LinearGames(terms, means, _as_numbers(batch), players, columns),
+        witnesses=lambda: None if is_compared_whole else reading.witnesses_of_last_step(check),
+    )
+    return Batch(SHORTCUT, LinearGames(terms, means, rows, players, targets), targets, check, more_rows)
 
 
 def _matrix(matrix: Any, batch_of: Any) -> Any:
@@ -47,4 +54,5 @@ def _matrix(matrix: Any, batch_of: Any) -> Any:
 
 
 def _as_numbers(batch: Container) -> Any:
-    return batch if is_sparse(batch) else numbers(batch, np.arange(batch.shape[1]))
+    is_ready = is_sparse(batch) or (isinstance(batch, np.ndarray) and batch.dtype == np.float64)
+    return batch if is_ready else numbers(batch, np.arange(batch.shape[1]))

@@ -7,7 +7,7 @@ from esvbench.explaining.budget import MOST_CHECK_ROWS, affordable_check_rows
 from esvbench.explaining.checks.model import CheckedModel
 from esvbench.explaining.checks.shortcut import FEWEST_MIXES, Disagreement
 from esvbench.explaining.value_functions.base import StandIn
-from esvbench.explaining.value_functions.interventional.reading import MIXES_PER_SINGLE_ROW, CallReading
+from esvbench.explaining.value_functions.reading import MIXES_PER_SINGLE_ROW, CallReading
 from esvbench.games.tabular import TabularModel
 
 SHORTCUT = "pipeline"

@@ -9,11 +9,11 @@ from esvbench.explaining.checks.model import CheckedModel
 from esvbench.explaining.checks.tolerance import Summation
 from esvbench.explaining.checks.trees import ReadTrees, check_mixing_kernel, check_permutations, check_tree_solver
 from esvbench.explaining.targets import target_columns
-from esvbench.explaining.value_functions.base import Batch, StandIn
-from esvbench.explaining.value_functions.interventional.reading import CallReading
+from esvbench.explaining.value_functions.base import Batch, MoreRows, StandIn
+from esvbench.explaining.value_functions.reading import CallReading
 from esvbench.games.forest.model import ForestModel
 from esvbench.games.forest.paths import MOST_SLOTS
-from esvbench.games.forest.reading import read_background, with_rows
+from esvbench.games.forest.reading import of_batch, read_background, with_rows
 
 SHORTCUT = "trees"
 _LEAST_BUDGET = 1000  # Checking the trees takes some model rows too, and reading them takes longer than these.
@@ -26,13 +26,18 @@ def read_batch(reading: CallReading) -> Batch | None:
         return None
     checked = reading.check_model_for_batch()
     trees = _read(reading, forest)
-    games = trees.games
+    games, data, last_step = trees.games, reading.data_at_last_step, reading.model.last_step
     if max(score.paths.slots for score in games.scores) > MOST_SLOTS:
         return None
     targets = target_columns(checked.output, reading.call.request, len(games), checked.classes)
-    check_mixes = partial(check_tree_solver, trees, targets)
-    check = reading.batch_check((SHORTCUT, trees.data.form), checked, trees.summation, check_mixes)
-    return Batch(SHORTCUT, replace(games, columns=targets), targets, check)
+    check_mixes = partial(check_tree_solver, trees, data, targets)
+    check = reading.batch_check((SHORTCUT, data.form, games.is_small_job), checked, trees.summation, check_mixes)
+    more_rows = MoreRows(
+        last_step,
+        games_of=partial(of_batch, games, forest),
+        witnesses=lambda: reading.witnesses_of_last_step(check) if last_step.adapter.has_editable_trees else None,
+    )
+    return Batch(SHORTCUT, replace(games, columns=targets), targets, check, more_rows)
 
 
 def read_stand_in(reading: CallReading, checked: CheckedModel, has_base_value: bool) -> StandIn | None:
@@ -41,7 +46,7 @@ def read_stand_in(reading: CallReading, checked: CheckedModel, has_base_value: b
     if (budget is not None and budget < _LEAST_BUDGET) or (forest := reading.model.forest) is None:
         return None
     trees = _read(reading, forest)
-    model = ForestModel(checked.output, trees.data.detached(), trees.games, forest.link)
+    model = ForestModel(checked.output, reading.data_at_last_step.detached(), trees.games, forest.link)
     summation = trees.summation if forest.link == IDENTITY else Summation(len(forest.trees), abs(forest.link.offset))
     check = reading.stand_in_check(checked, summation)
     check.check_stand_in(model)
@@ -55,5 +60,4 @@ def _read(reading: CallReading, forest: Forest) -> ReadTrees:
     sums = output if forest.link == IDENTITY else adapter.raw_output()
     data = reading.data_at_last_step
     without_rows = reading.once(("forest", data.form), lambda: read_background(forest, sums, data))
-    summation = Summation(len(forest.trees), without_rows.largest_score)
-    return ReadTrees(forest, sums, data, with_rows(without_rows, forest, data), summation)
+    return ReadTrees(forest, sums, with_rows(without_rows, forest, data.rows, data.row_count))

@@ -11,7 +11,7 @@ from esvbench.explaining.checks.model import CheckedModel
 from esvbench.explaining.checks.shortcut import ShortcutCheck, score_background
 from esvbench.explaining.value_functions.base import Batch, Call, StandIn, ValueFunction
 from esvbench.explaining.value_functions.interventional import linear, pipeline, trees
-from esvbench.explaining.value_functions.interventional.reading import ModelReading
+from esvbench.explaining.value_functions.reading import ModelReading
 from esvbench.games.base import Games
 from esvbench.games.forest.games import ForestGames
 from esvbench.games.linear import LinearGames

@@ -69,7 +69,7 @@ class PairSampler:
     def _draw(self, total: int, shares: np.ndarray, curve: LogisticCurve | None) -> None:
         """Draws by priority sampling (Duffield, Lund and Thorup 2007) among the first pairs of each size's sequence."""
         drawn = np.bincount(self._sample.sizes, minlength=shares.size)
-        most = np.minimum(self._population, max(total, drawn.max()))
+        most = np.minimum(self._population, max(total, int(drawn.max())))
         wanted = _allocate(total, shares, least=np.maximum(drawn, 1), most=most)
         count = (wanted - drawn).sum()
         if not count:

@@ -1,6 +1,7 @@
 """What the shortcuts read of a model and its background. Each part is read once, and kept for later calls."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
@@ -22,6 +23,15 @@ T = TypeVar("T")
 # Where all rows are solved at once, a mixed row costs as much as an explained one. Otherwise it costs next to nothing.
 ROWS_PER_MIX_IN_A_BATCH, MIXES_PER_SINGLE_ROW = 32, 16
 _MOST_KEPT_FORMS = 4
+
+
+@contextmanager
+def in_steps() -> Iterator[None]:
+    """For work on a pipeline's steps. If the data is at fault, the whole model will say so when it is called."""
+    try:
+        yield
+    except Exception as error:
+        raise Unreadable(f"the pipeline's steps could not be applied by themselves ({describe(error)})") from error
 
 
 class ModelReading:
@@ -90,10 +100,8 @@ class CallReading:
         data, encoder = self.call.aligned.data, self.model.last_step.encoder
         if encoder is None:
             return data
-        try:
+        with in_steps():
             return self.once("encoding", lambda: Encoding(encoder, data)).encode(data)
-        except Exception as error:  # If the data is at fault, the whole model will say so when it is called.
-            raise Unreadable(f"the pipeline's steps could not be applied by themselves ({describe(error)})") from error
 
     def check_model_for_batch(self) -> CheckedModel:
         """The check of a model whose structure will give the answer. No budget limits it."""
@@ -119,6 +127,9 @@ class CallReading:
         if witnesses is None:
             self.kept[key] = Witnesses.of(check)
         return check
+
+    def witnesses_of_last_step(self, check: ShortcutCheck) -> Witnesses:
+        return Witnesses.of_mixes(check, self.data_at_last_step, self.model.last_step.output)
 
     def stand_in_check(self, checked: CheckedModel, summation: Summation | None = None) -> ShortcutCheck:
         return self._check(checked, FEWEST_MIXES + MIXES_PER_SINGLE_ROW * checked.data.row_count, summation)

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.forest.paths import MOST_SLOTS, Paths, take_step
-from esvbench.solvers.trees.masks import WEIGHTS, DistinctMasks, count_distinct, size_of
-from esvbench.solvers.trees.terms import joint_weights
-from esvbench.system.jit import inline, kernel
+from esvbench.solvers.trees.base import RowGame
+from esvbench.solvers.trees.interventional.masks import WEIGHTS, DistinctMasks, count_distinct, size_of
+from esvbench.solvers.trees.interventional.terms import joint_weights
+from esvbench.solvers.trees.subsets import sum_over_subsets
+from esvbench.system.jit import inline, kernel, scratch_kernel
 from esvbench.system.memory import empty_table
+from esvbench.system.simd import popcount
 from esvbench.system.wide import first_lane
-
-_JOINT_WEIGHTS = tuple(joint_weights(MOST_SLOTS, order) for order in (1, 2, 3))
 
 
 class Cubes(NamedTuple):
@@ -22,32 +23,38 @@ class Cubes(NamedTuple):
     members: np.ndarray
 
     @classmethod
-    def of(cls, paths: Paths, background: np.ndarray, row: np.ndarray) -> "Cubes":
-        cells = np.ascontiguousarray(np.column_stack([background, row]))
-        distinct = DistinctMasks.empty(background.shape[1], paths.slots)
+    def of(cls, paths: Paths, cells: np.ndarray) -> "Cubes":
+        """In `cells`, the one explained row follows the background."""
+        distinct = DistinctMasks.empty(cells.shape[1] - 1, paths.slots)
         return _find_cubes(paths, cells, distinct, paths.masks(cells.shape[1]))
 
-    def table(self, players: int) -> np.ndarray:
-        table = empty_table(1 << players)
+
+class CubeGame(RowGame):
+    def __init__(self, cubes: Cubes) -> None:
+        self._cubes = cubes
+
+    def table(self, players: np.ndarray) -> np.ndarray:
+        cubes = self._cubes._replace(members=players.searchsorted(self._cubes.members).astype(np.int32))
+        table = empty_table(1 << players.size)
         table[:] = 0
-        _tabulate(self, players, table)
+        _tabulate(cubes, players.size, True, table)
+        sum_over_subsets(table, players.size)
+        _tabulate(cubes, players.size, False, table)
         return table
 
     def value_and_neighbours(self, is_member: np.ndarray) -> tuple[float, np.ndarray]:
-        """Returns a group's value, and for each player the change in it if that player joins or leaves."""
-        return _value_and_neighbours(self, WEIGHTS, is_member)
+        return _value_and_neighbours(self._cubes, WEIGHTS, is_member)
 
-    def small_groups(self, players: int, largest: int) -> list[np.ndarray]:
-        """Returns the values of all groups of 1, 2 and up to 3 players, each size in the order of `groups_of_size`."""
+    def joint_terms(self, players: int, largest: int) -> list[np.ndarray]:
         singles, pairs, triples = (np.zeros(comb(players, size) if size <= largest else 0) for size in (1, 2, 3))
-        _add_joint_terms(self, _JOINT_WEIGHTS, singles, pairs, triples)
-        _add_smaller_terms(singles, pairs, triples)
+        _add_joint_terms(
+            self._cubes, tuple(joint_weights(MOST_SLOTS, size) for size in (1, 2, 3)), singles, pairs, triples
+        )
         return [singles, pairs, triples][:largest]
 
 
 @kernel
 def _find_cubes(paths: Paths, cells: np.ndarray, distinct: DistinctMasks, masks: np.ndarray) -> Cubes:
-    """In `cells`, the one explained row follows the background."""
     background_size = distinct.masks.size
     slot_players = np.empty(len(masks), np.int32)
     values, present_counts, members = [0.0][:0], [0][:0], [np.int32(0)][:0]  # Numba needs a type for an empty list.
@@ -55,7 +62,7 @@ def _find_cubes(paths: Paths, cells: np.ndarray, distinct: DistinctMasks, masks:
     for step in paths.steps:
         take_step(step, cells, paths.is_member, masks)
         slot_players[step.slot] = step.player
-        if step.leaf < 0 or paths.leaf_values[step.leaf] == 0:
+        if step.value == 0:
             continue
         absent = np.uint64(masks[step.depth + 1, background_size])
         for index in range(count_distinct(masks[step.depth + 1, :background_size], step.slots, distinct)):
@@ -66,7 +73,7 @@ def _find_cubes(paths: Paths, cells: np.ndarray, distinct: DistinctMasks, masks:
                     while mask:
                         members.append(slot_players[first_lane(mask)])
                         mask &= mask - np.uint64(1)
-                values.append(paths.leaf_values[step.leaf] * distinct.counts[index] / background_size)
+                values.append(step.value * distinct.counts[index] / background_size)
                 present_counts.append(size_of(present))
                 starts.append(len(members))
     return Cubes(np.array(values), np.array(starts), np.array(present_counts), np.array(members))
@@ -106,7 +113,7 @@ def _value_and_neighbours(cubes: Cubes, weights: np.ndarray, is_member: np.ndarr
     return total, changes
 
 
-@kernel
+@scratch_kernel
 def _add_joint_terms(
     cubes: Cubes, weights: tuple[np.ndarray, ...], singles: np.ndarray, pairs: np.ndarray, triples: np.ndarray
 ) -> None:
@@ -132,45 +139,22 @@ def _add_joint_terms(
                     triples[at] += value * weights[2][present, absent, of_absent + int(i >= present)]
 
 
-@kernel
-def _add_smaller_terms(singles: np.ndarray, pairs: np.ndarray, triples: np.ndarray) -> None:
-    """Turns the joint terms into group values, by adding to each set the terms of its subsets."""
-    at = 0
-    for c in range(singles.size if triples.size else 0):
-        for b in range(c):
-            with_a_c, with_a_b = c * (c - 1) // 2, b * (b - 1) // 2
-            without_a = singles[b] + singles[c] + pairs[with_a_c + b]
-            for a in range(b):
-                triples[at] += without_a + singles[a] + pairs[with_a_b + a] + pairs[with_a_c + a]
-                at += 1
-    for b in range(singles.size if pairs.size else 0):
-        for a in range(b):
-            pairs[b * (b - 1) // 2 + a] += singles[a] + singles[b]
-
-
-@kernel
-def _tabulate(cubes: Cubes, players: int, table: np.ndarray) -> None:
-    """Writes each cube the shorter way: as Möbius terms over its absent players, or over those that it ignores."""
+@scratch_kernel
+def _tabulate(cubes: Cubes, players: int, as_terms: bool, table: np.ndarray) -> None:
+    """Adds the cubes that are shorter as Möbius terms over their absent players, or else those that are shorter as
+    plain values over the players that they ignore."""
     values, starts, present_counts, members = cubes
-    for as_terms in (True, False):
-        for cube, value in enumerate(values):
-            start, middle, stop = starts[cube], starts[cube] + present_counts[cube], starts[cube + 1]
-            if (stop - middle <= players - (stop - start)) != as_terms:
-                continue
-            present = absent = 0
-            for at in range(start, stop):
-                present |= (at < middle) << members[at]
-                absent |= (at >= middle) << members[at]
-            free = subset = absent if as_terms else table.size - 1 - present - absent
-            while True:
-                odd, rest = False, subset
-                while rest and as_terms:
-                    odd, rest = not odd, rest & (rest - 1)
-                table[present | subset] += -value if odd else value
-                if not subset:
-                    break
-                subset = (subset - 1) & free
-        for player in range(players if as_terms else 0):  # Subset sums turn the Möbius terms into a table.
-            for block in range(0, table.size, 2 << player):
-                for at in range(np.uint64(block), np.uint64(block + (1 << player))):
-                    table[at + np.uint64(1 << player)] += table[at]
+    for cube, value in enumerate(values):
+        start, middle, stop = starts[cube], starts[cube] + present_counts[cube], starts[cube + 1]
+        if (stop - middle <= players - (stop - start)) != as_terms:
+            continue
+        present = absent = 0
+        for at in range(start, stop):
+            present |= (at < middle) << members[at]
+            absent |= (at >= middle) << members[at]
+        free = subset = absent if as_terms else table.size - 1 - present - absent
+        while True:
+            table[present | subset] += -value if as_terms and popcount(subset) & 1 else value
+            if not subset:
+                break
+            subset = (subset - 1) & free

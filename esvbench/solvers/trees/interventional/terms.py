@@ -6,25 +6,25 @@ its absent players, and the set's absent players.
 """
 
 from functools import lru_cache
-from math import comb
 
 import numpy as np
 
-from esvbench.games.forest.paths import MOST_SLOTS, Paths, take_step
-from esvbench.solvers.trees.masks import (
+from esvbench.games.forest.paths import Paths, take_step
+from esvbench.solvers.trees.interventional.masks import (
     MOST_MERGED_SLOTS,
     WEIGHTS,
     DistinctMasks,
     count_distinct,
-    empty_index,
     index_masks,
     partners_in_word,
     size_of,
 )
+from esvbench.solvers.trees.sets import binomials, next_subset
 from esvbench.system.jit import kernel
 from esvbench.system.wide import first_lane
 
 
+@lru_cache(maxsize=32)
 def joint_weights(slots: int, order: int) -> np.ndarray:
     """Returns weights for what a set adds beyond its subsets, so that G(D) is the sum over the subsets of D."""
     present, absent, of_absent = np.indices((slots + 1, slots + 1, order + 1))
@@ -34,24 +34,6 @@ def joint_weights(slots: int, order: int) -> np.ndarray:
         if_absent = choices[size, of_absent] * WEIGHTS[present, absent - size]
         weights += (-1) ** (order - size) * (if_present - if_absent)
     return weights
-
-
-@lru_cache(maxsize=32)
-def binomials(players: int, order: int) -> np.ndarray:
-    """Entry [k, n] is C(n, k). A set with the members a < b < c has the index C(a, 1) + C(b, 2) + C(c, 3)."""
-    return np.array([[comb(n, k) for n in range(max(players, MOST_SLOTS) + 1)] for k in range(order + 1)], np.int64)
-
-
-@kernel
-def _next_subset(chosen: np.ndarray, size: int) -> bool:
-    """Advances ascending numbers below `size` to the set with the next index. Returns False after the last."""
-    for member in range(chosen.size):
-        if chosen[member] + 1 < (chosen[member + 1] if member + 1 < chosen.size else size):
-            chosen[member] += 1
-            for lower in range(member):
-                chosen[lower] = lower
-            return True
-    return False
 
 
 @kernel
@@ -64,7 +46,7 @@ def _list_sets(ranks: np.ndarray, choices: np.ndarray, sets: np.ndarray, indices
         for member, choice in enumerate(chosen):
             sets[number] |= np.uint64(1) << np.uint64(slots[choice])
             indices[number] += choices[member + 1, ranks[slots[choice]]]
-        _next_subset(chosen, slots.size)
+        next_subset(chosen, slots.size)
     return choices[-1, slots.size]
 
 
@@ -77,6 +59,7 @@ def add_terms(
     weights: np.ndarray,
     ranks: np.ndarray,
     choices: np.ndarray,
+    clashing: np.ndarray,
     terms: np.ndarray,
 ) -> None:
     """Adds to explained rows x sets of a pool of players. `ranks` has each player's rank in the pool, or -1."""
@@ -87,17 +70,16 @@ def add_terms(
     sets, indices = np.empty(most_sets, np.uint64), np.empty(most_sets, np.int64)
     by_mask, reaches = np.empty((row_count, most_sets)), np.empty(row_count, np.bool_)
     slot_ranks = np.empty(paths.slots, np.int64)
-    clashing = empty_index(background_size, paths.slots)
     for step in paths.steps:
         take_step(step, cells, paths.is_member, masks)
         slot_ranks[step.slot] = ranks[step.player]
         slots = step.slots
-        if step.leaf < 0 or paths.leaf_values[step.leaf] == 0 or slots < order:
+        if step.value == 0 or slots < order:
             continue
         set_count = _list_sets(slot_ranks[:slots], choices, sets, indices)
         if not set_count:
             continue
-        share = paths.leaf_values[step.leaf] / background_size
+        share = step.value / background_size
         rows = masks[step.depth + 1, background_size:]
         found = count_distinct(masks[step.depth + 1, :background_size], slots, distinct)
         index_masks(background[:found], slots, clashing)

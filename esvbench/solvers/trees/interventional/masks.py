@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.forest.paths import MOST_SLOTS
-from esvbench.system.jit import inline, kernel
+from esvbench.system.jit import inline, subroutine
 from esvbench.system.simd import popcount
 
 # [a, b]: the chance that a given players come before another, and b given players after it.
@@ -38,16 +38,17 @@ def size_of(mask: np.uint64) -> int:
     return popcount(np.int64(mask))
 
 
-@kernel
+@subroutine
 def count_distinct(masks: np.ndarray, slots: int, into: DistinctMasks) -> int:
     """Writes the distinct masks and their counts, and returns how many there are."""
     distinct, counts, seen = into
     if slots > MOST_MERGED_SLOTS:
-        for index, mask in enumerate(masks):
-            distinct[index], counts[index] = mask, 1
+        for row in range(masks.size):
+            distinct[row], counts[row] = masks[row], 1
         return masks.size
     found = 0
-    for mask in masks:
+    for row in range(masks.size):
+        mask = masks[row]
         if seen[mask]:
             counts[seen[mask] - 1] += 1
         else:
@@ -59,13 +60,12 @@ def count_distinct(masks: np.ndarray, slots: int, into: DistinctMasks) -> int:
     return found
 
 
-@kernel
 def empty_index(masks: int, slots: int) -> np.ndarray:
     """Entry [nibble, bits, word] will have a bit for each mask that shares one of those bits in that nibble."""
     return np.empty((slots // 4 + 1, 16, masks // 64 + 1), np.uint64)
 
 
-@kernel
+@subroutine
 def index_masks(masks: np.ndarray, slots: int, clashing: np.ndarray) -> None:
     """Fills an `empty_index`. The bits past the last mask clash with everything."""
     one = np.uint64(1)
@@ -75,7 +75,7 @@ def index_masks(masks: np.ndarray, slots: int, clashing: np.ndarray) -> None:
         for word in range(words):
             first = second = third = fourth = np.uint64(0)
             start = np.uint64(64) * word
-            for lane in range(min(np.uint64(64), np.uint64(masks.size) - start)):
+            for lane in range(np.uint64(64) if word + one < words else np.uint64(masks.size) - start):
                 in_nibble = np.uint64(masks[start + lane]) >> np.uint64(4) * nibble
                 first |= (in_nibble & one) << lane
                 second |= (in_nibble >> one & one) << lane
@@ -91,7 +91,7 @@ def index_masks(masks: np.ndarray, slots: int, clashing: np.ndarray) -> None:
         clashing[0, bits, masks.size // 64] |= ~np.uint64(0) << np.uint64(masks.size & 63)
 
 
-@kernel
+@subroutine
 def partners_in_word(mask: np.uint64, slots: int, clashing: np.ndarray, word: int) -> np.uint64:
     """Returns a bit for each of 64 indexed masks that is disjoint from `mask`."""
     clashes = np.uint64(0)

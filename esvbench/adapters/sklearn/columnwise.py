@@ -1,0 +1,84 @@
+"""scikit-learn's transformers whose output columns each depend on one input column, and which one that is."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from esvbench.adapters.sklearn.wrappers import is_passthrough, leaves, selected_columns, stock_name, unwrap
+
+Sources = Callable[[Any, int], np.ndarray]  # From a fitted step and its number of inputs to each output's input.
+
+
+def _one_each(step: Any, width: int) -> np.ndarray:
+    return np.arange(width)
+
+
+def _equally_many(step: Any, width: int) -> np.ndarray:
+    return np.repeat(np.arange(width), len(step.get_feature_names_out()) // width)
+
+
+def _selected(step: Any, width: int) -> np.ndarray:
+    return step.get_support(indices=True)
+
+
+def _bins(step: Any, width: int) -> np.ndarray:
+    return np.repeat(np.arange(width), 1 if step.encode == "ordinal" else step.n_bins_)
+
+
+def _one_hot(step: Any, width: int) -> np.ndarray:
+    """The infrequent categories share one column, and a dropped one has none."""
+    counts = np.array([len(categories) for categories in step.categories_])
+    for column, infrequent in enumerate(getattr(step, "infrequent_categories_", ())):
+        counts[column] -= 0 if infrequent is None else len(infrequent) - 1
+    if step.drop_idx_ is not None:
+        counts -= [dropped is not None for dropped in step.drop_idx_]
+    return np.repeat(np.arange(width), counts)
+
+
+def _imputed(step: Any, width: int) -> np.ndarray:
+    """A column that had no value in training is dropped, and the indicators come last."""
+    is_empty = step.statistics_ != step.statistics_
+    kept = np.arange(width) if step.keep_empty_features else np.flatnonzero(~is_empty)
+    return np.append(kept, step.indicator_.features_) if step.add_indicator else kept
+
+
+_SCALERS = ("MaxAbsScaler", "MinMaxScaler", "PowerTransformer", "QuantileTransformer", "RobustScaler", "StandardScaler")
+_SOURCES: dict[str, Sources] = {
+    **dict.fromkeys((*_SCALERS, "Binarizer", "OrdinalEncoder"), _one_each),
+    **dict.fromkeys(("SplineTransformer", "TargetEncoder"), _equally_many),
+    **dict.fromkeys(("SelectKBest", "SelectPercentile", "VarianceThreshold"), _selected),
+    "KBinsDiscretizer": _bins,
+    "OneHotEncoder": _one_hot,
+    "SimpleImputer": _imputed,
+    "MissingIndicator": lambda step, width: step.features_,
+}
+
+
+def is_columnwise(step: Any) -> bool:
+    return all(stock_name(leaf) in _SOURCES for leaf in leaves(step))
+
+
+def sources_along(steps: list[Any], width: int) -> np.ndarray:
+    """The input column behind each column that comes out of all the steps."""
+    sources = np.arange(width)
+    for step in steps:
+        sources = sources[_sources_of(step, sources.size)]
+    return sources
+
+
+def _sources_of(step: Any, width: int) -> np.ndarray:
+    steps, core, _ = unwrap(step)
+    if core is not step:
+        return sources_along([*steps, core], width)
+    if is_passthrough(step):
+        return np.arange(0 if step == "drop" else width)
+    if stock_name(step) == "FeatureUnion":
+        return np.concatenate([_sources_of(part, width) for _, part in step.transformer_list])
+    if stock_name(step) != "ColumnTransformer":
+        return _SOURCES[stock_name(step)](step, width)
+    by_part = []
+    for _, part, selector in step.transformers_:
+        columns = selected_columns(step, selector, width)
+        by_part.append(columns[_sources_of(part, columns.size)] if columns.size else columns)
+    return np.concatenate(by_part)

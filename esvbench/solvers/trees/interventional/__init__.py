@@ -1,0 +1,1 @@
+"""Interventional TreeSHAP: absent features take their values from each background row in turn."""
