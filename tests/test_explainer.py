@@ -97,7 +97,7 @@ def test_the_model_and_the_background_are_read_once(monkeypatch):
     explainer.explain(DATA[0])
     asked.clear()
     explainer.explain(DATA[1]), explainer.explain_many(DATA[:7])
-    assert readings == [1] and asked == [1, 32, 128, 7, 32, 128]  # The rows, earlier mixes, and a background sample.
+    assert readings == [1] and asked == [1 + 32 + 128, 7, 32, 128]  # The rows, earlier mixes, and a background sample.
 
 
 @pytest.mark.parametrize("container", [np.array, pd.DataFrame])
@@ -223,7 +223,7 @@ def test_rows_that_drop_a_shortcut_do_not_slow_later_ones():
 @pytest.mark.parametrize(
     ("mistake", "cause"),
     [
-        (lambda model: Explainer(model), "needs a background"),
+        (lambda model: Explainer(model).linear_lime(FRAME[:1]), "need a background"),
         (lambda model: Explainer(model, FRAME[["size"]]), "lacks the feature"),
         (lambda model: Explainer(clone(model), FRAME), "fitted"),
         (lambda model: Explainer(model, FRAME, solver=["trees"]), "Unknown solver"),

@@ -30,12 +30,12 @@ class Adapter(ABC):
 
     Attributes:
         takes_matrix: Whether a matrix of a frame's numbers gets the same answer as the frame, with no warning.
-        has_editable_trees: Whether the library lets users change a single leaf of a fitted model.
+        has_editable_leaves: Whether the library lets users change a single leaf, which takes many rows to notice.
     """
 
     library: ClassVar[str] = ""  # Its top-level package.
     takes_matrix: ClassVar[bool] = False
-    has_editable_trees: ClassVar[bool] = True
+    has_editable_leaves: ClassVar[bool] = True
 
     def __init__(self, model: Any, method: str | None = None) -> None:
         self.model, self.method = model, method

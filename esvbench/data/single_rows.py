@@ -51,7 +51,7 @@ def quick_readers(first_row: Any, aligned: Aligned, is_bare: bool, takes_matrix:
         return readers
     if isinstance(shared, np.ndarray | pd.DataFrame):
         dtypes = [shared.dtype] if isinstance(shared, np.ndarray) else shared.dtypes.tolist()
-        is_numbers = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+        is_numbers = has_plain_numbers(shared)
         # Some models round an array of whole numbers otherwise than one of floats.
         is_whole_array = isinstance(first_row, np.ndarray) and first_row.dtype.kind != "f"
         if is_numbers and (is_bare or len(set(dtypes)) == 1) and not (is_whole_array and first_row.dtype != dtypes[0]):
@@ -60,6 +60,11 @@ def quick_readers(first_row: Any, aligned: Aligned, is_bare: bool, takes_matrix:
     if isinstance(first_row, pd.DataFrame) and form_of(take_columns(first_row, columns)) == form_of(shared):
         readers.append(_AsGiven(columns, aligned))
     return readers
+
+
+def has_plain_numbers(rows: np.ndarray | pd.DataFrame) -> bool:
+    dtypes = [rows.dtype] if isinstance(rows, np.ndarray) else rows.dtypes
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
 
 
 def by_aligning(align: Callable[[Any], Aligned], first: Aligned) -> Reader:

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from esvbench.adapters.base import Adapter
 from esvbench.adapters.output import Output
 from esvbench.data.alignment import Aligned
-from esvbench.data.single_rows import Reader, SingleRow, by_aligning, label_of, quick_readers
+from esvbench.data.single_rows import Reader, SingleRow, by_aligning, has_plain_numbers, label_of, quick_readers
 from esvbench.errors import EsvbenchError
 from esvbench.explaining.checks.tolerance import is_close
 from esvbench.explaining.checks.witnesses import Witnesses
@@ -26,6 +28,8 @@ from esvbench.results.base import Results
 from esvbench.results.rows import Describer
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.base import Solver, Task
+
+_FEW_WITNESSES = 8
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ class SingleRowRoute:
             encode=encoder.terms if encoder else None,
             last_output=last_output,
             games_of=more_rows.games_of,
-            witnesses=more_rows.witnesses(),
+            witnesses=_enough_of(more_rows.witnesses(), adapter),
             targets=None if explains_each_rows_class(check.model.output, request) else batch.targets.copy(),
             solver=solver,
             task=plan.task,
@@ -130,3 +134,14 @@ class SingleRowRoute:
             and abs(answers.predictions[0] - score) <= tolerance
             and (self.base_values is None or abs(base_value - self.base_values[column]) <= tolerance)
         )
+
+
+def _enough_of(witnesses: Witnesses | None, adapter: Adapter) -> Witnesses | None:
+    """A model that can only be replaced whole shows that in a few rows."""
+    if witnesses is None:
+        return None
+    kept = slice(None if adapter.has_editable_leaves else _FEW_WITNESSES)
+    rows = witnesses.rows[kept]
+    if adapter.takes_matrix and isinstance(rows, pd.DataFrame) and has_plain_numbers(rows):
+        rows = rows.to_numpy(None if rows.dtypes.nunique() == 1 else float)  # As the quickest reader gives a row.
+    return Witnesses(rows, witnesses.scores[kept], witnesses.tolerance)

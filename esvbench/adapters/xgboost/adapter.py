@@ -42,7 +42,7 @@ def load(path: Path) -> Any:
 
 class BoosterAdapter(Adapter):
     library = "xgboost"
-    takes_matrix, has_editable_trees = True, False
+    takes_matrix, has_editable_leaves = True, False
 
     def output(self) -> Output:
         predict = partial(self._predict, margin=False)
@@ -123,7 +123,7 @@ class BoosterAdapter(Adapter):
 
 class XGBoostEstimator(EstimatorAdapter):
     library = "xgboost"
-    takes_matrix, has_editable_trees = True, False
+    takes_matrix, has_editable_leaves = True, False
 
     def library_raw_output(self) -> Output:
         margin = partial(self.model.predict, output_margin=True)

@@ -81,7 +81,7 @@ class PathDependent(ValueFunction):
 
         check = ShortcutCheck(checked, mixes=0, background=None, summation=trees.summation)
         games_of = partial(of_batch, replace(read.games, is_small_job=True), forest)
-        more_rows = MoreRows(last_step, games_of, lambda: witnesses if last_step.adapter.has_editable_trees else None)
+        more_rows = MoreRows(last_step, games_of, lambda: witnesses)
         return Batch(_SHORTCUT, replace(games, columns=targets), targets, check, more_rows)
 
     def _read(self, forest: Forest, players: Players, like: Container) -> _Reading:

@@ -35,7 +35,7 @@ def read_batch(reading: CallReading) -> Batch | None:
     more_rows = MoreRows(
         last_step,
         games_of=partial(of_batch, games, forest),
-        witnesses=lambda: reading.witnesses_of_last_step(check) if last_step.adapter.has_editable_trees else None,
+        witnesses=partial(reading.witnesses_of_last_step, check),
     )
     return Batch(SHORTCUT, replace(games, columns=targets), targets, check, more_rows)
 
