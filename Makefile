@@ -1,7 +1,5 @@
 PYTHON ?= python3
 VENV ?= .venv
-# The newest releases of the model libraries need Python 3.12 or later. This is a version, or an interpreter's path.
-NEWEST_PYTHON ?= 3.13
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := $(VENV)/$(SCRIPTS)
 RANDOM_MODELS := -m pytest -n 2 -m "stress or not stress" tests/test_random_models.py tests/test_reading_models.py
@@ -35,12 +33,12 @@ stress: stress-newest stress-oldest $(VENV)/installed-test
 	$(BIN)/python -m pytest -m stress --ignore tests/test_random_models.py
 
 stress-newest: $(VENV)/installed-uv
-	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) $(VENV)/newest
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/newest
 	$(BIN)/uv pip install --quiet --python $(VENV)/newest --editable ".[random-models]"
 	OMP_NUM_THREADS=1 $(VENV)/newest/$(SCRIPTS)/python $(RANDOM_MODELS)
 
 stress-oldest: $(VENV)/installed-uv
-	$(BIN)/uv venv --quiet --clear --python 3.11 $(VENV)/oldest
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/oldest
 	$(BIN)/uv pip install --quiet --python $(VENV)/oldest --resolution lowest-direct --editable ".[random-models]"
 	OMP_NUM_THREADS=1 $(VENV)/oldest/$(SCRIPTS)/python $(RANDOM_MODELS)
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import joblib
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import esvbench
 from esvbench import adapters
@@ -28,7 +30,8 @@ def blocks(page, language):
     "page", [page for page in PAGES if blocks(page, "python") and page != ARCHITECTURE], ids=lambda page: page.name
 )
 def test_python_examples_run(page, cli):
-    names = {}
+    rows, labels = load_breast_cancer(return_X_y=True, as_frame=True)
+    names = {"model": HistGradientBoostingClassifier(max_iter=5).fit(rows, labels), "rows": rows}  # The reader's own.
     for block in blocks(page, "python"):
         exec(block, names)
     e = names["e"] if "e" in names else names["results"][0]

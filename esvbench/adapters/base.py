@@ -19,7 +19,7 @@ class LastStep(NamedTuple):
     """An output, as steps that each read one column, and the output of the model behind them."""
 
     encoder: Encoder | None  # None if there are no steps.
-    adapter: "Adapter"
+    adapter: Adapter
     output: Output
 
 

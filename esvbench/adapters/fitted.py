@@ -33,5 +33,5 @@ def held_objects(holder: Any, levels: int = _DEEPEST_LEVEL) -> list[Any]:
 def is_same_state(before: list[Any], now: list[Any]) -> bool:
     if len(before) != len(now):
         return False
-    replaced = compress(zip(before, now, strict=True), map(is_not, before, now))
+    replaced = compress(zip(before, now, strict=True), map(is_not, before, now, strict=True))
     return all(type(old) in _PLAIN_TYPES and type(new) is type(old) and old == new for old, new in replaced)

@@ -26,7 +26,7 @@ def kinds_for(adapter: Adapter, row: pd.DataFrame) -> list[Column]:
 
 
 def with_types(row: pd.DataFrame, kinds: list[Column]) -> pd.DataFrame:
-    columns = list(map(_typed, row.to_numpy(object)[0], kinds))
+    columns = list(map(_typed, row.to_numpy(object)[0], kinds, strict=True))
     return as_frame(columns, row.columns).set_axis(row.index)
 
 

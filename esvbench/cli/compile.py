@@ -12,7 +12,7 @@ def command() -> None:
     """Compile every kernel ahead, as for a container image. It takes a few minutes.
 
     The kernels are kept in the installation, and are read from there even once it is read-only. Set NUMBA_CACHE_DIR
-    to keep them elsewhere. They are for this kind of processor, unless NUMBA_CPU_NAME=generic is set here and in use.
+    to keep them elsewhere. They fit only this kind of processor, unless NUMBA_CPU_NAME names a wider one.
     """
     from esvbench.cli.compiling_jobs import JOBS
     from esvbench.system.kernel_cache import writable_folder

@@ -89,7 +89,7 @@ def command(
       esvbench explain model.ubj people.csv.gz --row all --out values.parquet
       esvbench explain model.ubj people.csv --background none
     """
-    if (demo and (model or background)) or (not demo and data is None):
+    if (demo and (model or isinstance(background, Path))) or (not demo and data is None):
         raise click.UsageError("Give MODEL and DATA, or --demo alone.")
     if resume and not outs:
         raise click.UsageError("--resume needs the --out of the job that was stopped.")
@@ -110,7 +110,9 @@ def command(
     with ExitStack() as stack:
         # A model that prints must not spoil the JSON.
         with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
-            inputs = read_inputs(model, data, background_file, given) if model and data else demo_inputs()
+            inputs = (
+                read_inputs(model, data, background_file, given) if model and data else demo_inputs(background is None)
+            )
             settings = {name: given[name] for name in _EXPLAINER_OPTIONS}
             settings["target"] = list(given["targets"]) or None
             settings["groups"] = _parse_groups(groups, list(inputs.table.columns))

@@ -23,10 +23,12 @@ class Inputs(NamedTuple):
     names: Sources  # Of the files, without their folders.
 
 
-def demo_inputs() -> Inputs:
+def demo_inputs(with_background: bool) -> Inputs:
     from esvbench.experiments.adult import demo_model
 
     model, table, background = demo_model()
+    if not with_background:
+        return Inputs(model, None, table, None, Sources(data="the Adult test data"))
     return Inputs(model, None, table, background, Sources("", "the Adult test data", "the Adult training data"))
 
 

@@ -96,7 +96,7 @@ spelling = _together(
 )
 
 
-def chosen_methods(given: dict[str, Any]) -> "list[Method]":
+def chosen_methods(given: dict[str, Any]) -> list[Method]:
     """From `--method`. Each method takes the options that have the names of its fields."""
     from esvbench.results.registry import METHODS, find_method
 
@@ -110,7 +110,7 @@ def chosen_methods(given: dict[str, Any]) -> "list[Method]":
     ]
 
 
-def show(sections: "Iterable[Section]") -> None:
+def show(sections: Iterable[Section]) -> None:
     from rich.console import Console
 
     from esvbench.views.sections import print_sections

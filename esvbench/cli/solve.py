@@ -100,7 +100,7 @@ def command(
         options.show(sections if values is None else [*sections, game_export.index_section(values)])
 
 
-def _load(source: str, given: dict[str, Any]) -> "GivenGame":
+def _load(source: str, given: dict[str, Any]) -> GivenGame:
     from esvbench.explaining.given_games.forms import given_game
     from esvbench.files.games import read_game
     from esvbench.files.models import import_named, is_import

@@ -21,10 +21,10 @@ class Mixes(NamedTuple):
     present: np.ndarray  # mixes x players
 
     @classmethod
-    def of_whole_rows(cls, rows: np.ndarray, players: int) -> "Mixes":
+    def of_whole_rows(cls, rows: np.ndarray, players: int) -> Mixes:
         return cls(rows, np.zeros_like(rows), np.ones((rows.size, players), bool))
 
-    def take(self, chosen: slice) -> "Mixes":
+    def take(self, chosen: slice) -> Mixes:
         return Mixes(self.rows[chosen], self.background_rows[chosen], np.ascontiguousarray(self.present[chosen]))
 
 

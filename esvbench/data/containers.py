@@ -13,9 +13,6 @@ from esvbench.system.threads import over_rows
 Container = Any  # A pandas or polars DataFrame, a 2-D array, or a CSR matrix.
 Selection = slice | np.ndarray
 
-# From version 3, pandas copies a shared column before it writes to it.
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
-
 
 def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
@@ -117,8 +114,8 @@ def take_columns(data: Container, indices: list[int]) -> Container:
 
 
 def independent_copy(frame: pd.DataFrame) -> pd.DataFrame:
-    """A frame whose changes stay its own, without copying the cells where pandas can promise that."""
-    return frame.copy(deep=not _COPIES_ON_WRITE)
+    """A frame whose changes stay its own, since pandas copies a shared column before it writes to it."""
+    return frame.copy(deep=False)
 
 
 def as_frame(columns: list[Any], names: pd.Index | None = None) -> pd.DataFrame:

@@ -18,7 +18,7 @@ class Players:
     categories: Mapping[int, list[str]] = field(default_factory=dict)  # For a one-hot player, its columns' categories.
 
     @classmethod
-    def one_per_column(cls, names: list[Any]) -> "Players":
+    def one_per_column(cls, names: list[Any]) -> Players:
         return cls(names, np.arange(len(names)))
 
     @property

@@ -18,7 +18,7 @@ class _Csr(NamedTuple):
     row_starts: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Any) -> "_Csr":
+    def of(cls, matrix: Any) -> _Csr:
         return cls(matrix.data, matrix.indices, matrix.indptr)
 
 

@@ -34,7 +34,7 @@ def stack(background: Container, rows: Container, players: Players, frame_column
             return DenseData(np.asarray(background), cast, players, frame_columns)
 
     names = players.of_columns if frame_columns is None else frame_columns
-    columns = list(map(_stack_column, _columns(background), _columns(rows), names))
+    columns = list(map(_stack_column, _columns(background), _columns(rows), names, strict=True))
     size = len(background)
     if frame_columns is None:
         columns = list(as_frame(columns).to_numpy().T)
@@ -99,7 +99,7 @@ def _widened(values: Any, dtype: Any, name: Any) -> Any:
     for candidate in _wider_types(dtype, values.dtype):
         try:
             cast = _cast(cells, missing, candidate)
-        except (TypeError, ValueError, OverflowError, NotImplementedError):  # The last is Arrow's.
+        except TypeError, ValueError, OverflowError, NotImplementedError:  # The last is Arrow's.
             continue
         if (pd.isna(cast) == missing).all() and _objects(cast)[~missing].tolist() == known:
             return np.asarray(cast) if isinstance(candidate, np.dtype) else cast

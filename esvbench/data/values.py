@@ -50,7 +50,11 @@ class FeatureValues:
 
     @property
     def _typed_cells(self) -> Container:
-        return self.cells if self.dtypes is None else as_frame(list(map(np.ndarray.astype, self.cells.T, self.dtypes)))
+        return (
+            self.cells
+            if self.dtypes is None
+            else as_frame(list(map(np.ndarray.astype, self.cells.T, self.dtypes, strict=True)))
+        )
 
     def _joined(self, player: int, block: pd.DataFrame) -> pd.Series:
         if player in self.players.categories:

@@ -63,11 +63,21 @@ _NUMBERED_KEYS = {"n", "k", "threads", "workers", "budget"}
 _FLAGS = {"oversubscribed", "held_out", "busy"}
 _WRITTEN_AS_INTEGERS = _NUMBERED_KEYS | {"repeats", "instances", "groups", "peak_bytes", "peer_peak_bytes"}
 _DEPENDENCIES = ("numpy", "numba", "pandas", "scikit-learn", "loky")
-_PEERS = ("shap", "shapiq", "lime", "shapley-numba", "lightgbm", "xgboost", "xgboost-cpu", "woodelf_explainer")
+_PEERS = (
+    "shap",
+    "shapiq",
+    "lime",
+    "shapley-numba",
+    "lightgbm",
+    "catboost",
+    "xgboost",
+    "xgboost-cpu",
+    "woodelf_explainer",
+)
 _RETRIED_STATUSES = ("failed", "mismatch", "not installed")
 
 # Before each cell, an experiment yields its name and the seconds that seem to be left in all.
-Steps = Generator[tuple[str, float | None], None, None]
+Steps = Generator[tuple[str, float | None]]
 
 
 def measured(cells: pd.DataFrame, index: str, **wanted: object) -> pd.DataFrame:

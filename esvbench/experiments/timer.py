@@ -16,7 +16,7 @@ class Timing(NamedTuple):
     repeats: int
 
     @classmethod
-    def of(cls, samples: Sequence[float]) -> "Timing":
+    def of(cls, samples: Sequence[float]) -> Timing:
         if len(samples) == 1:
             return cls(samples[0], None, 1)
         lower, median, upper = statistics.quantiles(samples, method="inclusive")

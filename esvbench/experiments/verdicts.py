@@ -32,14 +32,14 @@ class Finding(NamedTuple):
     measured: str
 
     @classmethod
-    def of(cls, holds: bool, measured: str, *cells: pd.DataFrame) -> "Finding":
+    def of(cls, holds: bool, measured: str, *cells: pd.DataFrame) -> Finding:
         """The finding on a claim that holds or not. It is withheld if any of the cells it rests on was disturbed."""
         if any(frame["busy"].any() for frame in cells):
             return cls(Verdict.BUSY, "other work disturbed its cells; --resume repeats them")
         return cls(Verdict.REPRODUCED if holds else Verdict.NOT_REPRODUCED, measured)
 
     @classmethod
-    def needs(cls, what: str) -> "Finding":
+    def needs(cls, what: str) -> Finding:
         return cls(Verdict.UNJUDGED, f"needs {what}")
 
 

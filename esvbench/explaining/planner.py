@@ -1,7 +1,6 @@
 """Picking the solver: the first in the list that applies to the games, and fits their budget."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from esvbench.errors import InputError, TooLargeError, listing
 from esvbench.games.base import Games
@@ -10,8 +9,6 @@ from esvbench.solvers.estimates.solver import EstimateSolver
 from esvbench.solvers.linear import LinearSolver
 from esvbench.solvers.table import TableSolver
 from esvbench.solvers.trees.solver import TreeSolver
-
-T = TypeVar("T")
 
 # In order of preference. The last one applies to any game, within any budget.
 SOLVERS: list[Solver] = [
@@ -30,7 +27,7 @@ def allowed_solvers(name: str) -> list[Solver]:
     return allowed
 
 
-def first_structure(name: str, offer: Callable[[type[Games]], T | None]) -> T | None:
+def first_structure[T](name: str, offer: Callable[[type[Games]], T | None]) -> T | None:
     """What `offer` gives for the first structure that it has and an allowed solver needs.
 
     Such a solver takes all the rows at once, with no model calls, so it goes before any that takes them one by one.

@@ -139,7 +139,7 @@ def _is_whole(stem: Path) -> bool:
     try:
         checksums = json.loads(stem.with_suffix(".done").read_bytes())
         return _SUMMARY in checksums and checksums == _checksums(stem, checksums)
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return False
 
 

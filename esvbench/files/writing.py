@@ -56,7 +56,7 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
         stream.write(text.encode())
 
 
-def write_csv(path: Path, frame: "pd.DataFrame") -> None:
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
     from esvbench.files.spreadsheets import escaped_frame  # The command line's help must not wait for pandas.
 
     write_text(path, escaped_frame(frame).to_csv(index=False, lineterminator="\n"))

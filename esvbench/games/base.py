@@ -65,7 +65,7 @@ class Games(ABC):
         runs = np.split(coalitions, firsts[1:])
         return np.concatenate([self[number](run) for number, run in zip(distinct, runs, strict=True)])
 
-    def take(self, numbers: slice) -> "Games":
+    def take(self, numbers: slice) -> Games:
         return GameList([self[number] for number in range(len(self))[numbers]])
 
 

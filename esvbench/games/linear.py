@@ -45,7 +45,7 @@ class LinearGames(Games):
             partial(_add_up, empty, contributions), np.count_nonzero(contributions, axis=1) > 0, empty.size, call_cost=0
         )
 
-    def take(self, numbers: slice) -> "LinearGames":
+    def take(self, numbers: slice) -> LinearGames:
         rows = self._rows if numbers == slice(0, len(self)) else self._rows[numbers]
         return LinearGames(self._terms, self._means, rows, self._players, self._columns[numbers])
 

@@ -116,7 +116,7 @@ class Mixture(Game):
         """Cycle through the components, each as often as its weight says, in a random order."""
         return np.resize(random.permutation(np.repeat(np.arange(len(self.counts)), self.counts)), count)
 
-    def sample(self, count: int, random: np.random.Generator) -> "Mixture":
+    def sample(self, count: int, random: np.random.Generator) -> Mixture:
         """Returns the mixture of that many drawn components."""
         chosen, counts = np.unique(self.draw_components(count, random), return_counts=True)
 
@@ -151,7 +151,7 @@ class Mixture(Game):
             values = self._evaluate(chunk.keys, partial(_describe_chunk, layout, chunk), components.size > 1)
             _accumulate(tables, chunk.entries, values, weights[chunk.components])
         ends = np.cumsum(layout.table_sizes)[:-1]
-        by_output = [list(map(SubTable, layout.table_players, np.split(table, ends))) for table in tables]
+        by_output = [list(map(SubTable, layout.table_players, np.split(table, ends), strict=False)) for table in tables]
         return [TableSum(self.players, parts).compact() for parts in by_output]
 
     def permutation_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class Network(NamedTuple):
     readout: np.ndarray
 
     @classmethod
-    def seeded(cls, players: int, hidden: int = 100, seed: int = 0) -> "Network":
+    def seeded(cls, players: int, hidden: int = 100, seed: int = 0) -> Network:
         random = np.random.default_rng(seed)
         biases = random.normal(size=hidden)
         readout = random.normal(size=hidden) / np.sqrt(hidden)

@@ -18,7 +18,7 @@ class SubTable(NamedTuple):
     players: np.ndarray  # Ascending; bit i of the table stands for players[i].
     table: np.ndarray
 
-    def without_null_players(self) -> "SubTable":
+    def without_null_players(self) -> SubTable:
         null = np.array([_is_null(self.table, 1 << bit) for bit in range(self.players.size)], dtype=bool)
         if not null.any():
             return self
@@ -40,7 +40,7 @@ class TableSum:
     parts: list[SubTable]
 
     @classmethod
-    def of_table(cls, table: np.ndarray) -> "TableSum":
+    def of_table(cls, table: np.ndarray) -> TableSum:
         players = table.size.bit_length() - 1
         return cls(players, [SubTable(np.arange(players), table)])
 
@@ -69,7 +69,7 @@ class TableSum:
             tables=tables[0] if len(tables) == 1 else np.concatenate(tables),
         )
 
-    def compact(self) -> "TableSum":
+    def compact(self) -> TableSum:
         """Returns the same game without null players, as one table if that takes no more memory."""
         if len(self.parts) > 1 and self.merges_for_free:
             return TableSum(self.players, [self.merged().without_null_players()])

@@ -5,7 +5,7 @@ The classes show only what users need. The other layers reach the rest through t
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, overload
+from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ class Result(Displayed):
     `to_frame`, `to_dict`). It can `plot` any of its `plot_kinds`, and `save` itself.
     """
 
-    def __init__(self, results: "Results[Any]", index: int) -> None:
+    def __init__(self, results: Results[Any], index: int) -> None:
         self._results = results
         self._rows = results._rows
         self._answers = results._answers
@@ -149,10 +149,7 @@ class Result(Displayed):
         return pd.Series(values[self._index], self._rows.feature_index, name=name, copy=True)
 
 
-R = TypeVar("R", bound=Result)
-
-
-class Results(Displayed, Generic[R]):
+class Results[R: Result](Displayed):
     """One result for each explained row, in order. A slice, a list of positions or a boolean mask selects rows.
 
     It tells what was explained (`features`, `feature_values`, `targets`, `predictions`), how (`method`,

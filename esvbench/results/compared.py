@@ -1,6 +1,6 @@
 """Several results side by side: one for each class, or for each cohort."""
 
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import pandas as pd
 
@@ -8,14 +8,12 @@ from esvbench.errors import InputError, listing
 from esvbench.results.displayed import Displayed
 from esvbench.system.signatures import public
 
-T = TypeVar("T")
-
 
 class UnknownLabelError(InputError, KeyError):
     __str__ = Exception.__str__  # A KeyError would put the sentence in quotes.
 
 
-class Compared(Displayed, dict[Any, T]):
+class Compared[T](Displayed, dict[Any, T]):
     """A dict of results by class or, if `by` names what the rows were divided by, by cohort.
 
     It also has `importance` and `importance_std_error`. It can `plot` its one of `plot_kinds`, and `save` itself.

@@ -37,9 +37,7 @@ class Displayed:
         return tuple(drawing.figures_of(self))
 
     @public
-    def plot(
-        self, kind: str | None = None, *, ax: "Axes | None" = None, max_features: int = 12, **options: Any
-    ) -> "Axes":
+    def plot(self, kind: str | None = None, *, ax: Axes | None = None, max_features: int = 12, **options: Any) -> Axes:
         """Draws one of `plot_kinds`, by default the first, and returns the Matplotlib axes.
 
         "dependence" takes `feature`, by default the most important, and `color`, by default its strongest
@@ -62,7 +60,7 @@ class Displayed:
 
 class ForShap:
     @public
-    def to_shap(self, interactions: bool = False) -> "shap.Explanation":
+    def to_shap(self, interactions: bool = False) -> shap.Explanation:
         """Returns the same values as a `shap.Explanation`, for shap's plots.
 
         With `interactions`, each row has shap's matrix of features x features. That holds half of a pair's interaction
@@ -77,7 +75,7 @@ class EscapingFrame(pd.DataFrame):
     """A DataFrame of real values, whose `to_csv` and `to_excel` escape text that a spreadsheet would run."""
 
     @classmethod
-    def of_columns(cls, columns: dict[str, Any]) -> "EscapingFrame":
+    def of_columns(cls, columns: dict[str, Any]) -> EscapingFrame:
         """Takes arrays as they are. pandas' usual constructor takes longer than explaining a linear model's row."""
         arrays = list(columns.values())
         blocks = [
@@ -90,7 +88,7 @@ class EscapingFrame(pd.DataFrame):
         return frame
 
     @property
-    def _constructor(self) -> type["EscapingFrame"]:
+    def _constructor(self) -> type[EscapingFrame]:
         """pandas' documented hook for subclasses: a selection from this frame then escapes too."""
         return EscapingFrame
 

@@ -19,7 +19,7 @@ class Task(NamedTuple):
     has_expensive_rows: bool = False  # Whether a fit that spares model rows is worth its own time.
 
     @classmethod
-    def exact(cls, outputs: int, max_group_size: int = 1) -> "Task":
+    def exact(cls, outputs: int, max_group_size: int = 1) -> Task:
         """For the Shapley values of all the outputs of games that need no model calls."""
         return cls(list(range(outputs)), budget=0, sample_rows=0, max_group_size=max_group_size, seed=0)
 
@@ -38,7 +38,7 @@ class Solver(ABC):
     def solve(self, games: Games, task: Task) -> list[ShapleyAnswers]:
         """One set of answers for each of the task's outputs."""
 
-    def for_single_rows(self) -> "Solver":
+    def for_single_rows(self) -> Solver:
         """One that may keep what it has worked out, for many calls with one row of the same model each."""
         return self
 

@@ -50,7 +50,7 @@ class Index(NamedTuple):
     order: int
 
     @classmethod
-    def named(cls, name: Any, order: int | None, players: int) -> "Index":
+    def named(cls, name: Any, order: int | None, players: int) -> Index:
         if (known := _SPELLINGS.get(str(name).casefold())) is None:
             raise InputError(f"Unknown index {name!r}; choose from {listing(_WEIGHTS)}.")
         usual = players if known == "Moebius" else _USUAL_ORDER

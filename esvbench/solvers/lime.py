@@ -26,7 +26,7 @@ class MaskSample(NamedTuple):
     coalitions: np.ndarray
     counts: np.ndarray
 
-    def with_repeats(self) -> "MaskSample":
+    def with_repeats(self) -> MaskSample:
         """Lists each mask as often as it was drawn, which is how the paper evaluates them. The fit is the same."""
         return MaskSample(np.repeat(self.coalitions, self.counts, axis=0), np.ones(self.counts.sum(), int))
 

@@ -54,4 +54,4 @@ def for_index(index: Index, size: int, players: int) -> Quadrature:
 def _of_legendre(rank: int, by_power: list[Fraction]) -> Fraction:
     """The weight of that Legendre polynomial on the range from 0 to 1. In floats, its terms would cancel."""
     coefficients = ((-1) ** (rank + power) * comb(rank, power) * comb(rank + power, power) for power in range(rank + 1))
-    return sum(map(Fraction.__mul__, by_power, coefficients), Fraction())
+    return sum(map(Fraction.__mul__, by_power, coefficients, strict=False), Fraction())

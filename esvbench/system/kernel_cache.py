@@ -57,7 +57,7 @@ def _for_reading(locator: type) -> type:
 
 
 _WRITABLE = _cache_class(_ChosenFolder, _Installation, _HomeFolder)
-_READABLE = _cache_class(_for_reading(_ChosenFolder), _for_reading(_Installation))
+_READABLE = [_cache_class(_for_reading(locator)) for locator in (_ChosenFolder, _Installation)]
 
 
 def writable_folder() -> Path | None:
@@ -79,9 +79,10 @@ class KernelCache(caching.NullCache):
         return self._writable.cache_path
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):
-            if compiled := _READABLE(self._function).load_overload(signature, context):
-                return compiled
+        for readable in _READABLE:
+            with suppress(OSError, RuntimeError):  # The second means that no folder was chosen.
+                if compiled := readable(self._function).load_overload(signature, context):
+                    return compiled
         return self._writable.load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

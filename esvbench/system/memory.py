@@ -43,7 +43,7 @@ def _container_headrooms() -> list[int]:
             try:
                 headroom = int((folder / limit_file).read_text()) - int((folder / usage_file).read_text())
                 statistics = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-            except (OSError, ValueError):  # No such group, or its limit is "max".
+            except OSError, ValueError:  # No such group, or its limit is "max".
                 continue
             headrooms.append(headroom + int(statistics.get(cache, 0)))
     return headrooms

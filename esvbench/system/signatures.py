@@ -3,15 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 from esvbench.errors import OptionError, listing
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def public(function: Callable[P, T]) -> Callable[P, T]:
+def public[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """An unknown or missing argument raises an `OptionError`, which is a `TypeError` too."""
 
     @functools.wraps(function)

@@ -8,12 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from esvbench.errors import whole_number
-
-T = TypeVar("T")
-Item = TypeVar("Item")
 
 # Calls this short keep Ctrl-C prompt, and are long enough to hide the cost of a hand-over.
 BLOCK = 1 << 19
@@ -57,7 +54,7 @@ def thread_count(threads: int | None) -> int:
     return available_cores() if threads is None else whole_number("threads", threads, most=1024)
 
 
-def run_stages(work: Callable[[int], T], stages: Iterable[Sequence[int]], threads: int) -> list[T]:
+def run_stages[T](work: Callable[[int], T], stages: Iterable[Sequence[int]], threads: int) -> list[T]:
     """Call `work` on every item. Each stage ends before the next begins."""
     if threads == 1:
         return [work(item) for stage in stages for item in stage]
@@ -65,7 +62,7 @@ def run_stages(work: Callable[[int], T], stages: Iterable[Sequence[int]], thread
         return [result for stage in stages for result in executor.map(work, stage)]
 
 
-def in_order(work: Callable[[Item], T], items: Iterable[Item], threads: int) -> Iterator[T]:
+def in_order[Item, T](work: Callable[[Item], T], items: Iterable[Item], threads: int) -> Iterator[T]:
     """The results of `work`, with only a few of them held at a time."""
     if threads <= 1:
         yield from map(work, items)
@@ -83,7 +80,7 @@ def in_order(work: Callable[[Item], T], items: Iterable[Item], threads: int) -> 
         executor.shutdown(cancel_futures=True)
 
 
-def over_blocks(kernel: Callable[..., T], size: int, threads: int, *arguments: Any) -> list[T]:
+def over_blocks[T](kernel: Callable[..., T], size: int, threads: int, *arguments: Any) -> list[T]:
     """Call `kernel(*arguments, start, stop)` on independent blocks that cover `range(size)`."""
     if size <= BLOCK:
         return [kernel(*arguments, 0, size)]
@@ -91,7 +88,7 @@ def over_blocks(kernel: Callable[..., T], size: int, threads: int, *arguments: A
     return run_stages(lambda start: bound(start, min(start + BLOCK, size)), [range(0, size, BLOCK)], threads)
 
 
-def over_rows(work: Callable[[int, int], T], rows: int, width: int) -> list[T]:
+def over_rows[T](work: Callable[[int, int], T], rows: int, width: int) -> list[T]:
     """Call `work(start, stop)` on blocks of a matrix's rows. The blocks do not depend on the number of cores."""
     blocks = math.ceil(rows * width / _CELLS_PER_BLOCK)
     if blocks <= 1:

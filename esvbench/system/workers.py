@@ -26,7 +26,7 @@ Verify = Callable[[Any], None]
 _contexts: dict[str, Unpacked | None] = {}  # In a worker: what it has loaded, oldest first. None awaits copies.
 _contexts_lock = threading.Lock()
 # By process and token. A worker that is a thread of this process needs no copy, which would alter the user's classes.
-_pools: "WeakValueDictionary[tuple[int, str], Pool]" = WeakValueDictionary()
+_pools: WeakValueDictionary[tuple[int, str], Pool] = WeakValueDictionary()
 
 
 class _ContextMissing(Exception):

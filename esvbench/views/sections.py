@@ -116,7 +116,7 @@ def _image_address(figure: Any) -> str:
 
 
 @cache
-def _templates() -> "Environment":
+def _templates() -> Environment:
     from jinja2 import Environment, PackageLoader
 
     environment = Environment(loader=PackageLoader("esvbench.views", "."), autoescape=True, trim_blocks=True)

@@ -83,7 +83,7 @@ class BoosterAdapter(Adapter):
             return saw_codes and columns[index].may_hold(known)
 
         declared = [index for index, seen in enumerate(ranges) if seen.get("values")]
-        if len(declared) == len(lists) and all(map(fits, declared, lists)):
+        if len(declared) == len(lists) and all(map(fits, declared, lists, strict=True)):
             return declared
         earliest = _first_fits(range(len(columns)), lists, fits)
         latest = _first_fits(reversed(range(len(columns))), lists[::-1], fits)[::-1]

@@ -34,7 +34,7 @@ class Objective(NamedTuple):
     options: dict[str, str]
 
     @classmethod
-    def parse(cls, text: str) -> "Objective":
+    def parse(cls, text: str) -> Objective:
         """From LightGBM's spelling, such as "multiclassova num_class:3 sigmoid:1"."""
         name, *options = text.split() or [""]
         return cls(name, {key: value for key, _, value in (option.partition(":") for option in options)})

@@ -98,7 +98,7 @@ def _isolation_forest(model: Any, kind: Kind) -> Forest | None:
         link = Link("exp", float(scale), factor=-1.0, offset=-model.offset_)
     else:
         return None
-    trees = list(map(partial(_isolation_tree, model), model.estimators_, model.estimators_features_))
+    trees = list(map(partial(_isolation_tree, model), model.estimators_, model.estimators_features_, strict=True))
     return Forest(trees, _input_reader(model), link)
 
 

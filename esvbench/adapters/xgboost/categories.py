@@ -24,7 +24,7 @@ class CutNames(NamedTuple):
     lengths: tuple[int, ...]  # In characters.
 
     @classmethod
-    def of(cls, names: Sequence[Any]) -> "CutNames":
+    def of(cls, names: Sequence[Any]) -> CutNames:
         lengths = tuple(len(str(name)) for name in names)
         return cls("".join(map(str, names)).encode()[: sum(lengths)], lengths)
 

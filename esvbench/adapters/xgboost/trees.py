@@ -27,7 +27,7 @@ def read_forest(booster: Any, link: Link, missing: float = np.nan, rounds: int |
     require_known("XGBoost's split type", np.flatnonzero(np.bincount(split_types.astype(int))).tolist(), _SPLIT_TYPES)
     weights = saved.get("weight_drop", model.get("weight_drop", [1.0] * count))  # DART weighs each tree.
     with np.errstate(over="ignore"):
-        trees = list(map(_tree, saved_trees, model["tree_info"], weights))
+        trees = list(map(_tree, saved_trees, model["tree_info"], weights, strict=False))
     return Forest(trees, partial(_read, stored_categories(booster), missing), link)
 
 

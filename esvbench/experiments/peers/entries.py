@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from esvbench.experiments.peers import first_call_workloads as first_calls
+from esvbench.experiments.peers import tree_models, workloads
 from esvbench.experiments.peers import tree_workloads as trees
-from esvbench.experiments.peers import workloads
 
 _ANY_PEER = 2  # The target wherever no higher one is set.
 
@@ -89,6 +90,7 @@ def _models() -> Iterator[Entry]:
 
 
 def _trees_on_all_cores() -> Iterator[Entry]:
+    prepare: Callable[[int], workloads.Comparison]
     work, prepare = "2,000 rows, 300 trees, {:,} background rows", trees.values_beside_woodelf
     yield Entry("vs-woodelf-values", work, "Woodelf", prepare, size=100, target=40)
     yield Entry("vs-woodelf-background", work, "Woodelf", prepare, size=10_000, target=25)
@@ -96,10 +98,7 @@ def _trees_on_all_cores() -> Iterator[Entry]:
     work, prepare = "their pair interactions, {} background rows", trees.interactions_beside_woodelf
     yield Entry("vs-woodelf-pairs", work, "Woodelf", prepare, size=100, target=10)
 
-    work, prepare = "{:,} rows, 300 trees", partial(trees.values_beside_xgboost, "pred_contribs")
-    yield Entry("vs-xgboost-contribs", work, "XGBoost pred_contribs", prepare, size=2000, target=5)
-
-    prepare = partial(trees.values_beside_xgboost, "predict")
+    work, prepare = "{:,} rows, 300 trees", trees.values_beside_predict
     yield Entry("vs-xgboost-predict", work, "XGBoost predict", prepare, size=100_000, target=1 / 8)
 
     work, prepare = "1 row, 300 trees, {} background rows", trees.one_row_beside_shap
@@ -123,6 +122,57 @@ def _trees() -> Iterator[Entry]:
     work = "{:,} rows, 3 fully grown trees, 10,000 background rows"
     prepare = partial(trees.grown_forest_beside_shap, background_rows=10_000)
     yield Entry("vs-shap-grown-background", work, "shap tree", prepare, size=2000, target=300, is_long=True)
+
+
+def _no_background() -> Iterator[Entry]:
+    models = {
+        "xgboost": ("{:,} rows, 300 trees", tree_models.boosted_trees),
+        "pairs": ("pair interactions of {:,} rows, 300 trees", tree_models.boosted_trees),
+        "lightgbm": ("{:,} rows, 100 LightGBM trees of 255 leaves", tree_models.lightgbm_trees),
+        "catboost": ("{:,} rows, 300 CatBoost trees", tree_models.catboost_trees),
+        "grown": ("{:,} rows, 3 fully grown trees", tree_models.grown_forest),
+    }
+    for name, (work, make_model) in models.items():
+        for peer in first_calls.PATH_DEPENDENT_PEERS:
+            library = peer.split()[0].lower()
+            if library == "xgboost" and name != "xgboost":
+                continue
+            prepare = partial(first_calls.no_background, make_model, peer, name == "pairs")
+            target = 10 if library == "shap" or (name == "xgboost" and library != "woodelf") else _ANY_PEER
+            is_long = library == "shapiq" or name in ("pairs", "lightgbm", "grown")
+            yield Entry(
+                f"path-{name}-vs-{library}", f"{work}, no background", peer, prepare, 2000, target, is_long=is_long
+            )
+
+
+def _single_rows() -> Iterator[Entry]:
+    for form in ("an array", "a dict", "a DataFrame"):
+        name = form.split()[1].lower()
+        prepare = partial(first_calls.prepared_beside_shap, form)
+        yield Entry(
+            f"row-path-{name}", f"prepared, {form}, 300 trees, no background", "shap tree", prepare, 0, target=2
+        )
+        work = f"prepared, {form}, 300 trees, {{}} background rows"
+        yield Entry(f"row-background-{name}", work, "shap tree", prepare, size=100, target=15)
+
+        work, prepare = (
+            f"prepared, {form}, linear model, {{}} features",
+            partial(first_calls.linear_beside_predict, form),
+        )
+        yield Entry(f"row-linear-{name}", work, "its predict", prepare, size=30, target=1 / 2, quick_size=3)
+        if form != "an array":
+            work, prepare = f"prepared, {form}, Adult pipeline", partial(first_calls.pipeline_beside_predict, form)
+            yield Entry(f"row-pipeline-{name}", work, "its predict", prepare, size=5000, target=1 / 2)
+
+
+def _first_scripts() -> Iterator[Entry]:
+    for background_rows, slowdown, sizes in ((0, 1.2, (1, 100, 2000)), (100, 1.6, (1, 100))):
+        prepare = partial(first_calls.first_script_beside_shap, background_rows)
+        work = f"a first script, 300 trees, {background_rows or 'no'} background rows, explaining {{:,}}"
+        for size in sizes:
+            yield Entry(
+                f"first-{background_rows}-background-{size}-rows", work, "shap tree", prepare, size, 1 / slowdown
+            )
 
 
 def _lime(discretises: bool) -> Iterator[Entry]:
@@ -160,6 +210,9 @@ ENTRIES = (
     *_tables_and_games(),
     *_models(),
     *_trees(),
+    *_no_background(),
+    *_single_rows(),
+    *_first_scripts(),
     *_lime(discretises=True),
     *_lime(discretises=False),
     *_estimates(),

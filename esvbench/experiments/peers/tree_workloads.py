@@ -1,45 +1,25 @@
 """The speed comparisons on tree ensembles. Both sides include their set-up."""
 
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
-from sklearn.ensemble import RandomForestRegressor
 
 from esvbench import explain_many
 from esvbench.experiments.peers import libraries
+from esvbench.experiments.peers.tree_models import boosted_trees, frame_of, grown_forest, trained
 from esvbench.experiments.peers.workloads import Comparison, largest_difference
 from esvbench.system.threads import using_cores
 
-_FEATURES = 30
-_TRAINING_ROWS, _ROWS = 10_000, 2000
+_ROWS = 2000
 _FLOAT32_ROUNDING = 1e-4  # Woodelf works in float32.
 _CHECKED_ROWS = 50
 _PROBABILITY_ERROR = 0.03
 
 
-def _frame(rows: int, seed: int) -> pd.DataFrame:
-    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, _FEATURES))).add_prefix("x")
-
-
-def _trained(model: Any) -> Any:
-    random = np.random.default_rng(0)
-    frame = _frame(_TRAINING_ROWS, seed=0)
-    data = frame.to_numpy()
-    products = data[:, random.integers(0, _FEATURES, (2, 15))].prod(axis=1).sum(axis=1)
-    target = np.sin(data) @ random.normal(size=_FEATURES) + products + random.normal(size=len(data))
-    return model.fit(frame, target > np.median(target) if is_classifier(model) else target)
-
-
-@cache
-def _boosted() -> Any:
-    return _trained(libraries.library("xgboost").XGBRegressor(n_estimators=300, max_depth=6))
-
-
 def values_beside_woodelf(background_rows: int) -> Comparison:
-    model, rows, background = _boosted(), _frame(_ROWS, seed=1), _frame(background_rows, seed=2)
+    model, rows, background = boosted_trees(), frame_of(_ROWS, seed=1), frame_of(background_rows, seed=2)
     return Comparison(
         lambda: explain_many(model, rows, background, progress=False).shapley,
         lambda: libraries.woodelf_explainer(model, background).shap_values(rows, verbose=False),
@@ -49,7 +29,7 @@ def values_beside_woodelf(background_rows: int) -> Comparison:
 
 
 def interactions_beside_woodelf(background_rows: int) -> Comparison:
-    model, rows, background = _boosted(), _frame(_ROWS, seed=1), _frame(background_rows, seed=2)
+    model, rows, background = boosted_trees(), frame_of(_ROWS, seed=1), frame_of(background_rows, seed=2)
     options = {"include_interaction_with_itself": False, "as_df": True, "verbose": False}
     return Comparison(
         lambda: explain_many(model, rows, background, progress=False).interactions,
@@ -59,28 +39,25 @@ def interactions_beside_woodelf(background_rows: int) -> Comparison:
     )
 
 
-def values_beside_xgboost(method: str, count: int) -> Comparison:
-    model, rows, background = _boosted(), _frame(count, seed=1), _frame(100, seed=2)
-    matrix = libraries.library("xgboost").DMatrix
-    theirs = {
-        "predict": lambda: model.predict(rows),
-        "pred_contribs": lambda: model.get_booster().predict(matrix(rows), pred_contribs=True),
-    }
-    return Comparison(lambda: explain_many(model, rows, background, progress=False).shapley, theirs[method])
+def values_beside_predict(count: int) -> Comparison:
+    model, rows, background = boosted_trees(), frame_of(count, seed=1), frame_of(100, seed=2)
+    return Comparison(
+        lambda: explain_many(model, rows, background, progress=False).shapley, lambda: model.predict(rows)
+    )
 
 
 def one_row_beside_shap(background_rows: int) -> Comparison:
-    return _beside_shap(_boosted(), 1, background_rows)
+    return _beside_shap(boosted_trees(), 1, background_rows)
 
 
 def grown_forest_beside_shap(count: int, background_rows: int) -> Comparison:
-    return _beside_shap(_trained(RandomForestRegressor(3, random_state=0)), count, background_rows)
+    return _beside_shap(grown_forest(), count, background_rows)
 
 
 def probabilities_beside_shap(precision: float | None, count: int) -> Comparison:
     """By its default, shap keeps 100 background rows. Our answer is checked against a far finer estimate."""
-    model = _trained(libraries.library("xgboost").XGBClassifier(n_estimators=300, max_depth=6))
-    rows, background = _frame(count, seed=1), _frame(2000, seed=2)
+    model = trained(libraries.library("xgboost").XGBClassifier(n_estimators=300, max_depth=6))
+    rows, background = frame_of(count, seed=1), frame_of(2000, seed=2)
     finer = explain_many(model, rows[:_CHECKED_ROWS], background, budget=4_000_000, seed=1, progress=False).shapley
     explainer = partial(libraries.library("shap").TreeExplainer, model, background, model_output="probability")
     return Comparison(
@@ -92,7 +69,7 @@ def probabilities_beside_shap(precision: float | None, count: int) -> Comparison
 
 
 def cores_beside_one(cores: int, count: int) -> Comparison:
-    model, rows, background = _boosted(), _frame(count, seed=1), _frame(100, seed=2)
+    model, rows, background = boosted_trees(), frame_of(count, seed=1), frame_of(100, seed=2)
 
     def explain_on(cores: int) -> pd.DataFrame:
         with using_cores(cores):
@@ -102,7 +79,7 @@ def cores_beside_one(cores: int, count: int) -> Comparison:
 
 
 def _beside_shap(model: Any, count: int, background_rows: int) -> Comparison:
-    rows, background = _frame(count, seed=1), _frame(background_rows, seed=2)
+    rows, background = frame_of(count, seed=1), frame_of(background_rows, seed=2)
     explainer = partial(libraries.shap_explainer, "Tree", model, background.to_numpy())
     return Comparison(
         lambda: explain_many(model, rows, background, progress=False).shapley,

@@ -112,7 +112,7 @@ def _warm_and_measure(child: _Child, cell: Cell, timeout: float, watch: LoadWatc
         return {"status": "timeout", "note": f"ran past {timeout:g} s"}
     except TooLargeError as error:
         return {"status": "skipped", "note": str(error)}
-    except (BrokenExecutor, MemoryError):
+    except BrokenExecutor, MemoryError:
         child.stop()
         return {"status": "failed", "note": "the process died; it may have run out of memory"}
 

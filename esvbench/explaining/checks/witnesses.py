@@ -19,12 +19,12 @@ class Witnesses(NamedTuple):
     tolerance: np.ndarray
 
     @classmethod
-    def of(cls, check: ShortcutCheck) -> "Witnesses":
+    def of(cls, check: ShortcutCheck) -> Witnesses:
         first = slice(FEWEST_MIXES)
         return cls(check.model.data.mix(check.mixes.take(first)), check.mixed_scores[first].copy(), check.tolerance)
 
     @classmethod
-    def of_mixes(cls, check: ShortcutCheck, data: Data, output: Output) -> "Witnesses":
+    def of_mixes(cls, check: ShortcutCheck, data: Data, output: Output) -> Witnesses:
         """Some mixes and the background's sample, as they reach a pipeline's last step, whose output that is."""
         background = check.background_scores
         assert background is not None

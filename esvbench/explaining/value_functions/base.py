@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self, TypeVar
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from esvbench.explaining.request import Request
 from esvbench.games.base import Games
 from esvbench.games.tabular import TabularModel
 
-T = TypeVar("T")
-
 
 class DroppedShortcuts(dict[str, str]):
     """The reason for which each shortcut was dropped, by its name.
@@ -34,7 +32,7 @@ class DroppedShortcuts(dict[str, str]):
     def __init__(self, may_be_refitted: bool = False) -> None:
         self._may_be_refitted = may_be_refitted
 
-    def attempt(self, name: str, prepare: Callable[[], T | None]) -> T | None:
+    def attempt[T](self, name: str, prepare: Callable[[], T | None]) -> T | None:
         """What `prepare` gives, unless that shortcut has been dropped or now has to be."""
         if name in self:
             return None

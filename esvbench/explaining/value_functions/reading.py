@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from esvbench.adapters.base import Adapter, LastStep
 from esvbench.adapters.forest import Forest, Unreadable
@@ -17,8 +17,6 @@ from esvbench.explaining.checks.shortcut import FEWEST_MIXES, BackgroundScores, 
 from esvbench.explaining.checks.tolerance import Summation
 from esvbench.explaining.checks.witnesses import Witnesses, confirm_background
 from esvbench.explaining.value_functions.base import Call
-
-T = TypeVar("T")
 
 # Where all rows are solved at once, a mixed row costs as much as an explained one. Otherwise it costs next to nothing.
 ROWS_PER_MIX_IN_A_BATCH, MIXES_PER_SINGLE_ROW = 32, 16
@@ -53,7 +51,7 @@ class ModelReading:
             raise Unreadable(self._forest_or_reason)
         return self._forest_or_reason
 
-    def of(self, call: Call) -> "CallReading":
+    def of(self, call: Call) -> CallReading:
         return CallReading(self, call)
 
     def kept_for(self, data: Data) -> dict[Hashable, Any]:
@@ -89,7 +87,7 @@ class CallReading:
     def kept(self) -> dict[Hashable, Any]:
         return self.model.kept_for(self.call.aligned.data)
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Computes only once what depends on the background, and not on the explained rows."""
         if key not in self.kept:
             self.kept[key] = compute()

@@ -109,8 +109,6 @@ def _read_column(saved: dict[str, Any]) -> pd.Series:
         column = pd.Series(objects(list(map(from_json, cells))), dtype=object)
     if saved["dtype"] == "category":
         return column.infer_objects().astype("category")
-    # Before pandas 3, it takes "str" as an order to spell every cell out, a missing one too.
-    if saved["dtype"] != "str":
-        with suppress(TypeError, ValueError, NotImplementedError):  # pandas cannot parse an Arrow decimal's name.
-            return column.astype(saved["dtype"])
+    with suppress(TypeError, ValueError, NotImplementedError):  # pandas cannot parse an Arrow decimal's name.
+        return column.astype(saved["dtype"])
     return column.infer_objects()

@@ -40,7 +40,7 @@ class Trees(NamedTuple):
     scores: int
 
     @classmethod
-    def of(cls, nodes: Nodes, owners: np.ndarray, cell_type: np.dtype) -> "Trees":
+    def of(cls, nodes: Nodes, owners: np.ndarray, cell_type: np.dtype) -> Trees:
         packed = np.empty(nodes.left.size, NODE)
         packed["children"] = np.column_stack([nodes.right, nodes.left])
         for field in ("categories_start", "categories_size", "missing_left"):

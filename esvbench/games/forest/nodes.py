@@ -17,7 +17,7 @@ class _CategoryFlags(NamedTuple):
     codes: dict[int, np.ndarray]
 
     @classmethod
-    def of(cls, sets: dict[int, np.ndarray], features: np.ndarray) -> "_CategoryFlags":
+    def of(cls, sets: dict[int, np.ndarray], features: np.ndarray) -> _CategoryFlags:
         """Takes the codes that go left at some nodes, and every node's feature."""
         by_feature = defaultdict(list)
         for node, members in sets.items():
@@ -52,7 +52,7 @@ class Nodes(NamedTuple):
     codes: dict[int, np.ndarray]  # For each used feature that has categories, those in any of its sets, ascending.
 
     @classmethod
-    def of(cls, trees: list[Tree]) -> "Nodes":
+    def of(cls, trees: list[Tree]) -> Nodes:
         sizes = [tree.left.size for tree in trees]
         roots = np.cumsum(sizes) - sizes
 

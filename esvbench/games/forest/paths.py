@@ -46,7 +46,7 @@ class Paths(NamedTuple):
     slots: int
 
     @classmethod
-    def of(cls, nodes: Nodes, score: int, owners: np.ndarray) -> "Paths":
+    def of(cls, nodes: Nodes, score: int, owners: np.ndarray) -> Paths:
         """`owners` has the player of each used feature."""
         roots = nodes.roots_of(score)
         most_steps = np.diff(nodes.roots, append=nodes.left.size)[nodes.roots.searchsorted(roots)].sum()
@@ -72,7 +72,7 @@ class Paths(NamedTuple):
         """Returns scratch space for the rows' masks at each depth, in the narrowest type, which is the fastest."""
         return np.zeros((self.depth + 1, rows), np.min_scalar_type((1 << max(16, self.slots)) - 1))
 
-    def of_trees(self, is_chosen: np.ndarray) -> "Paths":
+    def of_trees(self, is_chosen: np.ndarray) -> Paths:
         """The paths of those of its trees."""
         sizes = np.diff(self.tree_starts)
         kept = np.flatnonzero(np.repeat(is_chosen, sizes))
@@ -82,11 +82,11 @@ class Paths(NamedTuple):
         return self._measured(steps, np.append(0, np.cumsum(sizes[is_chosen])), self.is_member)
 
     @classmethod
-    def _measured(cls, steps: np.ndarray, tree_starts: np.ndarray, is_member: np.ndarray) -> "Paths":
+    def _measured(cls, steps: np.ndarray, tree_starts: np.ndarray, is_member: np.ndarray) -> Paths:
         depth, slots = int(steps["depth"].max(initial=0)) + 1, int(steps["slots"].max(initial=0))
         return cls(steps, tree_starts, is_member, depth, slots)
 
-    def runs(self, count: int) -> list["Paths"]:
+    def runs(self, count: int) -> list[Paths]:
         """Cuts the steps into about that many equal runs. One that starts within a tree first takes the way there.
 
         A run is only for taking its steps in order: its `tree_starts`, `above` and `earlier` mean nothing.

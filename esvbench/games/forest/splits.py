@@ -40,7 +40,7 @@ class Splits(NamedTuple):
     largest_tree: int
 
     @classmethod
-    def of(cls, paths: Paths) -> "Splits":
+    def of(cls, paths: Paths) -> Splits:
         steps, ends = paths.steps, ends_of_steps(paths)
         lefts = np.flatnonzero(steps["goes_left"])
         left_steps, tests = steps.take(lefts), np.empty(lefts.size, SPLIT)

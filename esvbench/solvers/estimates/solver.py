@@ -40,7 +40,7 @@ class _Estimate(NamedTuple):
     singles: Measured  # The Shapley values of the two together.
 
     @classmethod
-    def of(cls, tabulated: TabulatedGroups, sampled: SampledGroups) -> "_Estimate":
+    def of(cls, tabulated: TabulatedGroups, sampled: SampledGroups) -> _Estimate:
         values, errors = sampled.singles(tabulated.tables.players)
         return cls(tabulated, sampled, Measured(values + tabulated.shapley_values(), errors))
 
@@ -140,7 +140,7 @@ class _Sampling:
         return self._with_tabulated(sampled)
 
     def _with_tabulated(self, sampled: Sequence[SampledGroups]) -> list[_Estimate]:
-        return list(map(_Estimate.of, self._tabulated, sampled))
+        return list(map(_Estimate.of, self._tabulated, sampled, strict=False))
 
     def _growth(self, estimates: list[_Estimate]) -> float:
         return max(growth_needed(estimate.singles, self._task.precision) for estimate in estimates)

@@ -30,21 +30,21 @@ class Measured(NamedTuple):
     errors: np.ndarray  # Standard errors.
 
     @classmethod
-    def exactly(cls, values: np.ndarray) -> "Measured":
+    def exactly(cls, values: np.ndarray) -> Measured:
         return cls(values, np.broadcast_to(0.0, values.shape))
 
     @classmethod
-    def zeros(cls, *shape: int) -> "Measured":
+    def zeros(cls, *shape: int) -> Measured:
         return cls(np.zeros(shape), np.zeros(shape))
 
     @classmethod
-    def joined(cls, pieces: Sequence["Measured"], join: Callable[[list[np.ndarray]], np.ndarray]) -> "Measured":
+    def joined(cls, pieces: Sequence[Measured], join: Callable[[list[np.ndarray]], np.ndarray]) -> Measured:
         return cls(join([piece.values for piece in pieces]), join([piece.errors for piece in pieces]))
 
-    def take(self, index: Any) -> "Measured":
+    def take(self, index: Any) -> Measured:
         return Measured(self.values[index], self.errors[index])
 
-    def plus(self, other: "Measured") -> "Measured":
+    def plus(self, other: Measured) -> Measured:
         """The sum of two independent measurements."""
         return Measured(self.values + other.values, np.hypot(self.errors, other.errors))
 
@@ -63,7 +63,7 @@ class Reach(NamedTuple):
     listed: float = inf  # The largest of which all can be listed quickly.
     rows: float = inf  # How many of the games can be asked quickly.
 
-    def within(self, other: "Reach") -> "Reach":
+    def within(self, other: Reach) -> Reach:
         return Reach(min(self.known, other.known), min(self.listed, other.listed), min(self.rows, other.rows))
 
 
@@ -158,7 +158,7 @@ class Groups(ABC):
         return np.array([game.index_values(players, index) for game in games])
 
     @classmethod
-    def for_saving(cls, games: Sequence[Self]) -> Sequence["Groups"]:
+    def for_saving(cls, games: Sequence[Self]) -> Sequence[Groups]:
         """The same answers, with nothing of the model or of a single background row."""
         return games
 

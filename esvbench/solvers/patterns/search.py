@@ -14,7 +14,7 @@ _LOST = float("-inf")
 _STARTS_AT_ONCE = 16
 
 # A stage yields the masks that it needs, and is sent their scores.
-Stage = Generator[list[int], list[float], None]
+Stage = Generator[list[int], list[float]]
 
 
 class PatternSearch:

@@ -45,6 +45,6 @@ class TreeShap(ABC):
     def row_game(self, row: np.ndarray, sign: float) -> RowGame:
         """The game of the sum of trees times the sign."""
 
-    def for_single_rows(self, most_bytes: int) -> "TreeShap":
+    def for_single_rows(self, most_bytes: int) -> TreeShap:
         """One that may have prepared tables of up to that size, for many calls with one row each."""
         return self

@@ -43,7 +43,7 @@ class ModuleCopies:
     def loads(self, pickled: bytes) -> Any:
         return _Unpickler(pickled, self._modules).load()
 
-    def for_parent(self, result: Any) -> "_Pickled":
+    def for_parent(self, result: Any) -> _Pickled:
         """An object that unpickles as the result, with the parent's own classes in place of their copies."""
         stream = io.BytesIO()
         _ResultPickler(stream, self._class_names).dump(result)

@@ -20,7 +20,7 @@ class Labelled(NamedTuple):
     rows: np.ndarray
     labels: np.ndarray
 
-    def take(self, chosen: np.ndarray | slice) -> "Labelled":
+    def take(self, chosen: np.ndarray | slice) -> Labelled:
         return Labelled(self.rows[chosen], self.labels[chosen])
 
 

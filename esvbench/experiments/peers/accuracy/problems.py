@@ -23,7 +23,7 @@ class Problem(NamedTuple):
     truth: Values
 
     @classmethod
-    def of_game(cls, game: Model, truth: Values) -> "Problem":
+    def of_game(cls, game: Model, truth: Values) -> Problem:
         players = truth[SHAPLEY].size
         return cls(game, np.ones(players), np.zeros((1, players)), truth)
 

@@ -53,7 +53,7 @@ class Checkout:
             self._child.stdin.write(request + "\n")
             self._child.stdin.flush()
             answer = json.loads(self._child.stdout.readline())
-        except (OSError, json.JSONDecodeError):
+        except OSError, json.JSONDecodeError:
             self._stop()
             raise WorkloadFailed("failed", "the process died") from None
         if answer["status"] != "ok":

@@ -106,6 +106,11 @@ def trees(rows: int, background_rows: int = 100, is_classifier: bool = False) ->
     return lambda: explain().shapley
 
 
+def trees_without_background() -> Call:
+    model, rows = _boosted_trees(), _frame(2000, seed=1)
+    return lambda: esvbench.explain_many(model, rows, progress=False).shapley
+
+
 def grown_forest() -> Call:
     data = _frame(_TRAINING_ROWS)
     model = RandomForestRegressor(3, random_state=0).fit(data, _target(data.to_numpy()))
@@ -235,6 +240,7 @@ WORKLOADS = {
     "trees-1-row": Workload("1 row of 300 trees, 100 background rows", trees_one_row),
     "trees-2000-rows": Workload("2,000 rows of those trees", partial(trees, rows=2000)),
     "trees-background": Workload("the same, 10,000 background rows", partial(trees, rows=2000, background_rows=10_000)),
+    "trees-no-background": Workload("the same, with no background", trees_without_background),
     "trees-grown": Workload("2,000 rows of 3 fully grown trees", grown_forest),
     "trees-pairs": Workload("pair interactions of 1,000 rows of 300 trees", tree_pairs),
     "trees-top-groups": Workload("top groups of 50 rows of 300 trees", tree_top_groups),

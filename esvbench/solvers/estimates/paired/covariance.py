@@ -38,7 +38,7 @@ class Sides(NamedTuple):
     sizes: np.ndarray
 
     @classmethod
-    def of(cls, coalitions: np.ndarray) -> "Sides":
+    def of(cls, coalitions: np.ndarray) -> Sides:
         return cls(2.0 * coalitions - 1, coalitions.sum(axis=1))
 
 

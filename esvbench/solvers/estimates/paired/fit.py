@@ -37,7 +37,7 @@ class Effort(NamedTuple):
     terms: int
 
     @classmethod
-    def of(cls, pairs: int, samples: int) -> "Effort":
+    def of(cls, pairs: int, samples: int) -> Effort:
         """Several samples, whose errors average out, each get less."""
         block = min(np.clip(pairs // 2, 1000, 2000), _MOST_COVARIANCES // pairs) // samples
         return cls(
@@ -112,7 +112,7 @@ class PartFitter:
     def _curve_on(self, pairs: int) -> LogisticCurve:
         return fit_curve(self.training.take(slice(min(pairs, _MOST_CURVE_PAIRS))))
 
-    def _finished(self, regression: "_Regression", held_out: np.ndarray) -> PartFit:
+    def _finished(self, regression: _Regression, held_out: np.ndarray) -> PartFit:
         process, surrogate = regression.process, regression.surrogate()
         unfitted = slice(self.training.pairs, None)
         of_unfitted = self.values[unfitted] - surrogate(self._sample.coalitions[unfitted])
@@ -145,13 +145,13 @@ class _Regression:
         self._target = self.process.whiten(part.values[: part.training.pairs, None])[:, 0]
         self.selection = self._without_terms(curve)
 
-    def with_block(self, block: int) -> "_Regression":
+    def with_block(self, block: int) -> _Regression:
         """Fits again with a larger process, which may leave some terms with nothing to add."""
         larger = _Regression(self._part, self.process.covariance, block, self._leading, self.curve)
         larger.offer(self.selection.terms)
         return larger
 
-    def with_new_leaders(self) -> "_Regression":
+    def with_new_leaders(self) -> _Regression:
         """With the terms taken out, the slopes are less noisy, and show the players that were wrongly left out."""
         terms = self.selection.terms
         seen = slice(self._part.seen)

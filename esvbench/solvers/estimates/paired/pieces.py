@@ -27,7 +27,7 @@ class Contrast(NamedTuple):
         return self.patterns.shape[1]
 
     @classmethod
-    def of_group(cls, size: int) -> "Contrast":
+    def of_group(cls, size: int) -> Contrast:
         return cls(np.array([[True] * size, [False] * size]), np.array([1.0, -1.0]), ODD)
 
 

@@ -40,10 +40,10 @@ class PairSample(NamedTuple):
         """Each pair stands for this many pairs that were not drawn."""
         return 1 / self.probabilities - 1
 
-    def of_output(self, output: int) -> "PairSample":
+    def of_output(self, output: int) -> PairSample:
         return self._replace(values=self.values[..., [output]])
 
-    def take(self, pairs: slice | np.ndarray) -> "PairSample":
+    def take(self, pairs: slice | np.ndarray) -> PairSample:
         return PairSample(self.coalitions[pairs], self.values[:, pairs], self.probabilities[pairs])
 
     def part(self, parity: int) -> np.ndarray:

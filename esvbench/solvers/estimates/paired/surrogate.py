@@ -35,7 +35,7 @@ class Surrogate(NamedTuple):
             values[start : start + _PAIRS_AT_ONCE] = total
         return values
 
-    def scaled(self, factor: float) -> "Surrogate":
+    def scaled(self, factor: float) -> Surrogate:
         return self._replace(
             centre_coefficients=factor * self.centre_coefficients,
             term_coefficients=factor * self.term_coefficients,

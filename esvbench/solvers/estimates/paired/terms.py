@@ -22,18 +22,18 @@ class Terms(NamedTuple):
     patterns: np.ndarray
 
     @classmethod
-    def sign_products(cls, members: np.ndarray) -> "Terms":
+    def sign_products(cls, members: np.ndarray) -> Terms:
         return cls(members, np.full(members.size, _NO_PATTERN))
 
     @classmethod
-    def rules(cls, members: np.ndarray, patterns: np.ndarray) -> "Terms":
+    def rules(cls, members: np.ndarray, patterns: np.ndarray) -> Terms:
         """A rule and its mirror image have the same part, up to sign. One of a single member is no interaction."""
         return cls(members, np.minimum(patterns, patterns ^ members)).take(np.bitwise_count(members) > 1)
 
-    def take(self, chosen: np.ndarray | slice) -> "Terms":
+    def take(self, chosen: np.ndarray | slice) -> Terms:
         return Terms(self.members[chosen], self.patterns[chosen])
 
-    def joined(self, other: "Terms") -> "Terms":
+    def joined(self, other: Terms) -> Terms:
         return Terms(np.r_[self.members, other.members], np.r_[self.patterns, other.patterns])
 
     @property

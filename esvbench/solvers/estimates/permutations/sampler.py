@@ -27,7 +27,7 @@ class PermutationSample(NamedTuple):
     asymmetries: np.ndarray  # Half their difference, which comes from interactions.
     empty_values: np.ndarray
 
-    def joined(self, later: "PermutationSample") -> "PermutationSample":
+    def joined(self, later: PermutationSample) -> PermutationSample:
         return PermutationSample._make(map(np.concatenate, zip(self, later, strict=True)))
 
 
@@ -79,7 +79,7 @@ class PermutationSampler:
             new.append(
                 PermutationSample(components, positions, marginals, asymmetries, empty_values=of_output[:, 0, 0].copy())
             )
-        self.samples = list(map(PermutationSample.joined, self.samples, new)) if self.samples else new
+        self.samples = list(map(PermutationSample.joined, self.samples, new, strict=False)) if self.samples else new
         return True
 
     def _propose(self, budget: int) -> _Proposal:

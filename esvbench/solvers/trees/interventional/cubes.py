@@ -23,7 +23,7 @@ class Cubes(NamedTuple):
     members: np.ndarray
 
     @classmethod
-    def of(cls, paths: Paths, cells: np.ndarray) -> "Cubes":
+    def of(cls, paths: Paths, cells: np.ndarray) -> Cubes:
         """In `cells`, the one explained row follows the background."""
         distinct = DistinctMasks.empty(cells.shape[1] - 1, paths.slots)
         return _find_cubes(paths, cells, distinct, paths.masks(cells.shape[1]))

@@ -28,7 +28,7 @@ class DistinctMasks(NamedTuple):
     seen: np.ndarray  # By mask; all 0 between uses.
 
     @classmethod
-    def empty(cls, size: int, slots: int) -> "DistinctMasks":
+    def empty(cls, size: int, slots: int) -> DistinctMasks:
         seen = np.zeros(1 << min(slots, MOST_MERGED_SLOTS), np.int32)
         return cls(np.empty(size, np.uint64), np.empty(size), seen)
 

@@ -24,7 +24,7 @@ class LeafTables(NamedTuple):
     mean: float
 
     @classmethod
-    def of(cls, paths: Paths, background: np.ndarray) -> "LeafTables":
+    def of(cls, paths: Paths, background: np.ndarray) -> LeafTables:
         leaves = _leaves_with_tables(paths)
         sizes = paths.slots << paths.steps["slots"][leaves].astype(np.int64)
         ends, starts = ends_of_steps(paths)[leaves].astype(np.uint32), (np.cumsum(sizes) - sizes).astype(np.uint32)

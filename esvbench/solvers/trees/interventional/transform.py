@@ -18,7 +18,7 @@ class Scratch(NamedTuple):
     by_size: np.ndarray
 
     @classmethod
-    def empty(cls, slots: int) -> "Scratch":
+    def empty(cls, slots: int) -> Scratch:
         size = 1 << slots
         return cls(np.empty(size, np.int32), np.empty(size), np.empty(2 * size), np.empty((slots + 1, 2)))
 

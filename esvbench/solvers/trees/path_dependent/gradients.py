@@ -31,7 +31,7 @@ class Chances(NamedTuple):
     choices: int
 
     @classmethod
-    def of(cls, chances: np.ndarray) -> "Chances":
+    def of(cls, chances: np.ndarray) -> Chances:
         """Takes choices x players."""
         choices, players = chances.shape
         padded = np.pad(chances, ((0, -choices % LANES), (0, 0)), mode="edge")
