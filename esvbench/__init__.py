@@ -79,10 +79,10 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    from esvbench.system.memory import without_collections
-
     for home, names in _HOMES.items():
         if name in names:
+            from esvbench.system.memory import without_collections
+
             with without_collections():  # They would take a third of the time, once a model's libraries are loaded.
                 globals()[name] = getattr(import_module(f"esvbench.{home}"), name)
             return globals()[name]

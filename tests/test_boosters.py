@@ -186,6 +186,10 @@ def test_xgboosts_other_boosters(kind):
 
 def test_scores_that_an_estimator_calls_probabilities_are_refused():
     model = xgboost.XGBClassifier(n_estimators=9, objective="binary:logitraw", n_jobs=1).fit(MATRIX, LABELS["two"])
+    if model.predict_proba(MATRIX).min() >= 0:  # Recent releases give true probabilities, which are read.
+        result = explain(model, MATRIX[0], MATRIX)
+        assert result.model_rows == 0 and result.prediction == pytest.approx(model.predict_proba(MATRIX)[0, 1])
+        model.predict_proba = lambda rows: np.outer(model.predict(rows, output_margin=True), [-1, 1])
     with pytest.raises(EsvbenchError, match="between 0 and 1; use model_output='raw'"):
         explain(model, MATRIX[0], MATRIX)
 

@@ -16,7 +16,6 @@ from sklearn.svm import SVR
 import esvbench
 from esvbench import EsvbenchError, explain, explain_many, linear_lime_many, minimal_patterns_many
 from esvbench.adapters.sklearn import estimator
-from esvbench.data import encoding
 from esvbench.explaining.value_functions.interventional import linear
 from esvbench.games.forest import model as forest_model
 from esvbench.solvers.trees.interventional.algorithm import Interventional
@@ -91,7 +90,7 @@ def test_the_kernel_for_permutations_is_checked_between_their_ends(monkeypatch):
 
 
 def test_columns_that_go_to_the_wrong_feature_behind_a_pipeline_are_noticed(monkeypatch):
-    monkeypatch.setattr(encoding, "_find_owners", lambda *_: np.array([1, 0, 2]))
+    monkeypatch.setattr("esvbench.adapters.sklearn.estimator.sources_along", lambda *_: np.array([1, 0, 2]))
     for last, shortcut in ((SVR(), "pipeline"), (Ridge(), "linear"), (RandomForestRegressor(2), "trees")):
         check_dropped(make_pipeline(StandardScaler(), last).fit(DATA, TARGET), shortcut, "a mix of two rows")
 

@@ -96,8 +96,8 @@ def test_the_model_and_the_background_are_read_once(monkeypatch):
     explainer = Explainer(model, DATA)
     explainer.explain(DATA[0])
     asked.clear()
-    explainer.explain(DATA[1]), explainer.explain_many(DATA[:7])
-    assert readings == [1] and asked == [1 + 32 + 128, 7, 32, 128]  # The rows, earlier mixes, and a background sample.
+    explainer.explain(DATA[1]), explainer.explain_many(DATA[:3])
+    assert readings == [1] and asked == [1 + 32 + 128, 3, 32, 128]  # The rows, earlier mixes, and a background sample.
 
 
 @pytest.mark.parametrize("container", [np.array, pd.DataFrame])

@@ -22,7 +22,7 @@ FRAME = pd.DataFrame({"a": [3.0, 0, 1, 2], "b": [2, 0, 1, 3], "c": [1.0, 0, 2, 3
 ZEROS = FRAME[1:2]
 
 SHOWN = "plot plot_kinds save"
-COMMON = f"{SHOWN} method features feature_values dropped_shortcuts effects reasons to_frame"
+COMMON = f"{SHOWN} method features feature_values value_function dropped_shortcuts effects reasons to_frame"
 ROW = f"{COMMON} row varies output target prediction exact model_rows to_dict"
 ROWS = f"{COMMON} targets predictions importance importance_std_error cohorts"
 SHAPLEY = (

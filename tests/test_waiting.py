@@ -78,7 +78,7 @@ def test_a_notebook_gets_a_bar_without_widgets(monkeypatch):
     display = lambda content, **_: SimpleNamespace(update=lambda content, **_: shown.append(content))  # noqa: E731
     monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
-    monkeypatch.setattr(progress, "Console", lambda **_: SimpleNamespace(is_jupyter=True))
+    monkeypatch.setattr("rich.console.Console", lambda **_: SimpleNamespace(is_jupyter=True))
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     explain_many(smooth, DATA[:3, :3], DATA[-5:, :3])
     assert "<progress" in shown[0]["text/html"] and shown[-1] == {"text/plain": ""}

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -17,6 +18,7 @@ from esvbench.experiments.shapley.cell import Cell, warm_up
 
 _ROWS = 160  # Enough for the kernels of large jobs.
 _PATH_LENGTHS = (3, 12, 24, 40)  # A path's players decide the kernel, and the width of its masks.
+_MANY_PLAYERS = 300  # Their positions in a permutation take two bytes.
 _QUIET: dict[str, Any] = {"progress": False}
 
 
@@ -28,6 +30,7 @@ def _ask_everything(results: Any) -> None:
     first = results[0]
     repr(first)
     first.group_value(first.features[:2])
+    first.listed_groups()
     results.top_groups(3)
     results.top_interactions()
     if first.exact:
@@ -53,6 +56,8 @@ def _trees() -> None:
                     _ask_everything(explainer.explain_many(chosen))
             _ask_everything(esvbench.explain_many(model, rows[:1], rows[:9], **_QUIET))
             esvbench.explain(model, rows[0], rows[:9], solver="estimate", precision=0.5, **_QUIET)
+    for model, rows in _trees_with_long_paths(_MANY_PLAYERS // 2):
+        esvbench.explain(model, rows[0], rows[1:9], precision=0.5, **_QUIET)
 
 
 def _containers(columns: int) -> Iterator[Any]:
@@ -60,7 +65,10 @@ def _containers(columns: int) -> Iterator[Any]:
     for dtype in (np.float64, np.float32, np.int64):
         matrix = (10 * _numbers(columns)).astype(dtype)
         yield from (matrix, np.asfortranarray(matrix), pd.DataFrame(matrix), pd.DataFrame(matrix, copy=False))
-        yield scipy.sparse.csr_array(matrix)
+        for index_type in (np.int32, np.int64):
+            sparse = scipy.sparse.csr_array(matrix)
+            sparse.indices, sparse.indptr = sparse.indices.astype(index_type), sparse.indptr.astype(index_type)
+            yield sparse
 
 
 def _linear_models() -> None:
@@ -93,8 +101,12 @@ def _other_models() -> None:
 
 
 def _games() -> None:
-    for players in (2, 6, 21):
+    with suppress(esvbench.EsvbenchError):
+        esvbench.shapley_values([0, np.nan])
+    for players, is_writable in product((2, 6, 21), (True, False)):
         table = np.random.default_rng(0).random(1 << players)
+        table.flags.writeable = is_writable
+        esvbench.shapley_values(table)
         for solve in (esvbench.group_values, esvbench.extended_shapley_values, esvbench.interaction_values):
             solve(table)
         esvbench.solve(table).interaction_index("k-SII")

@@ -59,7 +59,7 @@ def align(
     one_hot: Any = None,
     with_types: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame.infer_objects,
 ) -> Aligned:
-    """With no background, the rows stand in for one. `with_types` then gives a dict or a Series its dtypes."""
+    """With no background, the rows stand in for one. `with_types` then gives dtypes to a row that has none."""
     rows = as_container(given_rows, "row")
     background = rows if given_background is None else as_container(given_background, "background")
     labels = _row_labels(rows)
@@ -78,6 +78,9 @@ def align(
 
     if given_background is None and isinstance(given_rows, dict | pd.Series):
         background = with_types(background)
+    elif given_background is None and model.names and isinstance(background, np.ndarray) and background.dtype == object:
+        frame = pd.DataFrame(background, columns=names)
+        background = with_types(frame) if len(frame) == 1 else frame.infer_objects()
     frame_columns = _frame_columns(model, background, names)
     if frame_columns is None and is_polars(background):
         background = background.to_pandas()

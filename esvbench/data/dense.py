@@ -37,7 +37,8 @@ class DenseData(Data):
     def mix(self, mixes: Mixes) -> Container:
         present = mixes.present if self.players.are_columns else mixes.present[:, self.players.owners]
         rows, background = self.row_matrix, self.background_matrix
-        if rows.dtype in _COMPILED_TYPES and len(present) >= _FEWEST_COMPILED_ROWS:
+        is_plain = rows.flags.carray and background.flags.carray  # Each other layout would be compiled anew.
+        if is_plain and rows.dtype in _COMPILED_TYPES and len(present) >= _FEWEST_COMPILED_ROWS:
             mixed = _mix(rows, background, mixes.rows, mixes.background_rows, np.ascontiguousarray(present))
         else:
             mixed = np.where(present, rows[mixes.rows], background[mixes.background_rows])

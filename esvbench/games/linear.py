@@ -66,7 +66,7 @@ class LinearGames(Games):
 
     def _score(self, rows: Any, mean: np.ndarray, column: int) -> Additive:
         """Each score is summed from the row itself: one huge background value would swamp it in the contributions."""
-        slopes, intercept = self._terms.coefficients[column], self._terms.intercepts[column]
+        slopes, intercept = np.ascontiguousarray(self._terms.coefficients[column]), self._terms.intercepts[column]
         owners, shape = self._players.owners, (rows.shape[0], len(self._players.names))
         contributions, scores = np.empty(shape), np.full(shape[0], intercept)
         if is_sparse(rows):
@@ -74,7 +74,7 @@ class LinearGames(Games):
             block = partial(_sparse_block, rows.data, rows.indices, rows.indptr, at_mean, owners)
         elif not self._players.are_columns:
             block = partial(_grouped_block, _as_floats(rows), mean, owners)
-        elif rows.strides[0] < rows.strides[1]:  # As a DataFrame keeps its cells.
+        elif rows.flags.fnc:  # As a DataFrame keeps its cells.
             block, contributions = partial(_block_by_columns, _as_floats(rows), mean), np.empty(shape, order="F")
         else:
             block = partial(_block_by_rows, _as_floats(rows), mean)
@@ -87,7 +87,11 @@ def _add_up(empty: np.ndarray, contributions: np.ndarray, coalitions: np.ndarray
 
 
 def _as_floats(matrix: np.ndarray) -> np.ndarray:
-    return matrix if matrix.dtype in (np.float64, np.float32) else matrix.astype(np.float64)
+    """Read-only and contiguous, since Numba compiles anew for each kind of array."""
+    dtype = matrix.dtype if matrix.dtype in (np.float64, np.float32) else np.float64
+    floats = np.asarray(matrix, dtype, order="F" if matrix.flags.fnc else "C").view()
+    floats.flags.writeable = False
+    return floats
 
 
 def column_means(matrix: Any) -> np.ndarray:

@@ -3,6 +3,9 @@
 Views and files are functions of results, so they stand above them. This file alone reaches up, when it is called.
 """
 
+# `inspect.signature` would fail on a bare name that is imported only for type checkers.
+# ruff: noqa: UP037
+
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +40,9 @@ class Displayed:
         return tuple(drawing.figures_of(self))
 
     @public
-    def plot(self, kind: str | None = None, *, ax: Axes | None = None, max_features: int = 12, **options: Any) -> Axes:
+    def plot(
+        self, kind: str | None = None, *, ax: "Axes | None" = None, max_features: int = 12, **options: Any
+    ) -> "Axes":
         """Draws one of `plot_kinds`, by default the first, and returns the Matplotlib axes.
 
         "dependence" takes `feature`, by default the most important, and `color`, by default its strongest
@@ -60,7 +65,7 @@ class Displayed:
 
 class ForShap:
     @public
-    def to_shap(self, interactions: bool = False) -> shap.Explanation:
+    def to_shap(self, interactions: bool = False) -> "shap.Explanation":
         """Returns the same values as a `shap.Explanation`, for shap's plots.
 
         With `interactions`, each row has shap's matrix of features x features. That holds half of a pair's interaction

@@ -43,7 +43,8 @@ def link_of(objective: str, targets: int, kind: Kind) -> Link:
         return IDENTITY
     if targets > 1 and objective in _ORDERED_SINCE and _ORDERED_SINCE[objective] <= VERSION:
         raise Unreadable(f"XGBoost puts each row's predictions of {objective!r} in order, so they are no sum of trees")
-    link = _LINKS[objective]
+    # A recent classifier makes a probability of that objective's raw score.
+    link = LOGISTIC if (objective, kind) == ("binary:logitraw", Kind.PROBABILITY) else _LINKS[objective]
     is_class_number = objective == "multi:softmax" and kind == Kind.PREDICTION
     if link is None or is_class_number or (kind == Kind.PROBABILITY and not link.gives_probabilities):
         raise Unreadable(f"the {kind} of XGBoost's objective {objective!r} has no link function that esvbench reads")

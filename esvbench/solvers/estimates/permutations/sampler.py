@@ -75,7 +75,7 @@ class PermutationSampler:
         positions = positions_in(orders)
         new = []
         for of_output in values:
-            marginals, asymmetries = _marginal_contributions(of_output, orders)
+            marginals, asymmetries = _marginal_contributions(np.ascontiguousarray(of_output), orders)
             new.append(
                 PermutationSample(components, positions, marginals, asymmetries, empty_values=of_output[:, 0, 0].copy())
             )
