@@ -80,9 +80,12 @@ def test_a_constant_argument_compiles_no_second_copy():
 @pytest.mark.parametrize(("seconds", "enabled", "count"), [(0, True, 1), (0, False, 0), (60, True, 0)])
 def test_long_compiling_is_announced_once(capsys, monkeypatch, seconds, enabled, count):
     monkeypatch.setattr(jit, "_LONG_COMPILING_SECONDS", seconds)
+    monkeypatch.setattr(jit._compiling, "seconds", 0.0)
+    monkeypatch.setattr(jit._compiling, "has_told", False)
     with progress_bar("Explaining", enabled):
-        for _ in range(2):
-            numba.njit(lambda: 1)()
+        pass
+    for _ in range(2):  # As a result does when it is printed.
+        numba.njit(lambda: 1)()
     assert capsys.readouterr().err.count("`esvbench compile`") == count
 
 

@@ -26,6 +26,7 @@ from esvbench import EsvbenchError, Explainer, explain, explain_many
 from esvbench.explaining.explainer import OneCallExplainer
 from esvbench.explaining.methods.shapley import Shapley
 from esvbench.results.rows import Sources
+from esvbench.solvers.trees.path_dependent import symmetric
 from esvbench.solvers.trees.path_dependent.algorithm import PathDependent
 
 shap, xgboost, lightgbm = map(pytest.importorskip, ("shap", "xgboost", "lightgbm"))
@@ -120,6 +121,19 @@ def test_a_path_may_test_any_number_of_features(count):
     assert len(tested) == 70 and set(tested.index) == {f"x{feature}" for feature in by_depth}
     assert_allclose(results.base_values + results.shapley.sum(axis=1), labels[-count:], atol=1e-12)
     assert results[0].base_value == pytest.approx(labels.mean())
+
+
+@pytest.mark.parametrize("depth", [1, 3, 6])
+def test_many_rows_of_symmetric_trees_get_catboosts_own_values(depth, monkeypatch):
+    catboost, calls = pytest.importorskip("catboost"), []
+    real = symmetric.shapley_values
+    monkeypatch.setattr(symmetric, "shapley_values", lambda *arguments: calls.append(1) or real(*arguments))
+    rows = np.where(np.random.default_rng(depth).random(DATA.shape) < 0.1, np.nan, DATA.round()).repeat(2, axis=0)
+    options = {"iterations": 30, "depth": depth, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    model = catboost.CatBoostRegressor(**options).fit(rows, SIGNAL.repeat(2))
+    theirs = model.get_feature_importance(catboost.Pool(rows), type="ShapValues")
+    assert_allclose(explain_many(model, rows).shapley, theirs[:, :-1], atol=1e-12)
+    assert calls
 
 
 def test_to_shap_gives_shaps_interaction_matrix():

@@ -56,6 +56,8 @@ def _trees() -> None:
                     _ask_everything(explainer.explain_many(chosen))
             _ask_everything(esvbench.explain_many(model, rows[:1], rows[:9], **_QUIET))
             esvbench.explain(model, rows[0], rows[:9], solver="estimate", precision=0.5, **_QUIET)
+    stump = GradientBoostingClassifier(n_estimators=1, max_depth=1).fit(_numbers(1), _numbers(1)[:, 0] > 0)
+    esvbench.explain_many(stump, _numbers(1), **_QUIET)  # It is symmetric.
     for model, rows in _trees_with_long_paths(_MANY_PLAYERS // 2):
         esvbench.explain(model, rows[0], rows[1:9], precision=0.5, **_QUIET)
 

@@ -1,8 +1,7 @@
 """Compile options for every kernel, and the time that compiling takes."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -24,8 +23,13 @@ class _CompileClock(event.Listener):
     seconds = 0.0  # Of the compilations that have ended.
     depth = 0
     since = 0.0  # When the outermost one began.
+    tell: Callable[[], None] | None = None
+    has_told = False
 
     def on_start(self, _: Any) -> None:
+        if self.tell and not self.has_told and self.total() >= _LONG_COMPILING_SECONDS:
+            self.has_told = True
+            self.tell()
         if not self.depth:
             self.since = time.monotonic()
         self.depth += 1
@@ -48,25 +52,12 @@ def working_clock() -> float:
     return time.monotonic() - _compiling.total()
 
 
-class _LongCompiling(event.Listener):
-    def __init__(self, tell: Callable[[], None]) -> None:
-        self._tell: Callable[[], None] | None = tell
-        self._start = _compiling.total()
+def on_long_compiling(tell: Callable[[], None] | None) -> None:
+    """From now on, `tell` is called if compiling proves to take over two seconds. That happens once in a process.
 
-    def on_start(self, _: Any) -> None:
-        if self._tell and _compiling.total() - self._start >= _LONG_COMPILING_SECONDS:
-            self._tell()
-            self._tell = None
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-@contextmanager
-def on_long_compiling(tell: Callable[[], None]) -> Iterator[None]:
-    """Calls `tell` once, as soon as the kernels of this work prove to take over two seconds to compile."""
-    with event.install_listener("numba:compile", _LongCompiling(tell)):
-        yield
+    It outlasts a call, since results compile kernels when they are first asked about groups.
+    """
+    _compiling.tell = tell
 
 
 class _Kernel(CPUDispatcher):

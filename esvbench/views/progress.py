@@ -14,7 +14,6 @@ _MEASURING_SECONDS = 2.0
 _SILENT_SECONDS = 6.0  # Work that has reported nothing by now is slow.
 _LONG_SECONDS = 100.0
 _NOTEBOOK_REFRESH_SECONDS = 0.5
-_COMPILING = "Compiling for this processor takes a few seconds, only this once. `esvbench compile` does it ahead."
 
 
 class Waiting:
@@ -60,10 +59,6 @@ class Waiting:
         if self._enabled and not self._fraction:
             threading.Thread(target=watch, args=[working_clock()], daemon=True).start()
 
-    def tell_of_compiling(self) -> None:
-        if self._enabled:
-            self._tell(_COMPILING)
-
     def close(self) -> None:
         self._closed.set()
         if self._bar:
@@ -83,9 +78,7 @@ class Waiting:
         if self._has_warned:
             return
         self._has_warned = True
-        self._tell(f"{forecast} {self.advice()}".rstrip())
-
-    def _tell(self, message: str) -> None:
+        message = f"{forecast} {self.advice()}".rstrip()
         if self._bar:
             self._bar.tell(message)
         else:
@@ -96,11 +89,15 @@ class Waiting:
 def progress_bar(description: str, enabled: bool) -> Iterator[Waiting]:
     """The bar is drawn only on a terminal or in a notebook."""
     waiting = Waiting(description, enabled)
+    on_long_compiling(_tell_of_compiling if enabled else None)
     try:
-        with on_long_compiling(waiting.tell_of_compiling):
-            yield waiting
+        yield waiting
     finally:
         waiting.close()
+
+
+def _tell_of_compiling() -> None:
+    sys.stderr.write("Compiling kernels for this processor, only this once. `esvbench compile` does all of it ahead.\n")
 
 
 def _in_words(seconds: float) -> str:

@@ -14,6 +14,7 @@ from esvbench.solvers import quadrature
 from esvbench.solvers.indices import Index
 from esvbench.solvers.quadrature import Quadrature
 from esvbench.solvers.trees.base import RowGame, TreeShap, Values
+from esvbench.solvers.trees.path_dependent import symmetric
 from esvbench.solvers.trees.path_dependent.gradients import Chances, extension
 from esvbench.solvers.trees.path_dependent.tabulating import tabulate
 from esvbench.solvers.trees.path_dependent.terms import set_terms
@@ -39,6 +40,8 @@ class PathDependent(TreeShap):
     def shapley_values(self, rows: np.ndarray, on_progress: Callable[[float], None]) -> Values:
         rule = quadrature.for_shapley_values(self.paths.slots)
         if not self.is_small_job:
+            if (tests := symmetric.tests_by_depth(self.paths)) is not None:
+                return Values(symmetric.shapley_values(self.paths, tests, rows, rule, self.players), self.mean)
             return Values(self._terms(rows, np.arange(self.players), 1, rule, on_progress), self.mean)
         splits, chances = self.splits, _same_for_all(self.paths.slots, self.players)
 
