@@ -52,7 +52,7 @@ def listing(items: Iterable[object], most: int = 12) -> str:
 
 def describe(error: BaseException) -> str:
     """Another library's error on one line."""
-    text = " ".join(str(error).split())[:300].rstrip(".")
+    text = " ".join(str(error).partition("Stack trace:")[0].split())[:300].rstrip(".")
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 

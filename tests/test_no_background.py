@@ -180,6 +180,21 @@ def test_a_dict_or_a_series_gets_the_dtypes_that_the_model_takes(make):
             assert_allclose(explain(model, row).shapley, expected.iloc[number], atol=1e-12)
 
 
+def test_one_hot_players_follow_from_the_names_alone():
+    dummies = pd.get_dummies(FRAME, dtype=float)
+    model = DecisionTreeRegressor(random_state=0).fit(dummies, PRICE)
+    rows = dummies[:3].assign(town_Oslo=[0, np.nan, 1], town_Lima=[1, 0, 1], town_Kobe=0)
+    expected = explain_many(model, rows, groups={"town": ["town_Kobe", "town_Lima", "town_Oslo"]})
+    results = explain_many(model, rows, one_hot=["town"])
+    assert results.shapley.equals(expected.shapley) and results[0].feature_values["town"] == "Lima"
+
+
+def test_a_polars_column_of_nothing_but_null_is_missing():
+    model = RandomForestRegressor(2, random_state=0).fit(FRAME[["rooms", "size"]], PRICE)
+    result = explain(model, pytest.importorskip("polars").DataFrame([{"rooms": 2, "size": None}]))
+    assert_allclose(result.shapley, explain(model, {"rooms": 2, "size": np.nan}).shapley)
+
+
 def test_an_explainer_holds_no_row_of_data():
     model, secret = CATEGORICAL_MODELS[1]().fit(FRAME, PRICE), np.float64(0.123456789012)
     explainer = Explainer(model)
@@ -229,9 +244,15 @@ def test_a_forests_raw_score_is_its_probability():
     [
         (lambda: Explainer(Ridge().fit(DATA, SIGNAL)), "Ridge needs a background.*not a tree ensemble"),
         (lambda: explain(np.sum, DATA[0]), "needs a background.*not a tree ensemble"),
-        (lambda: Explainer(make_pipeline(PCA(), DecisionTreeRegressor()).fit(DATA, SIGNAL)), "each read one column"),
+        (
+            lambda: Explainer(make_pipeline(PCA(), DecisionTreeRegressor()).fit(DATA, SIGNAL)),
+            "the step PCA comes first",
+        ),
         (lambda: Explainer(lightgbm.LGBMRegressor(linear_tree=True, verbose=-1).fit(DATA, SIGNAL)), "linear leaves"),
-        (lambda: Explainer(HistGradientBoostingClassifier(max_iter=2).fit(DATA, SIGNAL > 0).predict_proba), "no sum"),
+        (
+            lambda: Explainer(HistGradientBoostingClassifier(max_iter=2).fit(DATA, SIGNAL > 0).predict_proba),
+            "pass the model itself",
+        ),
         (lambda: Explainer(FOREST).linear_lime(DATA[0]), "need a background"),
         (lambda: esvbench.linear_lime(FOREST, DATA[0]), "need a background"),
         (lambda: explain(FOREST, DATA[0], solver="table"), "need a background"),

@@ -111,6 +111,16 @@ def test_an_odd_value_gets_the_answer_of_the_function(odd):
     assert_same(explainer.explain(row | odd), esvbench.explain(model, row | odd, MIXED))
 
 
+@pytest.mark.parametrize("background", [None, FLOATS])
+@pytest.mark.parametrize("as_form", [dict, lambda row: pd.Series(row, dtype=object), lambda row: pd.DataFrame([row])])
+def test_values_keep_the_types_that_the_function_gives_them(background, as_form):
+    model = RandomForestRegressor(2, random_state=0).fit(FLOATS, TARGET)
+    explainer = Explainer(model, background)
+    for cells in ((0.5, 1.0, 1.0), (2, 1.5, 3), (3, 2.5, 4), (2**60 + 1, 0.5, 4), (1, 2, 3), (0.5, 1.0, 1.0)):
+        row = as_form(dict(zip("abc", cells, strict=True)))
+        assert_same(explainer.explain(row), esvbench.explain(model, row, background))
+
+
 @pytest.mark.parametrize(("odd", "cause"), [({"a": "0.5"}, "has the text '0.5'"), ({"a": np.nan}, "NaN")])
 def test_a_bad_value_gets_the_error_of_the_function(odd, cause):
     explainer, row = Explainer(Ridge().fit(FLOATS, TARGET), FLOATS), {"a": 0.5, "b": 2, "c": 1}

@@ -87,6 +87,10 @@ class Adapter(ABC):
         """The last step of a pipeline whose other steps each read one column. It is checked before it is used."""
         return None
 
+    def unread_step(self) -> str | None:
+        """The name of a step that keeps `last_step` from being used."""
+        return None
+
     def forest(self, output: Output) -> Forest | None:
         """The trees behind that output, if the model has any. They are checked against the model before use.
 

@@ -43,6 +43,7 @@ class Aligned(NamedTuple):
     given_background: Container | None
     column_names: list[Any]  # By which the model's columns were found, in its order.
     takes_rows_in_order: bool  # Whether the rows came with just those columns, in that order.
+    has_background: bool
 
     def feature_values(self, rows: slice) -> FeatureValues:
         """Those rows' values, as results keep them."""
@@ -76,23 +77,30 @@ def align(
     if not model.names and model.width not in (None, len(names)):
         raise InputError(f"The model takes {model.width} features, and the data has {len(names)}.")
 
-    if given_background is None and isinstance(given_rows, dict | pd.Series):
-        background = with_types(background)
-    elif given_background is None and model.names and isinstance(background, np.ndarray) and background.dtype == object:
-        frame = pd.DataFrame(background, columns=names)
-        background = with_types(frame) if len(frame) == 1 else frame.infer_objects()
+    if given_background is None:
+        background = _typed(
+            background, names if model.names else None, isinstance(given_rows, dict | pd.Series), with_types
+        )
     frame_columns = _frame_columns(model, background, names)
     if frame_columns is None and is_polars(background):
         background = background.to_pandas()
     if frame_columns is not None and isinstance(given_rows, pd.DataFrame):
         background = _keeping_none(background, rows)
-    players = players_with_one_hot(shown_names, groups, one_hot, background)
+    players = players_with_one_hot(shown_names, groups, one_hot, None if given_background is None else background)
     if given_background is None:
         background = background[:_STAND_IN_ROWS]
     data = stack(background, rows, players, frame_columns)
     has_dtypes = is_frame(given_rows) or is_sparse(given_rows) or isinstance(given_rows, np.ndarray)
     rows_as_given = _as_given(rows, frame_columns) if has_dtypes else None
-    return Aligned(data, labels, rows_as_given, _as_given(background, frame_columns), names, is_in_order)
+    return Aligned(
+        data,
+        labels,
+        rows_as_given,
+        _as_given(background, frame_columns),
+        names,
+        is_in_order,
+        given_background is not None,
+    )
 
 
 def check_background(model: ModelColumns, background: Container) -> None:
@@ -100,6 +108,18 @@ def check_background(model: ModelColumns, background: Container) -> None:
     names = column_names(background)
     if model.names and names:
         _select(background[:1], names, _spelled_as(model.names, names), "background")
+
+
+def _typed(
+    rows: Container, names: list[Any] | None, is_lone: bool, with_types: Callable[[pd.DataFrame], pd.DataFrame]
+) -> Container:
+    """The rows with a dtype for each column that came without one. `names` are those of a model that takes frames."""
+    if is_polars(rows):
+        return rows.cast({name: float for name, dtype in rows.schema.items() if str(dtype) == "Null"})
+    if names and isinstance(rows, np.ndarray) and rows.dtype == object:
+        frame = pd.DataFrame(rows, columns=names)
+        return with_types(frame) if len(frame) == 1 else frame.infer_objects()
+    return with_types(rows) if is_lone else rows
 
 
 def _row_labels(rows: Container) -> pd.Index:

@@ -15,8 +15,11 @@ from esvbench.errors import InputError, listing
 _SEPARATOR = re.compile(r"[_=:.]+(?=.)")
 
 
-def players_with_one_hot(columns: list[Any], groups: Any, one_hot: Any, background: Container) -> Players:
-    """`one_hot` is a list of prefixes, or True for all. The background tells which columns are of that kind."""
+def players_with_one_hot(columns: list[Any], groups: Any, one_hot: Any, background: Container | None) -> Players:
+    """`one_hot` is a list of prefixes, or True for all. The background tells which columns are of that kind.
+
+    With no background the names alone decide, since the players must not depend on the explained rows.
+    """
     if groups is None and one_hot is None:
         return Players.one_per_column(columns)
     given = {} if groups is None else named_groups(groups)
@@ -30,8 +33,8 @@ def players_with_one_hot(columns: list[Any], groups: Any, one_hot: Any, backgrou
         indices = np.flatnonzero(players.owners == player).tolist()
         names = [str(columns[index]) for index in indices]
         prefix = name if name in found else _shared_prefix(names, str(name))
-        if prefix is not None and _are_one_hot(background, indices):
-            categories[player] = [_SEPARATOR.sub("", column.removeprefix(prefix), count=1) for column in names]
+        if name in found or (prefix is not None and background is not None and _are_one_hot(background, indices)):
+            categories[player] = [_SEPARATOR.sub("", column.removeprefix(prefix or ""), count=1) for column in names]
     return replace(players, categories=categories)
 
 
@@ -85,7 +88,7 @@ def _named_prefixes(by_prefix: dict[str, list[int]], wanted: Any, background: Co
             known = listing(_every_prefix(by_prefix, background)) or "none"
             raise InputError(f"No column of 0 and 1 is named like '{prefix}_...'; one-hot prefixes here: {known}.")
         if not _are_one_hot(background, indices):
-            raise InputError(f"Some rows have a 1 in several columns of {prefix!r}; join those as a group.")
+            raise InputError(f"Some background rows have a 1 in several columns of {prefix!r}; join those as a group.")
         chosen[prefix] = indices
         taken.update(indices)
     return chosen
@@ -101,6 +104,8 @@ def _shared_prefix(names: list[str], group: str) -> str | None:
 
 
 def _are_one_hot(background: Container, indices: list[int], must_be_hot_once: bool = False) -> bool:
+    if background is None:
+        return True
     block = as_pandas(take_columns(background, indices))
     if any(dtype.kind not in "biuf" for dtype in block.dtypes):
         return False

@@ -1,7 +1,6 @@
 """Reading a row that has the form of an earlier one, without aligning it anew."""
 
 from collections.abc import Callable, Hashable
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +55,13 @@ def quick_readers(first_row: Any, aligned: Aligned, is_bare: bool, takes_matrix:
         is_whole_array = isinstance(first_row, np.ndarray) and first_row.dtype.kind != "f"
         if is_numbers and (is_bare or len(set(dtypes)) == 1) and not (is_whole_array and first_row.dtype != dtypes[0]):
             frame_columns = None if isinstance(shared, np.ndarray) or (is_bare and takes_matrix) else shared.columns
-            readers.append(_Numbers(columns, dtypes, frame_columns, aligned))
+            if isinstance(aligned.given_rows, pd.DataFrame):
+                shown = aligned.given_rows.dtypes.tolist()
+            elif aligned.has_background or not isinstance(first_row, dict | pd.Series):
+                shown = dtypes
+            else:  # Each cell has a type of its own, and the next row's may be another.
+                shown, dtypes = None, [np.dtype(float)] if is_bare else dtypes
+            readers.append(_Numbers(columns, dtypes, shown, frame_columns, aligned))
     if isinstance(first_row, pd.DataFrame) and form_of(take_columns(first_row, columns)) == form_of(shared):
         readers.append(_AsGiven(columns, aligned))
     return readers
@@ -81,35 +86,44 @@ def by_aligning(align: Callable[[Any], Aligned], first: Aligned) -> Reader:
 
 
 class _Numbers:
-    """For a row of plain numbers, each of which must fit the dtype that its column has in the background."""
+    """For a row of plain numbers.
 
-    def __init__(self, columns: list[int], dtypes: list[np.dtype], frame_columns: Any, aligned: Aligned) -> None:
+    Args:
+        dtypes: Those of the background's columns, which the row's values must fit.
+        shown: The dtypes in which results keep the values. None keeps each cell's own type.
+    """
+
+    def __init__(
+        self,
+        columns: list[int],
+        dtypes: list[np.dtype],
+        shown: list[np.dtype] | None,
+        frame_columns: pd.Index | None,
+        aligned: Aligned,
+    ) -> None:
         self._columns, self._frame_columns, self._players = np.array(columns), frame_columns, aligned.data.players
-        self._pick = itemgetter(*columns, columns[0])  # With one more, it gives a tuple even for a single column.
         is_uniform = len(set(dtypes)) == 1
         self._dtype = dtypes[0] if is_uniform else np.dtype(float)
-        self._dtypes = None if is_uniform else dtypes
-        self._narrow = {dtype: np.flatnonzero([dtype == other for other in dtypes]) for dtype in self._dtypes or ()}
+        self._columns_by_dtype = {
+            dtype: np.flatnonzero([dtype == other for other in dtypes]) for dtype in ([] if is_uniform else set(dtypes))
+        }
+        self._shown = shown if shown is None or len(set(shown)) > 1 else shown[:1]
 
     def __call__(self, row: Any) -> SingleRow | None:
-        given = self._cells(row)
-        if given.dtype.kind not in "biuf":
+        given = _cells_of(row)[self._columns]
+        numbers = np.array(given.tolist()) if given.dtype == object else given
+        if numbers.dtype.kind not in "biuf" or (np.abs(numbers) >= _LARGEST_EXACT_INTEGER).any():
             return None
-        cells = _exactly(given, self._dtype)
-        if cells is None or any(_exactly(cells[columns], dtype) is None for dtype, columns in self._narrow.items()):
-            return None
-        if self._narrow and (np.abs(cells) >= _LARGEST_EXACT_INTEGER).any():
+        cells = _exactly(numbers, self._dtype)
+        if cells is None or any(_exactly(cells[at], dtype) is None for dtype, at in self._columns_by_dtype.items()):
             return None
         batch = cells[None].copy()
         if self._frame_columns is not None:
             batch = pd.DataFrame(batch, columns=self._frame_columns, copy=False)
-        return SingleRow(batch, FeatureValues(cells[None], self._players, self._dtypes))
-
-    def _cells(self, row: Any) -> np.ndarray:
-        if type(row) is dict:
-            return np.array(self._pick(list(row.values())))[:-1]
-        cells = (row.to_numpy() if hasattr(row, "to_numpy") else np.asarray(row)).ravel()[self._columns]
-        return np.array(cells.tolist()) if cells.dtype == object else cells
+        shown = self._shown or [np.dtype(type(cell)) for cell in given]
+        if len(set(shown)) == 1:
+            return SingleRow(batch, FeatureValues(cells[None].astype(shown[0]), self._players))
+        return SingleRow(batch, FeatureValues(cells[None], self._players, shown))
 
 
 class _AsGiven:
@@ -121,6 +135,12 @@ class _AsGiven:
     def __call__(self, row: pd.DataFrame) -> SingleRow:
         chosen = take_columns(row, self._columns)
         return SingleRow(independent_copy(chosen), FeatureValues(independent_copy(chosen), self._players))
+
+
+def _cells_of(row: Any) -> np.ndarray:
+    if isinstance(row, dict):
+        return np.fromiter(row.values(), object, len(row))
+    return (row.to_numpy() if hasattr(row, "to_numpy") else np.asarray(row)).ravel()
 
 
 def _names(row: Any) -> list[Any] | None:

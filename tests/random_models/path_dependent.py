@@ -79,8 +79,8 @@ def _own_contributions(case, model, rows):
         import catboost
 
         pool = catboost.Pool(rows, cat_features=model.get_cat_feature_indices())
-        # With its weights changed, a sum of models has a base value that leaves the second part's bias out.
-        values = model.get_feature_importance(pool, type="ShapValues") if type(model) is not catboost.CatBoost else None
+        # For trees that are not symmetric, its values do not add up to its prediction, and it may even crash.
+        values = None if "grow_policy" in options else model.get_feature_importance(pool, type="ShapValues")
     else:
         values = _shap_values(case, model, rows)
     return None if values is None else np.asarray(values, float).reshape(count, -1, width + 1)

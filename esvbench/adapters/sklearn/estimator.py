@@ -17,7 +17,7 @@ from esvbench.adapters.sklearn.columnwise import is_columnwise, sources_along
 from esvbench.adapters.sklearn.kinds import column_kinds
 from esvbench.adapters.sklearn.linear import decision_terms, regression_terms
 from esvbench.adapters.sklearn.trees import AVERAGED_TREES, has_log_link, mean_path_length, read_forest
-from esvbench.adapters.sklearn.wrappers import decider, members, stock_name, unwrap
+from esvbench.adapters.sklearn.wrappers import decider, leaves, members, stock_name, unwrap
 from esvbench.data.alignment import ModelColumns
 from esvbench.data.encoding import Encoder
 from esvbench.errors import InputError
@@ -101,6 +101,10 @@ class EstimatorAdapter(Adapter):
         inner = behind.raw_output() if output.source == _RAW else behind._output_of(output.source)
         encoder = Encoder(partial(_transform, steps), partial(sources_along, steps))
         return LastStep(encoder if steps else None, behind, inner)
+
+    def unread_step(self) -> str | None:
+        inner = (leaf for step in unwrap(self.model).steps for leaf in leaves(step))
+        return next((type(leaf).__name__ for leaf in inner if not is_columnwise(leaf)), None)
 
     def forest(self, output: Output) -> Forest | None:
         return read_forest(self.model, output.kind)

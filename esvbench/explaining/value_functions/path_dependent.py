@@ -9,7 +9,7 @@ import numpy as np
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.forest import Forest, Unreadable
 from esvbench.adapters.links import IDENTITY
-from esvbench.adapters.output import Output
+from esvbench.adapters.output import Kind, Output
 from esvbench.data.base import Data
 from esvbench.data.blank import blank_rows
 from esvbench.data.containers import Container, form_of
@@ -121,12 +121,13 @@ class PathDependent(ValueFunction):
             forest = self._reading.forest
         except Unreadable as reason:
             self._refuse(str(reason))
-        if forest is None:
-            self._refuse(
-                "it is not a tree ensemble that esvbench reads, alone or behind steps that each read one column"
-            )
-        if forest.link != IDENTITY:
-            self._refuse(f"its {self.output.kind} is no sum of trees, as only the raw score of the model itself is")
+        if forest is None and (step := self.adapter.unread_step()):
+            self._refuse(f"the step {step} comes first, and is not known to read one column at a time")
+        is_linked = self.output.kind == Kind.VOTE or (forest is not None and forest.link != IDENTITY)
+        if self.adapter.method and is_linked:
+            self._refuse(f"{self.adapter.method} gives no sum of trees; for the raw score, pass the model itself")
+        if forest is None or is_linked:
+            self._refuse("it is not a tree ensemble that esvbench reads")
         return forest
 
     def _refuse(self, reason: str) -> NoReturn:
