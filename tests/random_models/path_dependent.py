@@ -61,7 +61,9 @@ def check_against_library(case, results, tolerance):
         return
     for result, by_score in zip(results, contributions, strict=True):
         target = int(result.target or 0)
-        is_one_sided = len(by_score) == 1 and result.target is not None
+        is_one_sided = len(by_score) == 1 and case.drawn.class_scores is not None
+        if target >= len(by_score) and not is_one_sided:  # CatBoost has none for RMSEWithUncertainty's second score.
+            return
         theirs = (1 if target else -1) * by_score[0] if is_one_sided else by_score[target]
         assert_allclose([*result.shapley, result.base_value], theirs, atol=20 * tolerance, rtol=0)
 

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import lightgbm
 import numpy as np
 
-from esvbench.adapters.forest import Forest, Tree, Unreadable, require_known, set_bits
+from esvbench.adapters.forest import Forest, Tree, Unreadable, release_of, require_known, set_bits
 from esvbench.adapters.inputs import category_columns, numbers
 from esvbench.adapters.lightgbm.objectives import Objective
 from esvbench.adapters.links import IDENTITY
 from esvbench.adapters.output import Kind
-from esvbench.data.containers import Container, is_frame, is_sparse
+from esvbench.data.containers import Container, is_frame, is_polars, is_sparse
 
+_KNOWS_POLARS = release_of(lightgbm) >= (4, 7)  # Before, it makes an array of such a frame.
 _ZERO = float(np.float32(1e-35))  # Anything smaller is zero to it.
 # A split's `decision_type` packs these.
 _IS_CATEGORICAL, _MISSING_GOES_LEFT, _MISSING_KIND = 1, 2, 12
@@ -117,6 +119,8 @@ def _read(
 
 def _precision(batch: Container, objects_as: type) -> type:
     """A frame loses no digits. Any matrix but one of float64 is rounded, whole numbers too."""
+    if is_polars(batch) and not _KNOWS_POLARS:
+        batch = batch[:0].to_numpy()
     if is_frame(batch) or batch.dtype == np.float64:
         return np.float64
     return objects_as if batch.dtype == object else np.float32

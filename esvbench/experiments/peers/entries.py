@@ -135,7 +135,8 @@ def _no_background() -> Iterator[Entry]:
     for name, (work, make_model) in models.items():
         for peer in first_calls.PATH_DEPENDENT_PEERS:
             library = peer.split()[0].lower()
-            if library == "xgboost" and name != "xgboost":
+            # Woodelf's work doubles with each level of a tree, so it gets nowhere on fully grown ones.
+            if (library == "xgboost" and name != "xgboost") or (library, name) == ("woodelf", "grown"):
                 continue
             prepare = partial(first_calls.no_background, make_model, peer, name == "pairs")
             target = 10 if library == "shap" or (name == "xgboost" and library != "woodelf") else _ANY_PEER
