@@ -129,6 +129,14 @@ def test_a_bad_value_gets_the_error_of_the_function(odd, cause):
         explainer.explain(row | odd)
 
 
+def test_lists_of_another_shape_are_not_taken_for_the_same_form():
+    explainer = Explainer(Ridge().fit(FLOATS.to_numpy(), TARGET), FLOATS.to_numpy())
+    explainer([1.0, 2, 3]), explainer([[1.0, 2, 3]])
+    assert len(explainer([[1.0, 2, 3]] * 3)) == 3
+    with pytest.raises(EsvbenchError, match="4 columns"):
+        explainer([[1.0, 2, 3, 4]])
+
+
 def test_each_row_explains_its_own_class_from_any_thread():
     model = RandomForestClassifier(2, random_state=0).fit(FLOATS, np.digitize(TARGET, [-2, 2]))  # With many ties.
     explainer, rows = Explainer(model, FLOATS[-9:]), (FLOATS[:60] + 0.3).to_dict("records")

@@ -34,7 +34,8 @@ def row_form(row: Any) -> Hashable:
         return row.shape, form_of(row), *(_names(row) or ())
     if is_sparse(row):
         return row.shape, form_of(row)
-    return (list, len(row)) if type(row) is list else None
+    is_flat_list = type(row) is list and bool(row) and np.isscalar(row[0])
+    return (list, len(row)) if is_flat_list else None
 
 
 def label_of(row: Any) -> pd.Index:
@@ -112,7 +113,7 @@ class _Numbers:
     def __call__(self, row: Any) -> SingleRow | None:
         given = _cells_of(row)[self._columns]
         numbers = np.array(given.tolist()) if given.dtype == object else given
-        if numbers.dtype.kind not in "biuf" or (np.abs(numbers) >= _LARGEST_EXACT_INTEGER).any():
+        if numbers.ndim > 1 or numbers.dtype.kind not in "biuf" or (np.abs(numbers) >= _LARGEST_EXACT_INTEGER).any():
             return None
         cells = _exactly(numbers, self._dtype)
         if cells is None or any(_exactly(cells[at], dtype) is None for dtype, at in self._columns_by_dtype.items()):

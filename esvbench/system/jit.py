@@ -14,8 +14,6 @@ from esvbench.system.memory import without_collections
 
 _LONG_COMPILING_SECONDS = 1.5  # One more kernel then takes it past two.
 
-KERNELS: list[Any] = []  # Of the modules that have been imported.
-
 
 class _CompileClock(event.Listener):
     """Compilations nest, and only one thread compiles at a time."""
@@ -82,7 +80,6 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     function.__qualname__ += f"_{source_checksum()}"
     compiled = _dispatcher(function, options)
     compiled._cache = KernelCache(function)
-    KERNELS.append(compiled)
     return compiled
 
 

@@ -97,6 +97,9 @@ def _draw(random, name):
     drawn.save = drawn.save or partial(models.saved_by_joblib, drawn.model)
     for scores in filter(None, (drawn.scores, drawn.raw_scores)):
         assert np.abs(scores(data)).max() < 1e12  # Training can diverge.
+    if container == "polars":  # XGBoost refuses a batch in which a categorical column has only nulls.
+        for column in table.categorical:
+            drawn.scores(data.sort(column)[:1])
 
     rows = random.integers(size, size=pick(random, [1, 2, 5, 70, 140])).tolist()
     background = random.integers(size, size=pick(random, [1, 3, 12, 40])).tolist()

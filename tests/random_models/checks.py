@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 from itertools import combinations
 from math import comb
 from typing import NamedTuple
@@ -149,7 +150,8 @@ def check_exact(results, truth):
 def check_one_by_one(case, explainer, results, truth, random):
     """After its first row, an explainer takes a shorter way for each row of the same form."""
     forms = [lambda row: row]
-    if isinstance(case.data, pd.DataFrame) and "float32" not in str(case.data.dtypes):  # These would widen float32.
+    # These would widen float32. And XGBoost before 3.4 keeps too little of accented names to give a row its dtypes.
+    if isinstance(case.data, pd.DataFrame) and not re.search("float32|accented", str(case.data.dtypes)):
         forms += [lambda row: row.astype(object).iloc[0], lambda row: row.astype(object).iloc[0].to_dict()]
     as_form = pick(random, forms)
     explainer.explain(as_form(rows_of(case.data, [int(random.integers(case.data.shape[0]))])))
@@ -192,7 +194,9 @@ def check_patterns(results, truth):
 
 def check_command(case, truth, target, random, folder, with_background=True):
     """From a saved model and saved tables."""
-    suffix = ".csv" if random.random() < 0.7 else ".parquet"
+    # A CSV keeps no float32, and a pipeline's steps round otherwise in float64.
+    needs_dtypes = hasattr(case.drawn.model, "steps") and "float32" in str(getattr(case.data, "dtypes", ""))
+    suffix = ".csv" if random.random() < 0.7 and not needs_dtypes else ".parquet"
     frame = pd.DataFrame(case.data).rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")
     for name, rows in (("rows", case.rows[:FULLY_CHECKED_ROWS]), ("background", case.background)):
         table = frame.iloc[rows].assign(id="row")  # A line with nothing in it would be no row.
