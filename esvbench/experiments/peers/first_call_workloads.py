@@ -23,7 +23,6 @@ from esvbench.experiments.adult import NUMERIC, load_adult
 from esvbench.experiments.peers import libraries
 from esvbench.experiments.peers.tree_models import boosted_trees, frame_of
 from esvbench.experiments.peers.workloads import Comparison, largest_difference
-from esvbench.system.threads import available_cores
 
 _FLOAT32_ROUNDING = 1e-4
 _SINGLE_ROWS = 100  # They take turns, so that no side gains from seeing the same row again.
@@ -51,7 +50,7 @@ def _by_shap(model: Any, rows: pd.DataFrame, with_pairs: bool) -> Any:
 def _by_shapiq(model: Any, rows: pd.DataFrame, with_pairs: bool) -> Any:
     options = {"max_order": 2, "index": "SII"} if with_pairs else {}
     explainer = libraries.library("shapiq").TreeExplainer(model, backend="shapiq", **options)
-    return explainer.explain_X(rows.to_numpy(), n_jobs=available_cores())
+    return explainer.explain_X(rows.to_numpy())  # Its `n_jobs` makes it many times slower.
 
 
 def _by_woodelf(model: Any, rows: pd.DataFrame, with_pairs: bool) -> Any:
