@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 import catboost
 import numpy as np
 
+from esvbench.adapters.catboost.binary import OneHotFeature, Trees, saved_bytes, trees_table
+
 _MULTIPLIER = 0x4906BA494954CB65
 _MODULUS = 1 << 64
 _EMPTY_SLOT = _MODULUS - 1
@@ -72,16 +74,10 @@ def _as_json(model: Any, pool: Any = None) -> dict[str, Any]:
 
 
 def _hashes_in_binary(model: Any) -> set[int]:
-    """Those of all features together, among some other numbers, which a text's hash is unlikely to equal.
-
-    The file has a magic word, the length of the trees, the trees with their one-hot hashes, and then the tables.
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.cbm"
-        model.save_model(str(path))
-        content = path.read_bytes()
-    trees_length = int.from_bytes(content[4:8], "little")
-    hashes = set(np.frombuffer(content, "<i4", trees_length // 4, offset=8).tolist())
+    """Those of all features together, among some other numbers, which a text's hash is unlikely to equal."""
+    content = saved_bytes(model)
+    one_hot_features = trees_table(content).tables(Trees.ONE_HOT_FEATURES)
+    hashes = {value for feature in one_hot_features for value in feature.array(OneHotFeature.VALUES, "<i4").tolist()}
     for offset in range(8):  # The tables' keys are not aligned.
         keys = np.frombuffer(content, "<u8", (len(content) - offset) // 8, offset)
         hashes |= _solve(_Table(features=[0], keys=keys), wanted=0, solved={})
