@@ -18,7 +18,7 @@ from esvbench import EsvbenchError, explain, explain_many, linear_lime_many, min
 from esvbench.adapters.sklearn import estimator
 from esvbench.explaining.value_functions.interventional import linear
 from esvbench.games.forest import model as forest_model
-from esvbench.solvers.trees.interventional.algorithm import Interventional
+from esvbench.solvers.trees.interventional.algorithm import InterventionalTreeShap
 from esvbench.views import progress
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -54,12 +54,12 @@ def test_every_explained_row_and_the_whole_background_are_compared(model, shortc
 
 
 def test_the_finished_values_are_compared_and_not_a_twin_of_the_solver(monkeypatch):
-    def wrong_in_large_batches(*arguments, real=Interventional.shapley_values):
+    def wrong_in_large_batches(*arguments, real=InterventionalTreeShap.shapley_values):
         values, mean = real(*arguments)
         values[250:251, 0] += 0.1
         return values, mean
 
-    monkeypatch.setattr(Interventional, "shapley_values", wrong_in_large_batches)
+    monkeypatch.setattr(InterventionalTreeShap, "shapley_values", wrong_in_large_batches)
     check_dropped(FOREST, "trees", "an explained row", rows=DATA[:300], background=DATA[-3:])
 
 

@@ -26,8 +26,8 @@ from esvbench import EsvbenchError, Explainer, explain, explain_many
 from esvbench.explaining.explainer import OneCallExplainer
 from esvbench.explaining.methods.shapley import Shapley
 from esvbench.results.rows import Sources
-from esvbench.solvers.trees.path_dependent import symmetric
-from esvbench.solvers.trees.path_dependent.algorithm import PathDependent
+from esvbench.solvers.trees.path_dependent.algorithm import PathDependentTreeShap
+from esvbench.solvers.trees.path_dependent.symmetric import PatternTables
 
 shap, xgboost, lightgbm = map(pytest.importorskip, ("shap", "xgboost", "lightgbm"))
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -126,8 +126,8 @@ def test_a_path_may_test_any_number_of_features(count):
 @pytest.mark.parametrize("depth", [1, 3, 6])
 def test_many_rows_of_symmetric_trees_get_catboosts_own_values(depth, monkeypatch):
     catboost, calls = pytest.importorskip("catboost"), []
-    real = symmetric.shapley_values
-    monkeypatch.setattr(symmetric, "shapley_values", lambda *arguments: calls.append(1) or real(*arguments))
+    real = PatternTables.shapley_values
+    monkeypatch.setattr(PatternTables, "shapley_values", lambda *arguments: calls.append(1) or real(*arguments))
     rows = np.where(np.random.default_rng(depth).random(DATA.shape) < 0.1, np.nan, DATA.round()).repeat(2, axis=0)
     options = {"iterations": 30, "depth": depth, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
     model = catboost.CatBoostRegressor(**options).fit(rows, SIGNAL.repeat(2))
@@ -270,12 +270,12 @@ def test_what_cannot_be_done_without_a_background_says_why(call, cause):
 
 @pytest.mark.parametrize("wrong_row", [0, 20])
 def test_a_wrong_answer_is_refused_since_nothing_can_take_its_place(monkeypatch, wrong_row):
-    def wrong(self, rows, on_progress, real=PathDependent.shapley_values):
+    def wrong(self, rows, on_progress, real=PathDependentTreeShap.shapley_values):
         values = real(self, rows, on_progress)
         values.shapley[wrong_row : wrong_row + 1, 0] += 0.1  # Row 20 is one of the made-up rows.
         return values
 
-    monkeypatch.setattr(PathDependent, "shapley_values", wrong)
+    monkeypatch.setattr(PathDependentTreeShap, "shapley_values", wrong)
     with pytest.raises(EsvbenchError, match=r"needs a background.*where the model gives"):
         explain(FOREST, DATA[0])
 

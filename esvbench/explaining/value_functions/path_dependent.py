@@ -91,8 +91,9 @@ class PathDependent(ValueFunction):
                 players = encoder.players(players)
         if players.owners.size != like.shape[1]:
             raise Unreadable("the pipeline's steps give other columns than they are documented to")
+        blank_row = blank_rows(like, 1)
         try:
-            return _Reading(read_covers(forest, output, players, blank_rows(like, 1)), blank_rows(like, 1))
+            return _Reading(read_covers(forest, output, players, blank_row), blank_row)
         except ModelError as error:
             raise Unreadable("it refused the rows on which its trees are checked") from error
 

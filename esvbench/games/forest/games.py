@@ -14,7 +14,7 @@ from esvbench.games.function import FunctionGame
 _TRUSTED_BITS = 44
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Score:
     """One of a model's scores, as `constant + sign * sum of trees`. Two classes share their trees."""
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby, repeat
 from math import comb, inf
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from esvbench.solvers.groups.stored import NARROW_PLAYERS, StoredGroups
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import PAIR_INTERACTIONS, Index
 from esvbench.solvers.trees.base import RowGame, TreeShap
-from esvbench.solvers.trees.interventional.algorithm import Interventional
-from esvbench.solvers.trees.path_dependent.algorithm import PathDependent
+from esvbench.solvers.trees.interventional.algorithm import InterventionalTreeShap
+from esvbench.solvers.trees.path_dependent.algorithm import PathDependentTreeShap
 from esvbench.solvers.trees.sets import binomials
 from esvbench.solvers.trees.subsets import small_group_values
 from esvbench.system.memory import without_collections
@@ -32,14 +33,17 @@ _MOST_TERMS = 3e9  # A few seconds' work.
 _ROUNDING = 1e-9
 
 _latest = threading.local()
+# With no background, what an algorithm works out ahead serves every call for that score. The key is `is_small_job`.
+_path_dependent: WeakKeyDictionary[Score, dict[bool, TreeShap]] = WeakKeyDictionary()
 
 
 def tree_shap(games: ForestGames, score: Score) -> TreeShap:
     """The algorithm for the games' value function."""
     if games.background is not None:
-        return Interventional(score.paths, games.players, games.background, games.is_small_job)
+        return InterventionalTreeShap(score.paths, games.players, games.background, games.is_small_job)
     assert score.mean_by_cover is not None
-    return PathDependent(score.paths, games.players, score.mean_by_cover, games.is_small_job)
+    made = PathDependentTreeShap(score.paths, games.players, score.mean_by_cover, games.is_small_job)
+    return _path_dependent.setdefault(score, {}).setdefault(games.is_small_job, made)
 
 
 class _Shared(NamedTuple):

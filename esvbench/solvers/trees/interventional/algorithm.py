@@ -35,7 +35,7 @@ class _Call(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Interventional(TreeShap):
+class InterventionalTreeShap(TreeShap):
     paths: Paths
     players: int
     background: np.ndarray
@@ -101,9 +101,9 @@ class Interventional(TreeShap):
 
 
 @dataclass(frozen=True)
-class _WithTables(Interventional):
+class _WithTables(InterventionalTreeShap):
     tables: LeafTables
-    other_trees: Interventional | None
+    other_trees: InterventionalTreeShap | None
 
     def shapley_values(self, rows: np.ndarray, on_progress: Callable[[float], None]) -> Values:
         values = np.array([self.tables.shapley_values(row, self.players) for row in rows.T])

@@ -14,8 +14,8 @@ from esvbench.solvers import quadrature
 from esvbench.solvers.indices import Index
 from esvbench.solvers.quadrature import Quadrature
 from esvbench.solvers.trees.base import RowGame, TreeShap, Values
-from esvbench.solvers.trees.path_dependent import symmetric
 from esvbench.solvers.trees.path_dependent.gradients import Chances, extension
+from esvbench.solvers.trees.path_dependent.symmetric import PatternTables
 from esvbench.solvers.trees.path_dependent.tabulating import tabulate
 from esvbench.solvers.trees.path_dependent.terms import set_terms
 from esvbench.solvers.trees.sets import ranks_in
@@ -27,7 +27,7 @@ _STEPS_AT_ONCE = 1 << 15  # Ctrl-C waits for a call.
 
 
 @dataclass(frozen=True)
-class PathDependent(TreeShap):
+class PathDependentTreeShap(TreeShap):
     paths: Paths
     players: int
     mean: float
@@ -37,11 +37,15 @@ class PathDependent(TreeShap):
     def splits(self) -> Splits:
         return Splits.of(self.paths)
 
+    @cached_property
+    def pattern_tables(self) -> PatternTables | None:
+        return PatternTables.of(self.paths, quadrature.for_shapley_values(self.paths.slots))
+
     def shapley_values(self, rows: np.ndarray, on_progress: Callable[[float], None]) -> Values:
         rule = quadrature.for_shapley_values(self.paths.slots)
         if not self.is_small_job:
-            if (tests := symmetric.tests_by_depth(self.paths)) is not None:
-                return Values(symmetric.shapley_values(self.paths, tests, rows, rule, self.players), self.mean)
+            if self.pattern_tables:
+                return Values(self.pattern_tables.shapley_values(rows, self.players, on_progress), self.mean)
             return Values(self._terms(rows, np.arange(self.players), 1, rule, on_progress), self.mean)
         splits, chances = self.splits, _same_for_all(self.paths.slots, self.players)
 
@@ -83,7 +87,7 @@ class PathDependent(TreeShap):
 
 @dataclass(frozen=True)
 class _PathDependentRow(RowGame):
-    trees: PathDependent
+    trees: PathDependentTreeShap
     row: np.ndarray
     sign: float
 

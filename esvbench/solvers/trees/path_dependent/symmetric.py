@@ -4,20 +4,58 @@ Rows that agree on a tree's few tests get the same values from it. So each tree 
 outcomes, and each row looks its pattern up.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from esvbench.games.forest.paths import Paths, follows
 from esvbench.solvers.quadrature import Quadrature
 from esvbench.solvers.trees.path_dependent.terms import set_terms
 from esvbench.system.jit import scratch_kernel
-from esvbench.system.threads import available_cores, run_stages
+from esvbench.system.threads import available_cores, in_order
 
 _MOST_DEPTH = 8  # Its patterns cost as much as the fewest rows that come here.
 _ROWS_AT_ONCE = 512
 
 
-def tests_by_depth(paths: Paths) -> np.ndarray | None:
-    """Returns trees x depths of a left step for each, if the trees are symmetric and shallow."""
+class PatternTables(NamedTuple):
+    tests: np.ndarray  # trees x depths of a left step for each.
+    values: np.ndarray  # trees x depths x patterns: what the test's player gets.
+    is_member: np.ndarray
+
+    @classmethod
+    def of(cls, paths: Paths, rule: Quadrature) -> PatternTables | None:
+        """None unless the trees are symmetric and shallow."""
+        tests = _tests_by_depth(paths)
+        if tests is None:
+            return None
+        trees, depth = tests.shape
+        # In a pattern, feature d is the outcome of the test at depth d. Each test gets a player of its own.
+        steps = paths.steps.copy()
+        steps["feature"], steps["threshold"] = steps["depth"], 0.5
+        steps["player"] = np.repeat(np.arange(trees) * depth, np.diff(paths.tree_starts)) + steps["depth"]
+        patterns = np.arange(1 << depth) >> np.arange(depth)[:, None] & 1
+        terms = set_terms(paths._replace(steps=steps), range(trees), patterns, rule, np.arange(trees * depth), size=1)
+        return cls(tests, np.ascontiguousarray(terms).reshape(trees, depth, -1), paths.is_member)
+
+    def shapley_values(self, rows: np.ndarray, players: int, on_progress: Callable[[float], None]) -> np.ndarray:
+        """Returns rows x players."""
+
+        def solve(start: int) -> np.ndarray:
+            cells = np.ascontiguousarray(rows[:, start : start + _ROWS_AT_ONCE], np.float64)
+            values = np.zeros((players, cells.shape[1]))
+            _look_up(self.tests, self.is_member, self.values, cells, np.empty(cells.shape[1], np.uint16), values)
+            return values
+
+        starts, blocks = range(0, rows.shape[1], _ROWS_AT_ONCE), []
+        for block in in_order(solve, starts, min(len(starts), available_cores())):
+            blocks.append(block)
+            on_progress(len(blocks) / len(starts))
+        return np.hstack(blocks).T
+
+
+def _tests_by_depth(paths: Paths) -> np.ndarray | None:
     steps, sizes = paths.steps, np.diff(paths.tree_starts)
     depth = paths.depth
     if not steps.size or depth > _MOST_DEPTH or (steps["categories_size"] >= 0).any():
@@ -28,26 +66,6 @@ def tests_by_depth(paths: Paths) -> np.ndarray | None:
     fields = ("feature", "threshold", "missing_left", "depth")
     is_symmetric = all(np.array_equal(tests[field][trees, depths], steps[field]) for field in fields)
     return tests if is_symmetric else None
-
-
-def shapley_values(paths: Paths, tests: np.ndarray, rows: np.ndarray, rule: Quadrature, players: int) -> np.ndarray:
-    """Returns rows x players."""
-    trees, depth = tests.shape
-    # In a pattern, feature d is the outcome of the test at depth d. Each test gets a player of its own.
-    steps = paths.steps.copy()
-    steps["feature"], steps["threshold"] = steps["depth"], 0.5
-    steps["player"] = np.repeat(np.arange(trees) * depth, np.diff(paths.tree_starts)) + steps["depth"]
-    patterns = np.arange(1 << depth) >> np.arange(depth)[:, None] & 1
-    terms = set_terms(paths._replace(steps=steps), range(trees), patterns, rule, np.arange(trees * depth), size=1)
-    by_pattern = np.ascontiguousarray(terms).reshape(trees, depth, -1)
-
-    def solve(start: int) -> np.ndarray:
-        cells = np.ascontiguousarray(rows[:, start : start + _ROWS_AT_ONCE], np.float64)
-        values = np.zeros((players, cells.shape[1]))
-        _look_up(tests, paths.is_member, by_pattern, cells, np.empty(cells.shape[1], np.uint16), values)
-        return values
-
-    return np.hstack(run_stages(solve, [range(0, rows.shape[1], _ROWS_AT_ONCE)], available_cores())).T
 
 
 @scratch_kernel

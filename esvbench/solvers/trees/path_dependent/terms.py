@@ -96,9 +96,7 @@ def _add_steps(
         step = steps[way.steps[level] if is_done else index]
         earlier = steps[step.earlier - start].depth + 1 if step.earlier >= 0 else 0
         if is_done:
-            # The coefficients of leaves take the product above them, so that they need no product of their own.
-            source = way.products[level - 1] if is_leaf else way.totals[level]
-            _go_up(source, level, earlier, ranks[step.player], way, sets, terms)
+            _go_up(step, is_leaf, level, earlier, ranks[step.player], way, sets, terms)
             if sets is not None:
                 _add_to_sets(steps, level, ranks, way, sets, terms)
             level, is_leaf = level - 1, False
@@ -162,7 +160,6 @@ def _set_coefficients(
             factor = absent * cover + chance
             rate = way.rates[level, point] = (1 - cover) / factor
             _by_state(coefficients[_PRODUCT], share, absent * cover * inverse, factor * inverse)
-            _by_state(coefficients[_TOTAL], 1.0, 1.0, 1.0)
             change_if_fails, change_if_passes = -1 / absent - earlier_rate, rate - earlier_rate
         _by_state(coefficients[_CHANGE], 0.0, weight * change_if_fails, weight * change_if_passes)
 
@@ -181,25 +178,22 @@ def _in_rows(coefficients: np.ndarray, passed: Any, passes: Any) -> Any:
 @subroutine
 def _go_down(level: int, earlier: int, way: _Way) -> None:
     _, points, rows = way.products.shape
-    above, products, totals, coefficients = (
-        way.products[level - 1],
-        way.products[level],
-        way.totals[level],
-        way.coefficients[level],
-    )
+    above, products, coefficients = way.products[level - 1], way.products[level], way.coefficients[level]
     for row in range(0, rows, LONG_LANES):
         passed, passes = load_long(way.passes, earlier * rows + row), load_long(way.passes, level * rows + row)
         for point in range(points):
             at = point * rows + row
             store(products, at, load_long(above, at) * _in_rows(coefficients[point, _PRODUCT], passed, passes))
-            store(totals, at, splat_long(0.0))
 
 
 @subroutine
 def _go_up(
-    source: np.ndarray, level: int, earlier: int, rank: int, way: _Way, sets: _Sets | None, terms: np.ndarray
+    step: Any, is_leaf: bool, level: int, earlier: int, rank: int, way: _Way, sets: _Sets | None, terms: np.ndarray
 ) -> None:
+    # The coefficients of leaves take the product above them, so that they need no product of their own.
+    source = way.products[level - 1] if is_leaf else way.totals[level]
     points, rows = source.shape
+    is_first = step.goes_left
     totals, coefficients = way.totals[level - 1], way.coefficients[level]
     for row in range(0, rows, LONG_LANES):
         passed, passes = load_long(way.passes, earlier * rows + row), load_long(way.passes, level * rows + row)
@@ -207,7 +201,8 @@ def _go_up(
         for point in range(points):
             at = point * rows + row
             below = load_long(source, at)
-            store(totals, at, load_long(totals, at) + below * _in_rows(coefficients[point, _TOTAL], passed, passes))
+            total = below * _in_rows(coefficients[point, _TOTAL], passed, passes) if is_leaf else below
+            store(totals, at, total if is_first else total + load_long(totals, at))
             change = below * _in_rows(coefficients[point, _CHANGE], passed, passes)
             term = term + change
             if sets is not None:
