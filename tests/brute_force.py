@@ -57,6 +57,22 @@ def class_column(scores, classes, label, total):
     return scores.ravel() if place else total - scores.ravel()
 
 
+def raw_scores_of_members(model, batch):
+    """The mean over a calibration's folds, or the second score of each model against the rest."""
+    steps, core, _ = unwrap(model)
+    for step in steps:
+        batch = step.transform(batch)
+    if hasattr(core, "calibrated_classifiers_"):
+        return np.mean([raw_scores_of_members(fold.estimator, batch) for fold in core.calibrated_classifiers_], axis=0)
+    if hasattr(core, "decision_function"):
+        return core.decision_function(batch)
+    if not hasattr(core, "label_binarizer_"):
+        return core.predict_proba(batch)
+    by_member = [raw_scores_of_members(member, batch) for member in core.estimators_]
+    seconds = [scores if scores.ndim == 1 else scores[:, 1] for scores in by_member]
+    return by_member[0] if len(by_member) == 1 else np.column_stack(seconds)
+
+
 def by_its_label(model):
     """The scikit-learn method that an explanation says it explains."""
 
@@ -74,6 +90,8 @@ def by_its_label(model):
             )
         if "log of the prediction" in result.output:
             return np.log(model.predict(batch))
+        if "score" in result.output and not hasattr(model, "decision_function"):
+            return class_column(raw_scores_of_members(model, batch), model.classes_, result.target, 0)
         if "score" in result.output:
             return class_column(model.decision_function(batch), model.classes_, result.target, 0)
         assert result.output.startswith("prediction")

@@ -246,7 +246,7 @@ def test_a_forests_raw_score_is_its_probability():
         (lambda: explain(np.sum, DATA[0]), "needs a background.*not a tree ensemble"),
         (
             lambda: Explainer(make_pipeline(PCA(), DecisionTreeRegressor()).fit(DATA, SIGNAL)),
-            "the step PCA comes first",
+            "the step PCA is not known",
         ),
         (lambda: Explainer(lightgbm.LGBMRegressor(linear_tree=True, verbose=-1).fit(DATA, SIGNAL)), "linear leaves"),
         (

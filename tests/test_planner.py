@@ -68,7 +68,7 @@ def test_every_solver_takes_any_game_or_says_that_it_does_not_apply(solver):
     task = Task([0], budget=100, sample_rows=100, max_group_size=2, seed=0)
     for games in (linear, GameList([function]), GameList([TableGame(table)])):
         if not isinstance(games, solver.structure or Games):
-            assert solver.name == "trees" or (solver.name == "linear" and games is not linear)
+            assert solver.name in ("trees", "products", "sum") or (solver.name == "linear" and games is not linear)
         else:
             (answers,) = solver.solve(games, task)
             assert_allclose(answers.values[0], literal.shapley(table))

@@ -112,7 +112,7 @@ def test_a_split_on_categories_is_never_read_as_a_threshold():
     frame = pd.DataFrame({"code": pd.Categorical(codes), "size": DATA[:, 0]})
     model = RandomForestClassifier(5, categorical_features="from_dtype", random_state=0).fit(frame, codes != 2)
     result = check_values(model, frame, lambda batch, _: model.predict_proba(batch)[:, 1])
-    assert result.prediction == 0 and "categories" in result.dropped_shortcuts["trees"]
+    assert result.prediction == 0 and (result.solver, result.dropped_shortcuts) == ("trees", {})
 
 
 @pytest.mark.parametrize("towns", [["Genève", "Zürich"], ["Bern", "Genève", "Zürich", "Zoé"], ["Köln", "Ulm"]])

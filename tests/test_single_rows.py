@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import esvbench
 from esvbench import EsvbenchError, Explainer
 from esvbench.explaining import explainer as explainer_module
-from esvbench.solvers.trees import solver
+from esvbench.solvers.structured import solver
 from esvbench.solvers.trees.interventional.tables import LeafTables
 
 xgboost = pytest.importorskip("xgboost")

@@ -18,7 +18,7 @@ from esvbench import EsvbenchError, explain_many, minimal_patterns_many
 from esvbench.results.base import concat_results
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sizes import SizeSums
-from esvbench.solvers.trees import groups as tree_groups
+from esvbench.solvers.structured import groups as structured_groups
 
 DATA = np.random.default_rng(0).normal(size=(400, 40))
 NARROW = DATA[:, :6]
@@ -91,7 +91,7 @@ def test_rows_of_different_solvers_and_saved_rows_are_summed_alike(tmp_path):
 
 @pytest.mark.parametrize("features", [20, 40])
 def test_a_wide_tree_model_is_searched_and_its_larger_groups_marked(features, monkeypatch):
-    monkeypatch.setattr(tree_groups, "_MOST_TERMS", 0)
+    monkeypatch.setattr(structured_groups, "_MOST_WORK", 0)
     data = DATA[:, :features]
     model = GradientBoostingRegressor(n_estimators=100, max_features=4, random_state=0).fit(data, signal(data))
     results = explain_many(model, data[:30], data[-20:])

@@ -10,6 +10,7 @@ LIBRARIES = {
     "catboost": "esvbench.adapters.catboost",
     "lightgbm": "esvbench.adapters.lightgbm",
     "onnx": "esvbench.adapters.onnx",
+    "torch": "esvbench.adapters.torch",
     "xgboost": "esvbench.adapters.xgboost",
 }
 _ANY_ESTIMATOR = "esvbench.adapters.sklearn"

@@ -5,9 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.adapters.columns import Column, FileColumn
+from esvbench.adapters.combination import Combination
 from esvbench.adapters.fitted import held_objects
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import Output
+from esvbench.adapters.products import Products
 from esvbench.data.alignment import ModelColumns
 from esvbench.data.encoding import Encoder
 from esvbench.errors import InputError
@@ -19,6 +21,14 @@ class LastStep(NamedTuple):
     """An output, as steps that each read one column, and the output of the model behind them."""
 
     encoder: Encoder | None  # None if there are no steps.
+    adapter: Adapter
+    output: Output
+
+
+class UnreadStep(NamedTuple):
+    """A pipeline's step that is not known to read one column at a time, and the model behind all the steps."""
+
+    name: str
     adapter: Adapter
     output: Output
 
@@ -87,8 +97,16 @@ class Adapter(ABC):
         """The last step of a pipeline whose other steps each read one column. It is checked before it is used."""
         return None
 
-    def unread_step(self) -> str | None:
-        """The name of a step that keeps `last_step` from being used."""
+    def unread_step(self, output: Output) -> UnreadStep | None:
+        """What keeps `last_step` from being used."""
+        return None
+
+    def combination(self, output: Output) -> Combination | None:
+        """The models from whose outputs that one follows, if it is a wrapper. It is checked before it is used."""
+        return None
+
+    def products(self, output: Output) -> Products | None:
+        """The kernel machine behind that output, if the model is one. It is checked before it is used."""
         return None
 
     def forest(self, output: Output) -> Forest | None:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
+from esvbench.adapters.links import IDENTITY, Link
 from esvbench.errors import EsvbenchError, InputError, ModelError, describe, listing
 
 LOG_ODDS = "log-odds"
@@ -31,10 +32,11 @@ class Kind(StrEnum):
 
 
 class LinearTerms(NamedTuple):
-    """An output that is `batch @ coefficients.T + intercepts`."""
+    """An output that is a link function of `batch @ coefficients.T + intercepts`."""
 
     coefficients: np.ndarray  # scores x columns
     intercepts: np.ndarray
+    link: Link = IDENTITY
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Output:
         """The same output, with what only its first scores can tell: their number, classes and kind."""
         width = scores.shape[1]
         classes = tuple(range(width)) if self.numbers_its_classes and width > 1 else self.classes
-        add_up = np.abs(scores.sum(axis=1) - 1).max() < _PROBABILITY_ROUNDING
+        add_up = width > 1 and np.abs(scores.sum(axis=1) - 1).max() < _PROBABILITY_ROUNDING
         kind = Kind.PROBABILITY if self.may_be_probability and add_up and _are_chances(scores) else self.kind
         return replace(self, width=width, classes=classes, kind=kind)
 

@@ -39,6 +39,8 @@ def as_container(data: Any, what: str) -> Container:
         data = (data if data.ndim == 2 else data.reshape(1, -1)).tocsr()
     elif hasattr(data, "column_names") and hasattr(data, "to_pandas"):  # An Arrow table.
         data = data.to_pandas()
+    elif hasattr(data, "requires_grad"):  # A PyTorch tensor, on any device.
+        data = _as_matrix(data.numpy(force=True), what)
     elif not is_frame(data):
         data = _as_matrix(data, what)
     if len(data.shape) != 2 or 0 in data.shape:

@@ -1,13 +1,14 @@
 """Passing the data through a pipeline's per-column steps once, so that rows can be mixed behind them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from esvbench.data.base import Data
-from esvbench.data.containers import Container, is_sparse
+from esvbench.data.containers import Container, column_names, is_sparse
 from esvbench.data.players import Players
 from esvbench.data.stacking import stack
 
@@ -16,15 +17,28 @@ class Encoder(NamedTuple):
     """Steps that turn columns into *terms*, each of which depends on one column."""
 
     transform: Callable[[Container], Container]
-    sources: Callable[[int], np.ndarray]  # From the number of columns to the column behind each term.
+    sources: Callable[[int, list[Any] | None], np.ndarray]  # From the columns' number and names to each term's column.
 
     def terms(self, batch: Container) -> Container:
         terms = self.transform(batch)
         return terms.tocsr() if is_sparse(terms) else terms
 
-    def players(self, of_columns: Players) -> Players:
+    def players(self, of_columns: Players, names: list[Any] | None) -> Players:
         """The same players, as the owners of the terms."""
-        return Players(of_columns.names, of_columns.owners[self.sources(of_columns.owners.size)])
+        return Players(of_columns.names, of_columns.owners[self.sources(of_columns.owners.size, names)])
+
+    def then(self, later: Encoder) -> Encoder:
+        """The later steps get terms without names."""
+        return Encoder(partial(_both_transforms, self, later), partial(_both_sources, self, later))
+
+
+def _both_transforms(first: Encoder, later: Encoder, batch: Container) -> Container:
+    return later.transform(first.transform(batch))
+
+
+def _both_sources(first: Encoder, later: Encoder, width: int, names: list[Any] | None) -> np.ndarray:
+    sources = first.sources(width, names)
+    return sources[later.sources(sources.size, None)]
 
 
 class Encoding:
@@ -32,8 +46,9 @@ class Encoding:
 
     def __init__(self, encoder: Encoder, data: Data) -> None:
         self._encoder = encoder
-        self._background = encoder.terms(data.background(slice(None)))
-        self._players = encoder.players(data.players)
+        background = data.background(slice(None))
+        names = column_names(background)
+        self._background, self._players = encoder.terms(background), encoder.players(data.players, names)
         if (expected := self._players.owners.size) != self._background.shape[1]:
             raise ValueError(f"they give {self._background.shape[1]} columns, where {expected} are expected")
 

@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from esvbench.adapters.base import Adapter
-from esvbench.adapters.links import IDENTITY
 from esvbench.errors import EsvbenchError
 from esvbench.explaining.budget import DEFAULT_BUDGET
 from esvbench.explaining.methods.shapley import DEFAULT_PRECISION, Shapley
 from esvbench.explaining.plans import OneByOne
 from esvbench.explaining.request import Request
 from esvbench.explaining.value_functions.base import Call
-from esvbench.games.forest.model import ForestModel
+from esvbench.explaining.value_functions.reading import ModelReading
+from esvbench.explaining.value_functions.routes import Route, exact_route
 from esvbench.system.threads import available_cores
 from esvbench.views.words import dropped_shortcut_notes
 
@@ -46,9 +46,10 @@ def model_advice(adapter: Adapter, call: Call, plan: OneByOne | None, is_serial:
     if plan and shapley:
         budget = call.request.budget or DEFAULT_BUDGET
         is_estimate = shapley.solver == "estimate" or plan.first_game().table_cost(budget) > budget
-        if _has_faster_raw_score(adapter, plan):
+        raw_route = _route_of_raw_score(adapter) if call.request.model_output != "raw" else None
+        if raw_route and raw_route not in call.dropped:
             changes.append(_Change({"model_output": "raw"}, "exact values of the raw score, far faster"))
-        if isinstance(plan.model, ForestModel) and plan.model.link != IDENTITY:
+        if raw_route == Route.TREES and plan.model.uses_threads:
             changes.append(_Change({"background": None}, "path-dependent values of the raw score, as fast"))
         precision = min(_ROUGHEST, round(_ROUGHER * (call.request.precision or DEFAULT_PRECISION), 6))
         if is_estimate:
@@ -75,12 +76,9 @@ def _more_workers() -> list[_Change]:
     return [_Change({"workers": cores}, "a process for each core")] if cores > 1 else []
 
 
-def _has_faster_raw_score(adapter: Adapter, plan: OneByOne) -> bool:
-    """Whether it is a sum of trees or of linear terms, where the explained output is not."""
-    if isinstance(plan.model, ForestModel):
-        return plan.model.link != IDENTITY
+def _route_of_raw_score(adapter: Adapter) -> Route | None:
+    """Its exact route, if the usual output has none."""
     with suppress(EsvbenchError):
-        raw = adapter.raw_output()
-        last_step = adapter.last_step(raw)
-        return (last_step.output if last_step else raw).linear_terms is not None
-    return False
+        if not exact_route(ModelReading(adapter, adapter.output())):
+            return exact_route(ModelReading(adapter, adapter.raw_output()))
+    return None

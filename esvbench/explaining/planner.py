@@ -7,13 +7,15 @@ from esvbench.games.base import Games
 from esvbench.solvers.base import Solver, Task
 from esvbench.solvers.estimates.solver import EstimateSolver
 from esvbench.solvers.linear import LinearSolver
+from esvbench.solvers.structured.solver import ProductSolver, SumSolver, TreeSolver
 from esvbench.solvers.table import TableSolver
-from esvbench.solvers.trees.solver import TreeSolver
 
 # In order of preference. The last one applies to any game, within any budget.
 SOLVERS: list[Solver] = [
     LinearSolver(),
     TreeSolver(),
+    ProductSolver(),
+    SumSolver(),
     TableSolver(),
     EstimateSolver(),
 ]
@@ -40,7 +42,7 @@ def first_structure[T](name: str, offer: Callable[[type[Games]], T | None]) -> T
 
 def choose_solver(games: Games, task: Task, name: str) -> Solver:
     for solver in allowed_solvers(name):
-        cost = solver.cost(games, task) if isinstance(games, solver.structure or Games) else None
+        cost = solver.cost(games, task) if issubclass(games.structure, solver.structure or Games) else None
         if cost is not None and cost <= task.budget:
             return solver
     if cost is None:

@@ -84,7 +84,7 @@ class SingleRowRoute:
             encode=encoder.terms if encoder else None,
             last_output=last_output,
             games_of=more_rows.games_of,
-            witnesses=_enough_of(more_rows.witnesses(), adapter),
+            witnesses=_enough_of(more_rows, adapter),
             targets=None if explains_each_rows_class(check.model.output, request) else batch.targets.copy(),
             solver=solver,
             task=plan.task,
@@ -136,11 +136,11 @@ class SingleRowRoute:
         )
 
 
-def _enough_of(witnesses: Witnesses | None, adapter: Adapter) -> Witnesses | None:
+def _enough_of(more_rows: MoreRows, adapter: Adapter) -> Witnesses | None:
     """A model that can only be replaced whole shows that in a few rows."""
-    if witnesses is None:
+    if (witnesses := more_rows.witnesses()) is None:
         return None
-    kept = slice(None if adapter.has_editable_leaves else _FEW_WITNESSES)
+    kept = slice(None if adapter.has_editable_leaves and more_rows.has_local_edits else _FEW_WITNESSES)
     rows = witnesses.rows[kept]
     if adapter.takes_matrix and isinstance(rows, pd.DataFrame) and has_plain_numbers(rows):
         rows = rows.to_numpy(None if rows.dtypes.nunique() == 1 else float)  # As the quickest reader gives a row.

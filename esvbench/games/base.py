@@ -56,6 +56,11 @@ class Games(ABC):
     @abstractmethod
     def __getitem__(self, number: int) -> Game: ...
 
+    @property
+    def structure(self) -> type[Games]:
+        """What a solver goes by."""
+        return type(self)
+
     def __iter__(self) -> Iterator[Game]:
         return map(self.__getitem__, range(len(self)))
 

@@ -1,15 +1,16 @@
 """The games of a linear model, read off its coefficients with no model calls."""
 
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from esvbench.adapters.output import LinearTerms
 from esvbench.data.containers import is_sparse
 from esvbench.data.players import Players
-from esvbench.games.base import Game, Games
+from esvbench.games.base import Game
 from esvbench.games.function import FunctionGame
+from esvbench.games.structured import StructuredGames
 from esvbench.system.jit import kernel, summing_kernel
 from esvbench.system.memory import require_memory
 from esvbench.system.threads import over_rows
@@ -23,7 +24,7 @@ class Additive(NamedTuple):
     contributions: np.ndarray  # games x players
 
 
-class LinearGames(Games):
+class LinearGames(StructuredGames):
     """
     Args:
         means: Of each of the model's terms, over the background.
@@ -33,41 +34,30 @@ class LinearGames(Games):
 
     def __init__(self, terms: LinearTerms, means: np.ndarray, rows: Any, players: Players, columns: np.ndarray) -> None:
         self._terms, self._means, self._rows = terms, means, rows
-        self._players, self._columns = players, columns
+        self._players, self.players, self.columns = players, len(players.names), columns
 
     def __len__(self) -> int:
         return self._rows.shape[0]
 
     def __getitem__(self, number: int) -> Game:
-        empty = np.array([output.empty_values[number] for output in self.outputs])
-        contributions = np.column_stack([output.contributions[number] for output in self.outputs])
-        return FunctionGame(
-            partial(_add_up, empty, contributions), np.count_nonzero(contributions, axis=1) > 0, empty.size, call_cost=0
-        )
+        scores = list(map(self.take(slice(number, number + 1)).score, self.columns[number]))
+        empty = np.concatenate([score.empty_values for score in scores])
+        contributions = np.vstack([score.contributions for score in scores]).T
+        return FunctionGame(partial(_add_up, empty, contributions), contributions.any(axis=1), empty.size, call_cost=0)
 
-    def take(self, numbers: slice) -> LinearGames:
-        rows = self._rows if numbers == slice(0, len(self)) else self._rows[numbers]
-        return LinearGames(self._terms, self._means, rows, self._players, self._columns[numbers])
+    def take(self, numbers: slice | np.ndarray) -> Self:
+        rows = self._rows if isinstance(numbers, slice) and numbers == slice(0, len(self)) else self._rows[numbers]
+        return type(self)(self._terms, self._means, rows, self._players, self.columns[numbers])
 
-    @cached_property
-    def outputs(self) -> list[Additive]:
-        require_memory(8.0 * self._columns.size * len(self._players.names), "Explaining these rows")
-        return [self._output(self._means, columns) for columns in self._columns.T]
+    def of_scores(self, columns: np.ndarray) -> Self:
+        return type(self)(self._terms, self._means, self._rows, self._players, columns)
 
-    def _output(self, mean: np.ndarray, columns: np.ndarray) -> Additive:
-        if columns.size == 1 or columns.min() == columns.max():
-            return self._score(self._rows, mean, columns[0])
-        output = Additive(np.empty(len(self)), np.empty(len(self)), np.empty((len(self), len(self._players.names))))
-        for column in np.unique(columns):
-            rows = np.flatnonzero(columns == column)
-            for whole, part in zip(output, self._score(self._rows[rows], mean, column), strict=True):
-                whole[rows] = part
-        return output
-
-    def _score(self, rows: Any, mean: np.ndarray, column: int) -> Additive:
+    def score(self, column: int) -> Additive:
         """Each score is summed from the row itself: one huge background value would swamp it in the contributions."""
+        rows, mean = self._rows, self._means
         slopes, intercept = np.ascontiguousarray(self._terms.coefficients[column]), self._terms.intercepts[column]
-        owners, shape = self._players.owners, (rows.shape[0], len(self._players.names))
+        owners, shape = self._players.owners, (rows.shape[0], self.players)
+        require_memory(8.0 * shape[0] * shape[1], "Explaining these rows")
         contributions, scores = np.empty(shape), np.full(shape[0], intercept)
         if is_sparse(rows):
             at_mean = np.bincount(owners, slopes * mean, shape[1])

@@ -5,6 +5,7 @@ the chance q, so that its mean factor is t = z + q (o - z). Whatever a set S get
 times a weighted sum over some points q of the product of t over all the other players.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil, comb
@@ -21,7 +22,28 @@ class Quadrature(NamedTuple):
     weights: np.ndarray
 
 
-@lru_cache(maxsize=64)
+class Extension(NamedTuple):
+    """A game's mean value when each player is present by chance, and its gradient with respect to those chances.
+
+    This is the game's multilinear extension. Both are summed over some choices of the chances, each with its weights.
+    """
+
+    value: np.ndarray
+    gradient: np.ndarray  # The last axis is for the players.
+
+
+class Choices(NamedTuple):
+    chances: np.ndarray  # choices x players
+    value_weights: np.ndarray
+    gradient_weights: np.ndarray
+
+    @classmethod
+    def for_single_players(cls, rule: Quadrature, players: int) -> Choices:
+        """The gradient is then what the rule gives each player."""
+        return cls(np.repeat(rule.points[:, None], players, axis=1), rule.weights, rule.weights)
+
+
+@lru_cache(maxsize=256)
 def gauss_legendre(count: int) -> Quadrature:
     """It integrates any polynomial of a degree under twice the count."""
     points, weights = legendre.leggauss(max(1, count))
@@ -38,6 +60,11 @@ def for_joint_terms(size: int, players: int) -> Quadrature:
     return Quadrature(points, weights * ((1 - points) ** size - (-points) ** size))
 
 
+def for_sets(index: Index | None, size: int, players: int) -> Quadrature:
+    """For the joint terms if there is no index."""
+    return for_joint_terms(size, players) if index is None else for_index(index, size, players)
+
+
 @lru_cache(maxsize=64)
 def for_index(index: Index, size: int, players: int) -> Quadrature:
     """For an interaction index of the sets of that size."""
@@ -49,6 +76,22 @@ def for_index(index: Index, size: int, players: int) -> Quadrature:
     by_polynomial = [float((2 * rank + 1) * _of_legendre(rank, by_power)) for rank in range(degree + 1)]
     points, weights = gauss_legendre(degree + 1)
     return Quadrature(points, weights * legendre.legval(2 * points - 1, by_polynomial))
+
+
+def group_value_and_neighbours(
+    extension: Callable[[Choices], Extension], rule: Quadrature, is_member: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """A group's value is the integral of the mean value with all its members, less that with none of them.
+
+    Also returns each player's change to it by joining or leaving.
+    """
+    points, weights = rule
+    with_all, with_none = (np.where(is_member, chance, points[:, None]) for chance in (1.0, 0.0))
+    choices = Choices(
+        np.vstack([with_all, with_none]), np.r_[weights, -weights], np.r_[weights * (1 - points), weights * points]
+    )
+    value, if_joins = extension(choices)
+    return float(value), np.where(is_member, -if_joins, if_joins)
 
 
 def _of_legendre(rank: int, by_power: list[Fraction]) -> Fraction:

@@ -118,6 +118,18 @@ def maximum(_: Any, first: Any, second: Any) -> Any:
     return first(first, first), emit
 
 
+@intrinsic
+def sum_of_lanes(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, lanes = args[0], vector.lanes
+        while lanes := lanes // 2:
+            halves = (_lane_numbers(list(range(start, start + lanes))) for start in (0, lanes))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float64(vector), emit
+
+
 def _define_operator(python_operator: Any, instruction: str) -> None:
     @type_callable(python_operator)
     def result_type(_: Any) -> Callable[[Any, Any], Any]:

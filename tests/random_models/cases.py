@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from esvbench.adapters import adapt
-from random_models import models
+from random_models import models, wrappers
 from random_models.data import CATEGORY_COLUMNS, FRAME_COLUMNS, NUMBER_COLUMNS, draw_table, in_container, pick
 
 
@@ -36,10 +36,14 @@ LIBRARIES = {
     "isolation": Library(models.isolation_model),
     "linear": Library(models.sklearn_linear_model, takes_missing=False, needs_scaling=True),
     "black box": Library(models.black_box_model, takes_missing=False, needs_scaling=True),
+    "products": Library(models.product_model, takes_missing=False, needs_scaling=True),
+    "wrapped": Library(wrappers.wrapped_model, takes_missing=False, needs_scaling=True),
+    "imbalanced": Library(wrappers.imbalanced_model, "imblearn", takes_missing=False),
+    "torch": Library(wrappers.torch_model, "torch", takes_missing=False, needs_scaling=True),
 }
 BOOSTERS = ("xgboost", "lightgbm", "catboost")
-# The boosters have the most options, so they come twice.
-TURNS = [name for name in (*LIBRARIES, *BOOSTERS) if importlib.util.find_spec(LIBRARIES[name].package)]
+# The boosters and the wrappers have the most options, so they come twice.
+TURNS = [name for name in (*LIBRARIES, *BOOSTERS, "wrapped") if importlib.util.find_spec(LIBRARIES[name].package)]
 CONTAINERS = ("frame", "frame", "frame", "array", "array", "float32 array", "object array", "sparse", "polars")
 MOST_ATTEMPTS = 30
 
@@ -90,7 +94,7 @@ def _draw(random, name):
     data = in_container(random, frame, container)
 
     if has_steps:
-        steps = _draw_steps(random, library, table, container).fit(data)
+        steps = _draw_steps(random, library, table, container).fit(data, table.signal)
         drawn = _behind(steps, library.draw(random, steps.transform(data), table.signal, [], True))
     else:
         drawn = library.draw(random, data, table.signal, table.categorical, False)
@@ -116,6 +120,12 @@ def _draw_steps(random, library, table, container):
     numbers = make_pipeline(*number_steps)
     if not table.categorical:
         return numbers
+    if (
+        container == "frame"
+        and random.random() < 0.4
+        and (step := wrappers.other_librarys_step(random, table.categorical))
+    ):
+        return make_pipeline(step, numbers)
     output = pick(random, ["default", "default", "pandas", "polars"])
     one_hot = OneHotEncoder(sparse_output=output == "default" and random.random() < 0.5)
     encoder = pick(random, [one_hot, OrdinalEncoder(encoded_missing_value=-1)])

@@ -33,7 +33,8 @@ class Truth:
         self.tables = [self._table(row) for row in case.rows[:FULLY_CHECKED_ROWS]]
         everything = np.vstack([self._scores(case.data), *self.tables])
         is_float32 = np.asarray(function(rows_of(case.data, case.rows))).dtype == np.float32
-        is_float32 |= case.container == "float32 array" or "float32" in str(getattr(case.data, "dtypes", ""))
+        is_float32 |= "float32" in str(getattr(case.data, "dtypes", getattr(case.data, "dtype", ""))).lower()
+        is_float32 |= "xgboost" in str(case.drawn.options.get("of")) or "TableVectorizer" in str(case.drawn.model)
         self.tolerance = (1e-5 if is_float32 else 1e-9) * np.abs(everything).max() + 1e-12
 
     def column(self, result):
@@ -64,7 +65,7 @@ class Outcome(NamedTuple):
 
 def check_case(case, random, folder):
     drawn, outcomes = case.drawn, []
-    truth = Truth(case, drawn.scores, total=1 if drawn.solver != "linear" else 0)
+    truth = Truth(case, drawn.scores, total=0 if drawn.solver in ("linear", "products") else 1)
     has_outputs = drawn.class_scores is None and truth.row_scores.shape[1] > 1
     wants_target = has_outputs or (drawn.class_scores is not None and random.random() < 0.3)
     options = {"target": int(random.integers(truth.row_scores.shape[1]))} if wants_target else {}
@@ -73,6 +74,8 @@ def check_case(case, random, folder):
     first_rows = rows_of(case.data, case.rows[:FULLY_CHECKED_ROWS])
 
     def note(results, solver, *reasons):
+        if drawn.solver == "sum" and solver != "sum":  # A kernel machine has no stand-in.
+            reasons = (*reasons, "no trees or linear terms")
         outcomes.append(_outcome(results, solver, [reason for reason in reasons if reason]))
         return results
 
@@ -80,6 +83,7 @@ def check_case(case, random, folder):
     explainer.explain(rows_of(case.data, [int(random.integers(case.data.shape[0]))]))  # What it keeps must do no harm.
     results = explainer.explain_many(rows)
     check_exact(note(results, drawn.solver, drawn.unread, drawn.unread_raw), truth)
+    raw_truth = truth  # With no raw score, the usual output is the one that may be a sum of trees.
     if drawn.raw_scores:
         results = esvbench.explain_many(drawn.model, rows, background, model_output="raw", **options)
         raw_truth = Truth(case, drawn.raw_scores, total=0)
@@ -96,14 +100,14 @@ def check_case(case, random, folder):
             check_command(case, path_truth, options.get("target"), random, folder, with_background=False)
 
     arguments = (drawn.model, first_rows, background)
-    row_by_row = "linked trees" if "trees" in drawn.solver else "table"
+    row_by_row = "stand-in" if drawn.solver in ("trees", "linear", "stand-in") else None
     results = esvbench.explain_many(*arguments, solver="table", **options)
     check_exact(note(results, row_by_row, drawn.unread, drawn.unread_raw), truth)
     results = esvbench.explain_many(*arguments, solver="estimate", precision=0.05, **options)
     check_estimate(note(results, None, drawn.unread, drawn.unread_raw), truth)
     results = esvbench.linear_lime_many(*arguments, samples="all", max_features=None, **options)
     check_lime(note(results, None, drawn.unread, drawn.unread_raw), truth)
-    if drawn.class_scores:
+    if drawn.class_scores and drawn.has_plain_classes:
         results = esvbench.minimal_patterns_many(*arguments, limit=None, groups=case.groups or None)
         check_patterns(note(results, None, drawn.unread, drawn.unread_raw), truth)
     if can_be_saved(case):
@@ -115,7 +119,7 @@ def _outcome(results, solver, known_reasons):
     reasons = list(results.dropped_shortcuts.values())
     surprises = [reason for reason in reasons if not any(known in reason for known in known_reasons)]
     if solver and not reasons:
-        assert results.solver == solver.replace("linked trees", "table")
+        assert results.solver == solver.replace("stand-in", "table")
         assert (results[0].model_rows == 0) == (solver != "table")
     return Outcome(1, len(reasons) - len(surprises), surprises)
 

@@ -9,7 +9,18 @@ import joblib
 import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
-from sklearn import ensemble, linear_model, neural_network, svm, tree
+from sklearn import (
+    discriminant_analysis,
+    ensemble,
+    gaussian_process,
+    kernel_ridge,
+    linear_model,
+    neighbors,
+    neural_network,
+    svm,
+    tree,
+)
+from sklearn.gaussian_process import kernels
 
 from random_models.data import pick
 
@@ -20,7 +31,7 @@ class Drawn:
     Attributes:
         scores, raw_scores: From a batch to what is explained by default, and with model_output="raw".
         class_scores: For a classifier, the scores whose highest is its class.
-        solver, raw_solver: What should solve each; "linked trees" is a table whose values come from the trees.
+        solver, raw_solver: What should solve each; "stand-in" is a table whose values take no model calls.
         unread: Part of the reason for which the default output's shortcut may be dropped.
         unread_raw: The same for both outputs.
     """
@@ -33,6 +44,7 @@ class Drawn:
     raw_solver: str = "trees"
     unread: str | None = None
     unread_raw: str | None = None
+    has_plain_classes: bool = True  # Whether `class_scores` tell the class.
     save: Callable | None = None  # To a folder; gives the file.
     options: dict = field(default_factory=dict)  # For the report of a failure.
 
@@ -125,7 +137,7 @@ def xgboost_model(random, data, signal, categorical, must_be_estimator):
         scores = (lambda batch: softmax(raw_scores(batch), axis=1)) if objective == "multi:softmax" else predict
 
     has_link = task in ("mostly zero", "share", "binary", "classes", "labels") or objective.endswith(("gamma", "cox"))
-    drawn = Drawn(model, scores, raw_scores, solver="linked trees" if has_link else "trees", options=options)
+    drawn = Drawn(model, scores, raw_scores, solver="stand-in" if has_link else "trees", options=options)
     drawn.class_scores = scores if task in ("binary", "classes") else None
     drawn.save = partial(saved_by_library, model, pick(random, ["model.json", "model.ubj"]))
     if objective == "binary:hinge":
@@ -175,7 +187,7 @@ def lightgbm_model(random, data, signal, categorical, must_be_estimator):
         save = partial(saved_by_library, model, "model.txt")
 
     scores = getattr(model, "predict_proba", model.predict)
-    solver = "trees" if task in ("number", "ranking") else "linked trees"
+    solver = "trees" if task in ("number", "ranking") else "stand-in"
     drawn = Drawn(model, scores, partial(model.predict, raw_score=True), solver=solver, save=save, options=options)
     drawn.class_scores = scores if is_classifier else None
     drawn.unread = "no link function" if "_lambda" in objective else "reg_sqrt" if "reg_sqrt" in options else None
@@ -217,11 +229,11 @@ def catboost_model(random, data, signal, categorical, must_be_estimator):
         kind, fitting = catboost.CatBoostRanker, {"group_id": queries(signal)}
     model = kind(**options).fit(data, labels, **fitting)
     scores = model.predict_proba if is_classifier else model.predict
-    solver = "linked trees" if is_classifier or task == "mostly zero" else "trees"
+    solver = "stand-in" if is_classifier or task == "mostly zero" else "trees"
     if not must_be_estimator and not categorical and random.random() < 0.15:
         model = catboost.sum_models([model, model], [0.5, 1.5])
         scores = partial(model.predict, prediction_type="Probability") if is_classifier else model.predict
-        solver = "linked trees" if is_classifier else "trees"
+        solver = "stand-in" if is_classifier else "trees"
 
     raw_scores = partial(catboost.CatBoost.predict, model, prediction_type="RawFormulaVal")
     drawn = Drawn(model, scores, raw_scores, solver=solver, options=options)
@@ -247,9 +259,7 @@ def forest_model(random, data, signal, categorical, must_be_estimator):
     options |= {"categorical_features": "from_dtype"} if categorical else {}
     model = kind(random_state=0, **options).fit(data, labels_for(random, signal, task))
     scores = model.predict_proba if is_classifier else model.predict
-    drawn = Drawn(model, scores, scores, scores if is_classifier else None, options=options)
-    drawn.unread_raw = "splits on categories" if categorical else None
-    return drawn
+    return Drawn(model, scores, scores, scores if is_classifier else None, options=options)
 
 
 def boosting_model(random, data, signal, categorical, must_be_estimator):
@@ -271,7 +281,7 @@ def histogram_model(random, data, signal, categorical, must_be_estimator):
     kind = ensemble.HistGradientBoostingRegressor if task in losses else ensemble.HistGradientBoostingClassifier
     model = kind(random_state=0, **options).fit(data, labels_for(random, signal, task))
     if task == "positive":
-        return Drawn(model, model.predict, lambda batch: np.log(model.predict(batch)), solver="linked trees")
+        return Drawn(model, model.predict, lambda batch: np.log(model.predict(batch)), solver="stand-in")
     return _boosted(model, options)
 
 
@@ -279,7 +289,7 @@ def _boosted(model, options):
     if not hasattr(model, "classes_"):
         return Drawn(model, model.predict, model.predict, options=options)
     scores = model.predict_proba
-    return Drawn(model, scores, model.decision_function, scores, solver="linked trees", options=options)
+    return Drawn(model, scores, model.decision_function, scores, solver="stand-in", options=options)
 
 
 def isolation_model(random, data, signal, categorical, must_be_estimator):
@@ -294,7 +304,15 @@ def isolation_model(random, data, signal, categorical, must_be_estimator):
     def path_length(batch):
         return -usual_length * np.log2(-model.score_samples(batch))
 
-    return Drawn(model, model.decision_function, path_length, solver="linked trees", options=options)
+    return Drawn(model, model.decision_function, path_length, solver="stand-in", options=options)
+
+
+LINEAR_CLASSIFIERS = (
+    partial(linear_model.LogisticRegression, max_iter=20),
+    partial(linear_model.SGDClassifier, "log_loss", alpha=1.0, random_state=0),
+    discriminant_analysis.LinearDiscriminantAnalysis,
+    linear_model.RidgeClassifier,
+)
 
 
 def sklearn_linear_model(random, data, signal, categorical, must_be_estimator):
@@ -303,16 +321,45 @@ def sklearn_linear_model(random, data, signal, categorical, must_be_estimator):
     if task in ("number", "numbers"):
         model = pick(random, [linear_model.Ridge(), linear_model.Lasso(0.01)]).fit(data, labels)
         return Drawn(model, model.predict, model.predict, solver="linear", raw_solver="linear")
-    model = pick(random, [linear_model.LogisticRegression(max_iter=20), linear_model.RidgeClassifier()]).fit(
-        data, labels
-    )
+    model = pick(random, LINEAR_CLASSIFIERS)().fit(data, labels)
     scores = getattr(model, "predict_proba", model.decision_function)
-    solver = "table" if hasattr(model, "predict_proba") else "linear"
+    solver = "stand-in" if hasattr(model, "predict_proba") else "linear"
     return Drawn(model, scores, model.decision_function, scores, solver=solver, raw_solver="linear")
 
 
 def black_box_model(random, data, signal, categorical, must_be_estimator):
     network = neural_network.MLPRegressor(hidden_layer_sizes=5, max_iter=3, random_state=0)
-    model = pick(random, [svm.SVR(), network, linear_model.PoissonRegressor(max_iter=10)])
+    model = pick(random, [network, neighbors.KNeighborsRegressor(40)])
     model.fit(data, labels_for(random, signal, "positive"))
     return Drawn(model, model.predict, solver="table")
+
+
+def product_model(random, data, signal, categorical, must_be_estimator):
+    gamma, width = pick(random, [0.05, 1.0, 30.0]), data.shape[1]
+    kind = pick(random, ["regression", "regression", "binary", "outliers", "ridge", "process", "log link"])
+    kernel = pick(random, ["rbf", "rbf", "rbf", "linear"])
+    solver = "linear" if kernel == "linear" else "products"
+    if kind in ("binary", "outliers", "regression"):
+        machines = {"binary": [svm.SVC], "outliers": [svm.OneClassSVM], "regression": [svm.SVR, svm.NuSVR]}
+        model = pick(random, machines[kind])(kernel=kernel, gamma=pick(random, ["scale", gamma]), max_iter=2000)
+    elif kind == "ridge":
+        kernel = pick(random, [kernel, "laplacian"])
+        model = kernel_ridge.KernelRidge(kernel=kernel, gamma=pick(random, [None, gamma]))
+        solver = "linear" if kernel == "linear" else "products"
+    elif kind == "process":
+        wide, narrow = kernels.RBF(3.0), kernels.RBF(random.uniform(0.3, 2, width))
+        products = [wide, 2.0 * narrow + kernels.WhiteKernel(), wide * narrow + 0.5 * wide + 1.0]
+        process = 2.0 * kernels.DotProduct() if kernel == "linear" else pick(random, products)
+        model = gaussian_process.GaussianProcessRegressor(process, alpha=0.1, optimizer=None, normalize_y=gamma > 0.1)
+    else:
+        models = [
+            linear_model.PoissonRegressor(),
+            linear_model.GammaRegressor(),
+            linear_model.TweedieRegressor(power=1.5),
+        ]
+        model = linear_model.TweedieRegressor() if kernel == "linear" else pick(random, models)
+    tasks = {"binary": ["binary"], "ridge": ["number", "numbers"], "process": ["number", "numbers"]}
+    model.fit(data, labels_for(random, signal, pick(random, tasks.get(kind, ["positive"]))))
+    scores = getattr(model, "decision_function", model.predict)
+    class_scores = scores if kind == "binary" else None
+    return Drawn(model, scores, scores, class_scores, solver, solver, options=model.get_params())

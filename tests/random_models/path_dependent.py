@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import esvbench
 from esvbench.adapters import adapt
+from esvbench.data.containers import column_names
 
 
 def explain_without_background(case, options):
@@ -21,7 +22,8 @@ def explain_without_background(case, options):
         results = esvbench.explain_many(drawn.model, rows, **options)
     except esvbench.EsvbenchError as error:
         known = [drawn.unread_raw, "do not say how much" if "multi_strategy" in drawn.options else None]
-        known += ["not a tree ensemble"] if case.library in ("linear", "black box") else []
+        is_sum_of_trees = (drawn.raw_solver if drawn.raw_scores else drawn.solver) == "trees"
+        known += [] if is_sum_of_trees else ["not a tree ensemble", "no sum of them", "no trees or linear terms"]
         if "needs a background" in str(error) and any(reason in str(error) for reason in filter(None, known)):
             return None
         raise
@@ -31,33 +33,44 @@ def explain_without_background(case, options):
 
 def literal_truth(case, raw_truth):
     """As a `Truth`. It shares only the trees' reading with esvbench, which the libraries' own values vouch for."""
-    whole = adapt(case.drawn.model)
-    encoder, adapter, output = whole.last_step(whole.raw_output()) or (None, whole, whole.raw_output())
-    forest, width = adapter.forest(output), case.data.shape[1]
+    whole, width = adapt(case.drawn.model), case.data.shape[1]
+    output = whole.raw_output() if case.drawn.raw_scores else whole.output()
     pair = case.groups.get("pair", [])
     leaders = [column for column in range(width) if column not in pair[1:]]
     owners = np.array([leaders.index(pair[0] if column in pair else column) for column in range(width)])
-    owners = owners[encoder.sources(width)] if encoder else owners
-    owners = owners if forest.columns is None else owners[forest.columns]
-    used = np.unique(np.concatenate([tree.features[tree.left >= 0] for tree in forest.trees])).astype(int)
-
     tables = []
     for number, scores in zip(case.rows[: len(raw_truth.tables)], raw_truth.row_scores, strict=False):
-        row, cells = rows_of(case.data, [number]), np.zeros(owners.size)
-        if used.size:
-            cells[used] = forest.read(encoder.terms(row) if encoder else row, used)[0]
-        table = literal.path_dependent_table(forest.trees, cells, owners, len(leaders))
-        table = np.c_[-table, table] if table.shape[1] < scores.size else table
+        table = _table(None, whole, output, rows_of(case.data, [number]), owners, len(leaders))
         tables.append(table - table[-1] + scores)
     return SimpleNamespace(
         tables=tables, row_scores=raw_truth.row_scores, tolerance=raw_truth.tolerance, column=raw_truth.column
     )
 
 
+def _table(encoder, adapter, output, row, owners, players):
+    """Coalitions x scores, but for a constant."""
+    if encoder:
+        row, owners = encoder.terms(row), owners[encoder.sources(owners.size, column_names(row))]
+    if last_step := adapter.last_step(output):
+        return _table(*last_step, row, owners, players)
+    if (forest := adapter.forest(output)) is None:
+        members, combine, *_ = adapter.combination(output)
+        return combine([_table(*member, row, owners, players).T for member in members]).T
+    owners = owners if forest.columns is None else owners[forest.columns]
+    used = np.unique(np.concatenate([tree.features[tree.left >= 0] for tree in forest.trees])).astype(int)
+    cells = np.zeros(owners.size)
+    if used.size:
+        cells[used] = forest.read(row, used)[0]
+    table = literal.path_dependent_table(forest.trees, cells, owners, players)
+    return np.c_[-table, table] if table.shape[1] < output(row).shape[1] else table
+
+
 def check_against_library(case, results, tolerance):
     """For bare models with single columns as players, which is all that the libraries offer."""
     model, rows = case.drawn.model, rows_of(case.data, case.rows)
-    if case.groups or hasattr(model, "steps") or (contributions := _own_contributions(case, model, rows)) is None:
+    if case.groups or hasattr(model, "steps") or case.library in ("wrapped", "imbalanced"):
+        return
+    if (contributions := _own_contributions(case, model, rows)) is None:
         return
     for result, by_score in zip(results, contributions, strict=True):
         target = int(result.target or 0)

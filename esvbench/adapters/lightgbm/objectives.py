@@ -43,7 +43,7 @@ class Objective(NamedTuple):
         """From the raw scores to the output of that kind."""
         require_known("LightGBM's objective", [self.name], _LINKS)
         require_known("the option of LightGBM's objective", self.options, _OPTIONS)
-        if kind == Kind.RAW_SCORE:
+        if kind in (Kind.RAW_SCORE, Kind.SCORE):  # The second is a classifier's `decision_function`.
             return IDENTITY
         if "sqrt" in self.options:
             raise Unreadable("with reg_sqrt, LightGBM squares the sum of its trees")

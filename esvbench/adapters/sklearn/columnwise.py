@@ -1,13 +1,11 @@
-"""scikit-learn's transformers whose output columns each depend on one input column, and which one that is."""
+"""The transformers whose output columns each depend on one input column, and which one that is."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from esvbench.adapters.sklearn.wrappers import is_passthrough, leaves, selected_columns, stock_name, unwrap
-
-Sources = Callable[[Any, int], np.ndarray]  # From a fitted step and its number of inputs to each output's input.
+from esvbench.adapters.sklearn.named_steps import Sources, inner_transformer, is_named_step, named_sources
+from esvbench.adapters.sklearn.wrappers import is_passthrough, leaves, library_of, selected_columns, stock_name, unwrap
 
 
 def _one_each(step: Any, width: int) -> np.ndarray:
@@ -45,9 +43,11 @@ def _imputed(step: Any, width: int) -> np.ndarray:
 
 _SCALERS = ("MaxAbsScaler", "MinMaxScaler", "PowerTransformer", "QuantileTransformer", "RobustScaler", "StandardScaler")
 _SOURCES: dict[str, Sources] = {
-    **dict.fromkeys((*_SCALERS, "Binarizer", "OrdinalEncoder"), _one_each),
+    **dict.fromkeys((*_SCALERS, "Binarizer", "FunctionTransformer", "OrdinalEncoder"), _one_each),
     **dict.fromkeys(("SplineTransformer", "TargetEncoder"), _equally_many),
     **dict.fromkeys(("SelectKBest", "SelectPercentile", "VarianceThreshold"), _selected),
+    **dict.fromkeys(("GenericUnivariateSelect", "SelectFdr", "SelectFpr", "SelectFwe", "SelectFromModel"), _selected),
+    **dict.fromkeys(("CountVectorizer", "TfidfVectorizer"), lambda step, width: np.zeros(len(step.vocabulary_), int)),
     "KBinsDiscretizer": _bins,
     "OneHotEncoder": _one_hot,
     "SimpleImputer": _imputed,
@@ -56,21 +56,43 @@ _SOURCES: dict[str, Sources] = {
 
 
 def is_columnwise(step: Any) -> bool:
-    return all(stock_name(leaf) in _SOURCES for leaf in leaves(step))
+    return all(map(_is_columnwise_leaf, leaves(step)))
 
 
-def sources_along(steps: list[Any], width: int) -> np.ndarray:
+def _is_columnwise_leaf(leaf: Any) -> bool:
+    if (inner := inner_transformer(leaf)) is not None:
+        return is_columnwise(inner)
+    if stock_name(leaf) == "FunctionTransformer":  # NumPy's own functions, such as `log1p`, go cell by cell.
+        return isinstance(leaf.func, np.ufunc) and leaf.func.signature is None and not leaf.kw_args
+    return stock_name(leaf) in _SOURCES or is_named_step(leaf) or _is_squashing_scaler(leaf)
+
+
+def _is_squashing_scaler(step: Any) -> bool:
+    return (library_of(step), type(step).__name__) == ("skrub", "SquashingScaler")
+
+
+def sources_along(steps: list[Any], width: int, names: list[Any] | None = None) -> np.ndarray:
     """The input column behind each column that comes out of all the steps."""
     sources = np.arange(width)
-    for step in steps:
-        sources = sources[_sources_of(step, sources.size)]
+    for earlier, step in zip([None, *steps], steps, strict=False):
+        if earlier is not None:
+            names = list(earlier.get_feature_names_out()) if _needs_names(step) else None
+        sources = sources[_sources_of(step, sources.size, names)]
     return sources
 
 
-def _sources_of(step: Any, width: int) -> np.ndarray:
+def _needs_names(step: Any) -> bool:
+    return is_named_step(step) and not hasattr(step, "feature_names_in_")
+
+
+def _sources_of(step: Any, width: int, names: list[Any] | None = None) -> np.ndarray:
     steps, core, _ = unwrap(step)
     if core is not step:
-        return sources_along([*steps, core], width)
+        return sources_along([*steps, core], width, names)
+    if _is_squashing_scaler(step):
+        return np.arange(width)
+    if is_named_step(step) or inner_transformer(step) is not None:
+        return named_sources(step, names, _sources_of)
     if is_passthrough(step):
         return np.arange(0 if step == "drop" else width)
     if stock_name(step) == "FeatureUnion":

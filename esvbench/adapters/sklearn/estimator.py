@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 
 from esvbench import adapters
-from esvbench.adapters.base import METHODS, Adapter, LastStep
+from esvbench.adapters.base import METHODS, Adapter, LastStep, UnreadStep
 from esvbench.adapters.classes import ClassRule
 from esvbench.adapters.columns import Column, FileColumn
+from esvbench.adapters.combination import Combination
 from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import LOG_ODDS, Function, Kind, Output, two_sided, votes
+from esvbench.adapters.products import Products
 from esvbench.adapters.sklearn.classes import class_rule, scores_pairs, stock_rule
 from esvbench.adapters.sklearn.columnwise import is_columnwise, sources_along
+from esvbench.adapters.sklearn.combinations import raw_scores_of_members, read_combination
+from esvbench.adapters.sklearn.kernels import read_products
 from esvbench.adapters.sklearn.kinds import column_kinds
-from esvbench.adapters.sklearn.linear import decision_terms, regression_terms
+from esvbench.adapters.sklearn.linear import anomaly_terms, decision_terms, probability_terms, regression_terms
+from esvbench.adapters.sklearn.members import RAW
 from esvbench.adapters.sklearn.trees import AVERAGED_TREES, has_log_link, mean_path_length, read_forest
 from esvbench.adapters.sklearn.wrappers import decider, leaves, members, stock_name, unwrap
 from esvbench.data.alignment import ModelColumns
 from esvbench.data.encoding import Encoder
 from esvbench.errors import InputError
 
-_RAW = "raw"
 _ALWAYS_LOG_ODDS = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
 _ROWWISE_MODULES = (
     *("sklearn.linear_model.", "sklearn.svm.", "sklearn.tree.", "sklearn.neural_network.", "sklearn.ensemble._forest"),
@@ -35,7 +39,7 @@ class EstimatorAdapter(Adapter):
 
     def output(self) -> Output:
         if self.method:
-            return self._output_of(self.method)
+            return self.output_of(self.method)
         if self._kind == "outlier_detector":
             preferred = ["decision_function", "predict"]
         else:
@@ -43,15 +47,15 @@ class EstimatorAdapter(Adapter):
         method = next((name for name in [*preferred, "predict"] if hasattr(self.model, name)), None)
         if method is None:
             raise InputError(f"The model must be callable or have a predict method; got {type(self.model).__name__}.")
-        return self._output_of(method)
+        return self.output_of(method)
 
     def raw_output(self) -> Output:
         steps, core, _ = unwrap(self.model)
         if core is self.model:
-            return replace(self.library_raw_output(), source=_RAW)
+            return replace(self.library_raw_output(), source=RAW)
         # A search or a threshold passes no options on, so the model behind it is called directly.
         behind = adapters.adapt(core).raw_output()
-        function = partial(_behind_steps, steps, behind.function)
+        function = partial(_after_steps, steps, behind.function)
         if behind.classes is None or behind.predict is None:
             return replace(behind, function=function, linear_terms=None)
         rule = behind.rule if unwrap(self.model).threshold is None else None
@@ -62,7 +66,7 @@ class EstimatorAdapter(Adapter):
         if chosen.classes is None or not hasattr(self.model, "predict"):
             return chosen
         whole_model = type(self)(self.model)
-        candidates = map(whole_model._output_of, [chosen.source, *self._score_methods(), "predict"])
+        candidates = map(whole_model.output_of, [chosen.source, *self._score_methods(), "predict"])
         return next(output for output in candidates if output.rule is not None)
 
     def columns(self) -> ModelColumns:
@@ -84,27 +88,33 @@ class EstimatorAdapter(Adapter):
         core = unwrap(self.model).core
         return super().fitted_state() + ([] if core is self.model else adapters.adapt(core).fitted_state())
 
+    @property
+    def is_stock_class(self) -> bool:
+        return super().is_stock_class or bool(stock_name(self.model))
+
     def is_rowwise(self) -> bool:
         steps, core, _ = unwrap(self.model)
-        return all(map(is_columnwise, steps)) and type(core).__module__.startswith(_ROWWISE_MODULES)
+        is_known = all(is_columnwise(leaf) and stock_name(leaf) for step in steps for leaf in leaves(step))
+        return is_known and type(core).__module__.startswith(_ROWWISE_MODULES)
 
     def may_change_input(self) -> bool:
         return bool(unwrap(self.model).steps) or not self.is_rowwise()  # A scaler may be told not to copy.
 
     def last_step(self, output: Output) -> LastStep | None:
-        steps, core, threshold = unwrap(self.model)
-        if core is self.model or not all(map(is_columnwise, steps)):
-            return None
-        behind = adapters.adapt(core)
-        if not isinstance(behind, EstimatorAdapter) or (threshold is not None and output.source == "predict"):
-            return None
-        inner = behind.raw_output() if output.source == _RAW else behind._output_of(output.source)
-        encoder = Encoder(partial(_transform, steps), partial(sources_along, steps))
-        return LastStep(encoder if steps else None, behind, inner)
+        behind = self._behind_steps(output)
+        return behind if all(map(is_columnwise, unwrap(self.model).steps)) else None
 
-    def unread_step(self) -> str | None:
+    def unread_step(self, output: Output) -> UnreadStep | None:
         inner = (leaf for step in unwrap(self.model).steps for leaf in leaves(step))
-        return next((type(leaf).__name__ for leaf in inner if not is_columnwise(leaf)), None)
+        name = next((type(leaf).__name__ for leaf in inner if not is_columnwise(leaf)), None)
+        behind = self._behind_steps(output)
+        return UnreadStep(name, behind.adapter, behind.output) if name and behind else None
+
+    def combination(self, output: Output) -> Combination | None:
+        return read_combination(self.model, self._method_behind(output))
+
+    def products(self, output: Output) -> Products | None:
+        return read_products(self.model, self._method_behind(output))
 
     def forest(self, output: Output) -> Forest | None:
         return read_forest(self.model, output.kind)
@@ -140,13 +150,15 @@ class EstimatorAdapter(Adapter):
         if self.classes and "decision_function" in self._score_methods():
             gives_log_odds = name in _ALWAYS_LOG_ODDS or (name and getattr(self.model, "loss", None) == "log_loss")
             detail = LOG_ODDS if gives_log_odds and len(self.classes) == 2 else ""
-            return replace(self._output_of("decision_function"), kind=Kind.RAW_SCORE, detail=detail)
+            return replace(self.output_of("decision_function"), kind=Kind.RAW_SCORE, detail=detail)
         if name == "IsolationForest":
             return Output(partial(mean_path_length, self.model), Kind.RAW_SCORE, detail="mean path length")
         if has_log_link(self.model):
             return Output(partial(_logarithm, self.model.predict), Kind.RAW_SCORE, detail="log of the prediction")
         if self._is_multilabel and hasattr(self.model, "decision_function"):
-            return replace(self._output_of("decision_function"), kind=Kind.RAW_SCORE)
+            return replace(self.output_of("decision_function"), kind=Kind.RAW_SCORE)
+        if of_members := raw_scores_of_members(self.model, self.classes):
+            return of_members
         if name in AVERAGED_TREES or not (self.classes or hasattr(self.model, "predict_proba")):
             return adapters.adapt(self.model).output()
         return super().raw_output()
@@ -159,7 +171,7 @@ class EstimatorAdapter(Adapter):
         return Output(
             two_sided(function, 0),
             Kind.RAW_SCORE,
-            _RAW,
+            RAW,
             self.classes,
             predict=self.model.predict,
             rule=rule,
@@ -179,12 +191,27 @@ class EstimatorAdapter(Adapter):
             return None
         return core.__sklearn_tags__().estimator_type if hasattr(core, "get_params") else None
 
+    def _behind_steps(self, output: Output) -> LastStep | None:
+        steps, core, threshold = unwrap(self.model)
+        if core is self.model:
+            return None
+        behind = adapters.adapt(core)
+        if not isinstance(behind, EstimatorAdapter) or (threshold is not None and output.source == "predict"):
+            return None
+        inner = behind.raw_output() if output.source == RAW else behind.output_of(output.source)
+        encoder = Encoder(partial(_transform, steps), partial(sources_along, steps))
+        return LastStep(encoder if steps else None, behind, inner)
+
+    def _method_behind(self, output: Output) -> str:
+        """A raw output is most often one of the model's methods."""
+        return self.library_raw_output().source if output.source == RAW else output.source
+
     def _score_methods(self) -> list[str]:
         """The methods that give one score per class, best first."""
         methods = [name for name in METHODS if name != "predict" and hasattr(self.model, name)]
         return [name for name in methods if name != "decision_function" or not scores_pairs(self.model)]
 
-    def _output_of(self, method: str) -> Output:
+    def output_of(self, method: str) -> Output:
         function, classes = getattr(self.model, method), self.classes
         if classes is None:
             return self._output_without_classes(function, method)
@@ -194,7 +221,8 @@ class EstimatorAdapter(Adapter):
         predict = getattr(self.model, "predict", None)
         rule = class_rule(self.model, method) if predict and not self.method else None
         if method == "predict_proba":
-            return Output(function, Kind.PROBABILITY, method, classes, predict=predict, rule=rule)
+            terms = probability_terms(self.model)
+            return Output(function, Kind.PROBABILITY, method, classes, predict=predict, rule=rule, linear_terms=terms)
         terms = decision_terms(self.model)
         scores = two_sided(function, 0)
         return Output(scores, Kind.SCORE, method, classes, predict=predict, rule=rule, linear_terms=terms)
@@ -208,7 +236,8 @@ class EstimatorAdapter(Adapter):
         if method == "predict_proba":
             return Output(function, Kind.PROBABILITY, method, numbers_its_classes=True)
         if self._kind == "outlier_detector":
-            return Output(function, Kind.ANOMALY_SCORE, method, detail="below 0 is an outlier")
+            terms = anomaly_terms(self.model)
+            return Output(function, Kind.ANOMALY_SCORE, method, linear_terms=terms, detail="below 0 is an outlier")
         return Output(function, Kind.SCORE, method)
 
 
@@ -222,5 +251,5 @@ def _logarithm(function: Function, batch: Any) -> Any:
     return np.log(function(batch))
 
 
-def _behind_steps(steps: list[Any], function: Function, batch: Any) -> Any:
+def _after_steps(steps: list[Any], function: Function, batch: Any) -> Any:
     return function(_transform(steps, batch))

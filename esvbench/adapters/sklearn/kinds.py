@@ -22,8 +22,8 @@ Kinds = dict[str, Column]
 
 def column_kinds(model: Any, columns: list[FileColumn]) -> Kinds:
     steps, core, _ = unwrap(model)
-    if not stock_name(core) and hasattr(core, "steps"):  # Such as imbalanced-learn's, whose samplers only train.
-        return _along([*steps, *(step for _, step in core.steps if not hasattr(step, "fit_resample"))], columns)
+    if not stock_name(core) and hasattr(core, "steps"):  # Another kind of pipeline.
+        return _along([*steps, *(step for _, step in core.steps)], columns)
     if steps or core is not model:
         return _along([*steps, core], columns)
     if inner := members(core):
@@ -176,7 +176,7 @@ def _kinds_of_step(model: Any, columns: list[FileColumn]) -> Kinds:
         return dict.fromkeys(names, NUMBER) | column_kinds(model._preprocessor, columns)
     if stock_name(model) in ("CountVectorizer", "TfidfVectorizer", "HashingVectorizer"):
         return dict.fromkeys(names, TEXT)
-    is_numeric = stock_name(model) and type(model).__module__.removeprefix("sklearn.").startswith(_NUMERIC_MODULES)
+    is_numeric = stock_name(model) and type(model).__module__.partition(".")[2].startswith(_NUMERIC_MODULES)
     takes_anything = _is_open_imputer(model) or stock_name(model).startswith(("Bagging", "MissingIndicator"))
     return dict.fromkeys(names, NUMBER) if is_numeric and not takes_anything else {}
 

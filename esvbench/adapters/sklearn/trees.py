@@ -1,6 +1,5 @@
 """scikit-learn's trees, forests, gradient boostings and isolation forest."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,13 +10,14 @@ from esvbench.adapters.forest import Forest, Tree, Unreadable, release_of, requi
 from esvbench.adapters.inputs import numbers
 from esvbench.adapters.links import EXP, IDENTITY, LOGISTIC, SOFTMAX, Link
 from esvbench.adapters.output import Kind
-from esvbench.adapters.sklearn.wrappers import stock_name
+from esvbench.adapters.sklearn.wrappers import stock_name, unwrap
 from esvbench.data.containers import Container, is_sparse
 
 _TASKS = ("Classifier", "Regressor")
 AVERAGED_TREES = {
     f"{family}{task}" for family in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees") for task in _TASKS
 }
+_BAGGINGS = {f"Bagging{task}" for task in _TASKS}
 _BOOSTINGS = {f"GradientBoosting{task}" for task in _TASKS}
 _HISTOGRAM_BOOSTINGS = {f"HistGradientBoosting{task}" for task in _TASKS}
 _LOSS_LINKS = {
@@ -40,7 +40,7 @@ _HISTOGRAM_NODE_FIELDS = (
     *("is_categorical", "bitset_idx", "count", "gain", "depth", "bin_threshold"),
 )
 _SENDS_SPARSE_NAN_RIGHT = release_of(sklearn) < (1, 10)  # Whichever way a node sends missing values.
-_THRESHOLD_SPLIT = 0  # In the field "split_kind".
+_THRESHOLD_SPLIT, _SET_SPLIT, _HASHED_SPLIT = range(3)  # In the field "split_kind".
 
 
 def read_forest(model: Any, kind: Kind) -> Forest | None:
@@ -48,6 +48,8 @@ def read_forest(model: Any, kind: Kind) -> Forest | None:
     name = stock_name(model)
     if name in AVERAGED_TREES:
         return _averaged_forest(model)
+    if name in _BAGGINGS and kind != Kind.VOTE and all(map(_is_plain_tree, model.estimators_)):
+        return _bagged_forest(model)
     if name == "IsolationForest":
         return _isolation_forest(model, kind)
     if name in _BOOSTINGS:
@@ -68,8 +70,29 @@ def mean_path_length(model: Any, batch: Container) -> np.ndarray:
 
 def _averaged_forest(model: Any) -> Forest:
     members = [member.tree_ for member in getattr(model, "estimators_", [model])]
-    trees = [_tree(member, member.value.reshape(member.node_count, -1) / len(members)) for member in members]
-    return Forest(trees, _input_reader(model))
+    counts = _category_counts(model)
+    trees = [
+        _tree(tree, tree.value.reshape(tree.node_count, -1) / len(members), category_counts=counts) for tree in members
+    ]
+    return Forest(trees, _read_float32 if counts is None else partial(_read_categories, model))
+
+
+def _is_plain_tree(member: Any) -> bool:
+    steps, core, threshold = unwrap(member)
+    is_tree = stock_name(core) in AVERAGED_TREES and hasattr(core, "tree_")
+    return is_tree and not steps and threshold is None and _category_counts(core) is None
+
+
+def _bagged_forest(model: Any) -> Forest:
+    """One forest is far quicker than a sum of many members."""
+    trees = []
+    for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
+        tree = unwrap(member).core.tree_
+        values = tree.value.reshape(tree.node_count, -1) / len(model.estimators_)
+        if hasattr(model, "classes_"):  # Its sample may have missed some classes.
+            values = values @ np.eye(model.n_classes_)[member.classes_.astype(int)]
+        trees.append(_tree(tree, values, features=features))
+    return Forest(trees, _read_float32)
 
 
 def _boosted_forest(model: Any, link: Link) -> Forest:
@@ -80,7 +103,7 @@ def _boosted_forest(model: Any, link: Link) -> Forest:
         for members in model.estimators_
         for score, member in enumerate(members)
     ]
-    return Forest(trees, _input_reader(model), link)
+    return Forest(trees, _read_float32, link)
 
 
 def _boosting_link(model: Any, kind: Kind) -> Link:
@@ -99,15 +122,19 @@ def _isolation_forest(model: Any, kind: Kind) -> Forest | None:
     else:
         return None
     trees = list(map(partial(_isolation_tree, model), model.estimators_, model.estimators_features_, strict=True))
-    return Forest(trees, _input_reader(model), link)
+    return Forest(trees, _read_float32, link)
 
 
-def _tree(tree: Any, values: np.ndarray, score: int = 0, features: np.ndarray | None = None) -> Tree:
+def _tree(
+    tree: Any,
+    values: np.ndarray,
+    score: int = 0,
+    features: np.ndarray | None = None,
+    category_counts: np.ndarray | None = None,
+) -> Tree:
     """`features` are the model's features that the tree was given, if not all."""
     nodes = tree.__getstate__()["nodes"]
     require_known("the field of scikit-learn's nodes", nodes.dtype.names, _NODE_FIELDS)
-    if "split_kind" in nodes.dtype.names and (nodes["split_kind"][tree.children_left >= 0] != _THRESHOLD_SPLIT).any():
-        raise Unreadable("scikit-learn's splits on categories are not read")
     tested = np.maximum(tree.feature, 0)
     return Tree(
         left=tree.children_left,
@@ -118,7 +145,37 @@ def _tree(tree: Any, values: np.ndarray, score: int = 0, features: np.ndarray | 
         values=values,
         covers=tree.weighted_n_node_samples,
         first_score=score,
+        categories=_left_categories(nodes, category_counts) if "split_kind" in nodes.dtype.names else {},
     )
+
+
+def _left_categories(nodes: np.ndarray, counts: np.ndarray | None) -> dict[int, np.ndarray]:
+    splits = np.flatnonzero((nodes["left_child"] >= 0) & (nodes["split_kind"] != _THRESHOLD_SPLIT))
+    kinds = () if counts is None else (_SET_SPLIT, _HASHED_SPLIT)
+    require_known("scikit-learn's kind of split", set(nodes["split_kind"][splits].tolist()), kinds)
+    categories = {}
+    for number in splits.tolist():
+        assert counts is not None
+        words, codes = nodes["left_cat_bitset"][number], np.arange(counts[nodes["feature"][number]], dtype=np.uint32)
+        is_hashed = nodes["split_kind"][number] == _HASHED_SPLIT
+        categories[number] = codes[_lowbias32(words[0] ^ codes) & 1 == 1] if is_hashed else set_bits(words)
+    return categories
+
+
+def _lowbias32(numbers: np.ndarray) -> np.ndarray:
+    """Chris Wellons' hash, whose lowest bit sends a category left or right at a random split."""
+    numbers = (numbers ^ numbers >> 16) * np.uint32(0x7FEB352D)
+    numbers = (numbers ^ numbers >> 15) * np.uint32(0x846CA68B)
+    return numbers ^ numbers >> 16
+
+
+def _category_counts(model: Any) -> np.ndarray | None:
+    """For each feature, if any is categorical. This and the encoder have only private names, which tests guard."""
+    return None if getattr(model, "is_categorical_", None) is None else model._categorical_counts
+
+
+def _read_categories(model: Any, batch: Container, features: np.ndarray) -> np.ndarray:
+    return numbers(model._preprocess_X(batch, reset=False), features, np.float32)
 
 
 def _isolation_tree(model: Any, member: Any, features: np.ndarray) -> Tree:
@@ -132,12 +189,6 @@ def _usual_path_length(rows: np.ndarray) -> np.ndarray:
     """The mean path length in a random tree of that many rows (Liu, Ting and Zhou 2008)."""
     many = 2 * (np.log(np.maximum(rows - 1.0, 1)) + np.euler_gamma) - 2 * (rows - 1.0) / np.maximum(rows, 1)
     return np.where(rows > 2, many, rows == 2)
-
-
-def _input_reader(model: Any) -> Callable[[Container, np.ndarray], np.ndarray]:
-    if getattr(model, "is_categorical_", None) is not None:
-        raise Unreadable("scikit-learn's splits on categories are not read")
-    return _read_float32
 
 
 def _read_float32(batch: Container, features: np.ndarray) -> np.ndarray:

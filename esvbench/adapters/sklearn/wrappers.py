@@ -25,6 +25,14 @@ _SAME_INPUT = {
     "TransformedTargetRegressor": "regressor_",
     "RANSACRegressor": "estimator_",
 }
+# Other libraries' subclasses that differ from scikit-learn's only in how they are trained.
+_PREDICTS_AS = {
+    ("imblearn", "Pipeline"): "Pipeline",
+    ("imblearn", "BalancedRandomForestClassifier"): "RandomForestClassifier",
+    ("imblearn", "BalancedBaggingClassifier"): "BaggingClassifier",
+    ("imblearn", "EasyEnsembleClassifier"): "BaggingClassifier",
+    ("feature_engine", "Pipeline"): "Pipeline",
+}
 
 
 class Unwrapped(NamedTuple):
@@ -36,13 +44,20 @@ class Unwrapped(NamedTuple):
 
 
 def stock_name(part: Any) -> str:
-    """The name of the class if it is scikit-learn's, and otherwise empty."""
-    return type(part).__name__ if type(part).__module__.startswith("sklearn.") else ""
+    """The name of the class if it is scikit-learn's, or of the one that it predicts as. Otherwise it is empty."""
+    library, name = library_of(part), type(part).__name__
+    return name if library == "sklearn" else _PREDICTS_AS.get((library, name), "")
+
+
+def library_of(part: Any) -> str:
+    return type(part).__module__.partition(".")[0]
 
 
 def is_passthrough(part: Any) -> bool:
-    """Whether the part only keeps or drops columns."""
-    return part is None or isinstance(part, str) or (stock_name(part) == "FunctionTransformer" and part.func is None)
+    """Whether the part only keeps or drops columns. imbalanced-learn's samplers take part only in training."""
+    if part is None or isinstance(part, str) or hasattr(part, "fit_resample"):
+        return True
+    return stock_name(part) == "FunctionTransformer" and part.func is None
 
 
 def unwrap(model: Any) -> Unwrapped:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.data.base import Mixes
+from esvbench.adapters.output import Output
+from esvbench.data.base import Data, Mixes
 from esvbench.explaining.checks.model import CheckedModel, ask_all
 from esvbench.explaining.checks.sides import evenly_spread
 from esvbench.explaining.checks.tolerance import Summation, tolerance_for
@@ -18,6 +19,7 @@ MIX = "a mix of two rows"
 _ROW = "an explained row"
 _MOST_MIXES = 1 << 14
 _MOST_SAMPLE_ROWS = 128
+_TRIAL_BACKGROUND_ROWS = 2
 _MOST_MIX_FLAGS = 1 << 24  # Mixes times players.
 _SUM_ROUNDING = 1e-13  # Of the sizes of the terms.
 _BASE_ERRORS = 8  # How many standard errors a sampled base value may be off.
@@ -40,6 +42,11 @@ def score_background(model: CheckedModel, summation: Summation | None = None) ->
     scores = ask_all(model.output, model.data, model.background)
     sample = evenly_spread(len(scores), _MOST_SAMPLE_ROWS)
     return BackgroundScores(scores.mean(axis=0), tolerance_for(scores, summation=summation), sample, scores[sample])
+
+
+def trial_background(size: int) -> np.ndarray:
+    """The few rows against which a solver explains mixes. The explained rows are checked against all of them."""
+    return evenly_spread(size, _TRIAL_BACKGROUND_ROWS)
 
 
 class ShortcutCheck:
@@ -101,10 +108,16 @@ class ShortcutCheck:
 
     def check_stand_in(self, stand_in: TabularModel) -> None:
         """For a shortcut that gives the scores of any mix, in place of the model."""
+        self.check_scores(stand_in.in_batches(self.whole_rows), stand_in.in_batches(self.mixes))
+
+    def check_scores(self, of_rows: np.ndarray, of_mixes: np.ndarray) -> None:
+        self._require(of_rows, self.model.scores, self.tolerance, _ROW)
+        require_close(of_mixes, self.mixed_scores, self.tolerance, MIX)
+
+    @property
+    def whole_rows(self) -> Mixes:
         data = self.model.data
-        whole_rows = Mixes.of_whole_rows(np.arange(data.row_count), len(data.players.names))
-        self._require(stand_in.in_batches(whole_rows), self.model.scores, self.tolerance, _ROW)
-        require_close(stand_in.in_batches(self.mixes), self.mixed_scores, self.tolerance, MIX)
+        return Mixes.of_whole_rows(np.arange(data.row_count), len(data.players.names))
 
     def check_mixed_answers(self, by_target: Sequence[ShapleyAnswers], targets: np.ndarray) -> None:
         """For a solver that has explained the mixes, each for the targets of its explained row."""
@@ -140,6 +153,21 @@ class ShortcutCheck:
         except Disagreement:
             self.refuse_if_form_matters()
             raise
+
+
+class MemberCheck(ShortcutCheck):
+    """The check of a model inside a wrapper, on the wrapper's mixes. `data` is as it reaches that model."""
+
+    def __init__(self, whole: ShortcutCheck, output: Output, data: Data, rows: range, summation: Summation) -> None:
+        """Takes the explained rows that the member is asked about. There must be at least one."""
+        whole_rows = Mixes.of_whole_rows(np.array(rows), len(data.players.names))
+        scores = TabularModel(output, data).in_batches(whole_rows)
+        model = whole.model._replace(output=output.settled(scores), data=data, scores=scores)
+        super().__init__(model, len(whole.mixes.rows), background=None, summation=summation)
+        self.mixes = whole.mixes
+
+    def refuse_if_form_matters(self) -> None:
+        """That is left to the check of the whole model."""
 
 
 def check_totals(answers: ShapleyAnswers, predictions: np.ndarray, tolerance: np.ndarray, what: str) -> None:

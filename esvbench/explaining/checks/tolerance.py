@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from esvbench.adapters.combination import Combine, WeightedSum
 from esvbench.errors import ModelError
 
 INDEPENDENCE = "a row's output must not depend on the other rows of a batch"
@@ -16,16 +17,34 @@ class Summation(NamedTuple):
 
     terms: int = 1
     size: float = 0.0  # Of the terms together. They may cancel, and leave a far smaller score.
+    has_float32_terms: bool = False  # Whether a member rounds to float32, which the wrapper's scores may not show.
+
+    def with_float32(self, is_float32: bool) -> Summation:
+        return self._replace(has_float32_terms=self.has_float32_terms or is_float32)
+
+
+def summation_of(combine: Combine, of_members: list[Summation]) -> Summation:
+    """Of a wrapper. Only a weighted sum tells how large its members' terms come out."""
+    terms = sum(member.terms for member in of_members)
+    has_float32_terms = any(member.has_float32_terms for member in of_members)
+    if not isinstance(combine, WeightedSum):
+        return Summation(terms, 0.0, has_float32_terms)
+    sizes = [np.abs(weight).max() * member.size for weight, member in zip(combine.weights, of_members, strict=True)]
+    return Summation(terms, float(sum(sizes)), has_float32_terms)
 
 
 def tolerance_for(*batches: np.ndarray, summation: Summation | None = None) -> np.ndarray:
     """For each column of these scores. It follows their spread: a large offset must not hide noise."""
-    terms, size = summation or Summation()
+    terms, size, has_float32_terms = summation or Summation()
     seen = np.concatenate(batches)
-    with np.errstate(over="ignore"):
-        is_float32 = any((scores.astype(np.float32) == scores).all() for scores in batches)
+    is_float32 = has_float32_terms or any(map(are_float32, batches))
     rounding = (_FLOAT32_ROUNDING if is_float32 else _FLOAT64_ROUNDING) * max(1, np.sqrt(terms) / 2)
     return _SHARE_OF_SPREAD * (seen.max(axis=0) - seen.min(axis=0)) + rounding * max(size, np.abs(seen).max())
+
+
+def are_float32(scores: np.ndarray) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((scores.astype(np.float32) == scores).all())
 
 
 def is_close(first: np.ndarray, second: np.ndarray, tolerance: np.ndarray) -> bool:

@@ -11,8 +11,7 @@ from esvbench.adapters.output import Output
 from esvbench.data.base import Data, Mixes
 from esvbench.data.containers import Container
 from esvbench.errors import ModelError
-from esvbench.explaining.checks.shortcut import MIX, ShortcutCheck, check_totals, require_close
-from esvbench.explaining.checks.sides import evenly_spread
+from esvbench.explaining.checks.shortcut import ShortcutCheck, check_totals, require_close, trial_background
 from esvbench.explaining.checks.tolerance import Summation, tolerance_for
 from esvbench.games.forest.edges import edge_rows
 from esvbench.games.forest.games import ForestGames
@@ -21,10 +20,8 @@ from esvbench.games.forest.reading import feature_columns, read_cells
 from esvbench.games.tabular import TabularModel
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.base import Task
-from esvbench.solvers.trees.solver import TreeSolver
+from esvbench.solvers.structured.solver import TreeSolver
 
-_TRIAL_BACKGROUND_ROWS = 2  # The explained rows are checked against the whole background.
-_ROWS_PER_PERMUTED_ROW, _PERMUTATIONS_PER_ROW = 16, 8
 _EDGE = "a row with values next to the trees' thresholds, or missing"
 
 
@@ -55,7 +52,7 @@ def check_tree_solver(trees: ReadTrees, data: Data, targets: np.ndarray, check: 
     trial = replace(
         games,
         rows=np.hstack([mixed_cells, edges.cells]),
-        background=games.background[:, evenly_spread(games.background.shape[1], _TRIAL_BACKGROUND_ROWS)],
+        background=games.background[:, trial_background(games.background.shape[1])],
         columns=np.vstack([targets[mixes.rows], edge_targets]),
     )
     by_target = TreeSolver().solve(trial, Task.exact(targets.shape[1]))
@@ -74,26 +71,6 @@ def check_mixing_kernel(trees: ReadTrees, model: ForestModel, check: ShortcutChe
     edges = _edges_of_mixes(trees, model.data, check)
     whole_rows = Mixes.of_whole_rows(np.arange(len(edges.sums)), trees.games.players)
     require_close(model.sums_of(edges.cells, whole_rows), edges.sums, edges.tolerance, _EDGE)
-
-
-def check_permutations(model: ForestModel, check: ShortcutCheck, rows: range) -> None:
-    """An estimate comes from another kernel, which works out whole permutations. This tries their steps."""
-    data, players, random = check.model.data, model.games.players, check.random
-    permutations = np.arange(_PERMUTATIONS_PER_ROW)
-    is_reversed = permutations % 2
-    ours, mixes = [], []
-    for row in rows[::_ROWS_PER_PERMUTED_ROW]:
-        background_rows = random.integers(data.background_size, size=permutations.size)
-        orders = random.random((permutations.size, players)).argsort(axis=1).astype(np.int32)
-        steps = random.integers(players + 1, size=permutations.size)
-        scores = model.along_permutations(row, background_rows, orders, list(range(len(model.games.scores))))
-        ours.append(scores[:, permutations, is_reversed, steps].T)
-        present = (orders.argsort(axis=1) < steps[:, None]) != is_reversed[:, None]
-        mixes.append(Mixes(np.full(permutations.size, row), background_rows, present))
-    all_mixes = Mixes(*map(np.concatenate, zip(*mixes, strict=True)))
-    theirs = TabularModel(check.model.output, data).in_batches(all_mixes)
-    tolerance = np.maximum(check.tolerance, tolerance_for(theirs, summation=check.summation))
-    require_close(np.vstack(ours), theirs, tolerance, MIX)
 
 
 def score_edge_rows(trees: ReadTrees, like: Container, random: np.random.Generator) -> ScoredEdgeRows:

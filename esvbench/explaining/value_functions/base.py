@@ -63,6 +63,7 @@ class MoreRows(NamedTuple):
     last_step: LastStep
     games_of: Callable[[Container, np.ndarray], Games]  # From the rows as they reach the last step, and their targets.
     witnesses: Callable[[], Witnesses | None]  # Of the last step. None if an edit would be noticed without them.
+    has_local_edits: bool = True  # Whether an edit can change only a few rows, which takes many witnesses to notice.
 
 
 class Batch(NamedTuple):

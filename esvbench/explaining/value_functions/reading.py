@@ -6,11 +6,13 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 from esvbench.adapters.base import Adapter, LastStep
+from esvbench.adapters.combination import Combination, WeightedSum
 from esvbench.adapters.forest import Forest, Unreadable
-from esvbench.adapters.output import Kind, Output
+from esvbench.adapters.output import Kind, LinearTerms, Output
+from esvbench.adapters.products import Products
 from esvbench.data.base import Data
-from esvbench.data.encoding import Encoding
-from esvbench.errors import describe
+from esvbench.data.encoding import Encoder, Encoding
+from esvbench.errors import ModelError, describe
 from esvbench.explaining.budget import MOST_CHECK_ROWS
 from esvbench.explaining.checks.model import CheckedModel, check_model
 from esvbench.explaining.checks.shortcut import FEWEST_MIXES, BackgroundScores, ShortcutCheck, score_background
@@ -32,27 +34,66 @@ def in_steps() -> Iterator[None]:
         raise Unreadable(f"the pipeline's steps could not be applied by themselves ({describe(error)})") from error
 
 
-class ModelReading:
-    """What has been read for one of the model's outputs. Two threads may both read a part, which is harmless."""
+@contextmanager
+def in_members() -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise Unreadable(f"one of its members failed by itself ({error})") from error
 
-    def __init__(self, adapter: Adapter, output: Output) -> None:
-        self.adapter, self.output = adapter, output
+
+class ModelReading:
+    """What has been read for one of the model's outputs. Two threads may both read a part, which is harmless.
+
+    Args:
+        columns: For a wrapper's member, what picks its input from the wrapper's.
+    """
+
+    def __init__(self, adapter: Adapter, output: Output, columns: Encoder | None = None) -> None:
+        self.adapter, self.output, self._columns = adapter, output, columns
         self._kept_by_form: dict[Hashable, dict[Hashable, Any]] = {}
+        self._structures: dict[str, Any] = {}
 
     @cached_property
     def last_step(self) -> LastStep:
         """The model behind any wrappers and per-column steps, or else the whole model."""
-        return self.adapter.last_step(self.output) or LastStep(None, self.adapter, self.output)
+        last = self.adapter.last_step(self.output) or LastStep(None, self.adapter, self.output)
+        if self._columns is None:
+            return last
+        return last._replace(encoder=self._columns.then(last.encoder) if last.encoder else self._columns)
+
+    @property
+    def linear_terms(self) -> LinearTerms | None:
+        return self.last_step.output.linear_terms
 
     @property
     def forest(self) -> Forest | None:
-        """The last step's trees, if it has any."""
-        if isinstance(self._forest_or_reason, str):
-            raise Unreadable(self._forest_or_reason)
-        return self._forest_or_reason
+        """The last step's trees, if it has any. This and the next two raise `Unreadable` with a reason."""
+        forest = None if self.last_step.output.kind == Kind.VOTE else self._read("trees", self.last_step.adapter.forest)
+        return forest if forest and forest.trees else None
+
+    @property
+    def products(self) -> Products | None:
+        return self._read("vectors", self.last_step.adapter.products)
+
+    @property
+    def combination(self) -> Combination | None:
+        return self._read("members", self.last_step.adapter.combination)
+
+    @property
+    def weighted_sum(self) -> WeightedSum:
+        """Of a wrapper that is known to be one."""
+        assert self.combination and isinstance(self.combination.combine, WeightedSum)
+        return self.combination.combine
+
+    @cached_property
+    def members(self) -> list[ModelReading]:
+        """The readings of the models inside the last step."""
+        members = self.combination.members if self.combination else []
+        return [ModelReading(member.adapter, member.output, member.encoder) for member in members]
 
     def of(self, call: Call) -> CallReading:
-        return CallReading(self, call)
+        return CallReading(self, call, call.aligned.data)
 
     def kept_for(self, data: Data) -> dict[Hashable, Any]:
         """What is known of the background in that form. Rows with other dtypes or categories give it another."""
@@ -61,31 +102,40 @@ class ModelReading:
             self._kept_by_form = {}
         return self._kept_by_form.setdefault(form, {})
 
-    @cached_property
-    def _forest_or_reason(self) -> Forest | str | None:
+    def _read[T](self, what: str, read: Callable[[Output], T | None]) -> T | None:
+        """Keeps what was read, or else the reason why it could not be."""
+        if what not in self._structures:
+            self._structures[what] = self._structure_or_reason(what, read)
+        if isinstance(structure := self._structures[what], str):
+            raise Unreadable(structure)
+        return structure
+
+    def _structure_or_reason(self, what: str, read: Callable[[Output], Any]) -> Any:
         _, adapter, output = self.last_step
-        if output.kind == Kind.VOTE:
-            return None
         try:
-            forest = adapter.forest(output)
+            structure = read(output)
         except Unreadable as reason:
             return str(reason)
         except Exception as error:  # A library has changed its form, and its model can still be called.
-            return f"the trees could not be read ({describe(error)})"
-        if forest and not adapter.is_stock_class:
+            return f"the {what} could not be read ({describe(error)})"
+        if structure and not adapter.is_stock_class:
             return f"{adapter.name} is a subclass, which may predict in its own way"
-        return forest if forest and forest.trees else None
+        return structure
 
 
 class CallReading:
-    """A model's reading, together with the rows of one call."""
+    """A model's reading, together with the rows of one call. `data` is as it reaches that model."""
 
-    def __init__(self, model: ModelReading, call: Call) -> None:
-        self.model, self.call = model, call
+    def __init__(self, model: ModelReading, call: Call, data: Data) -> None:
+        self.model, self.call, self._data = model, call, data
 
     @cached_property
     def kept(self) -> dict[Hashable, Any]:
-        return self.model.kept_for(self.call.aligned.data)
+        return self.model.kept_for(self._data)
+
+    @cached_property
+    def members(self) -> list[CallReading]:
+        return [CallReading(member, self.call, self.data_at_last_step) for member in self.model.members]
 
     def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Computes only once what depends on the background, and not on the explained rows."""
@@ -95,7 +145,7 @@ class CallReading:
 
     @cached_property
     def data_at_last_step(self) -> Data:
-        data, encoder = self.call.aligned.data, self.model.last_step.encoder
+        data, encoder = self._data, self.model.last_step.encoder
         if encoder is None:
             return data
         with in_steps():

@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from esvbench.games.base import Game, Games
+from esvbench.games.base import Game
 from esvbench.games.forest.nodes import Nodes, tree_sums
 from esvbench.games.forest.paths import Paths
 from esvbench.games.function import FunctionGame
+from esvbench.games.structured import StructuredGames
 
 _TRUSTED_BITS = 44
 
@@ -26,7 +27,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class ForestGames(Games):
+class ForestGames(StructuredGames):
     """
     Attributes:
         background, rows: Used features x rows, as the trees compare them. With no background, the games are
@@ -59,6 +60,9 @@ class ForestGames(Games):
 
     def take(self, games: slice | np.ndarray) -> Self:
         return replace(self, rows=self.rows[:, games], columns=self.columns[games])
+
+    def of_scores(self, columns: np.ndarray) -> Self:
+        return replace(self, columns=columns)
 
     def varies(self) -> np.ndarray:
         """games x players. False for a player that no tree tests, or whose values are the whole background's."""

@@ -10,19 +10,14 @@ from esvbench.data.base import Mixes
 from esvbench.games.forest.games import ForestGames, without_rounding
 from esvbench.games.forest.mixes import Trees, mixed_sums
 from esvbench.games.forest.permutations import permutation_sums
-from esvbench.games.mixture import Evaluator, Mixture, positions_in
-from esvbench.games.tabular import Ask, TabularModel
-
-_BATCH_ROWS = 1 << 18  # Large, so that many mixes share their background row.
-_BATCH_FLAGS = 1 << 24
+from esvbench.games.mixture import positions_in
+from esvbench.games.stand_in import StandInModel
 
 
 @dataclass(frozen=True)
-class ForestModel(TabularModel):
+class ForestModel(StandInModel):
     games: ForestGames
     link: Link
-
-    uses_threads = True
 
     def __call__(self, mixes: Mixes) -> np.ndarray:
         sums = mixed_sums(self.trees, self.rows, self.background, mixes)
@@ -36,7 +31,6 @@ class ForestModel(TabularModel):
     def along_permutations(
         self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
     ) -> np.ndarray:
-        """As `Mixture.along_permutations`, for those columns of the scores."""
         positions = positions_in(orders)
         sums = {
             score: permutation_sums(self.trees, score, self.rows[row], self.background, background_rows, positions)
@@ -44,13 +38,9 @@ class ForestModel(TabularModel):
         }
         return self.outputs(sums, columns)
 
-    @property
-    def batch_rows(self) -> int:
-        return min(_BATCH_ROWS, _BATCH_FLAGS // self.games.players + 1)
-
-    def _mixture(self, row: int, columns: list[int], ask: Ask) -> Mixture:
-        tokens = self._tokens(row) * np.isin(np.arange(self.games.players), self.games.owners)  # Others are null.
-        return _ForestMixture(self, row, columns, tokens, self._evaluator(row, columns, ask))
+    @cached_property
+    def is_used(self) -> np.ndarray:
+        return np.isin(np.arange(self.games.players), self.games.owners)
 
     def scores_behind(self, columns: list[int]) -> set[int]:
         """Those of the forest's own scores that the columns depend on."""
@@ -84,39 +74,9 @@ class ForestModel(TabularModel):
         assert self.games.background is not None
         return np.ascontiguousarray(self.games.background.T)
 
-    @cached_property
-    def background_outputs(self) -> np.ndarray:
-        """Of each distinct row."""
-        numbers = self.data.distinct_background.numbers
-        return self(Mixes(np.zeros_like(numbers), numbers, np.zeros((numbers.size, self.games.players), bool)))
-
     @property
     def _all_columns(self) -> list[int]:
         return list(range(len(self.games.scores)))
 
     def _columns_behind(self, columns: list[int]) -> list[int]:
         return self._all_columns if self.link.mixes_scores else columns
-
-
-class _ForestMixture(Mixture):
-    """Its permutations are read off the trees whole."""
-
-    has_cheap_permutations = True
-    calls_model = False
-
-    def __init__(
-        self, model: ForestModel, row: int, columns: list[int], tokens: np.ndarray, evaluator: Evaluator
-    ) -> None:
-        super().__init__(tokens, model.data.distinct_background.counts, evaluator, model._seed_of(row))
-        self._model, self._row, self._columns = model, row, columns
-        self._background_rows = model.data.distinct_background.numbers
-
-    def empty_share(self, components: np.ndarray) -> np.ndarray:
-        outputs = self._model.background_outputs[components][:, self._columns]
-        return np.einsum("c,co->o", self.counts[components] / self.counts.sum(), outputs)
-
-    def permutation_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        return np.cumsum(2 * self.varying_counts[components])
-
-    def along_permutations(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        return self._model.along_permutations(self._row, self._background_rows[components], orders, self._columns)

@@ -1,58 +1,75 @@
-"""Reading a linear model's games off its coefficients."""
+"""Reading games off a linear model's coefficients, for exact values or to stand in for the model."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from esvbench.adapters.fitted import MOST_COPIED_BYTES
 from esvbench.adapters.forest import Unreadable
-from esvbench.adapters.inputs import numbers
-from esvbench.data.containers import Container, is_sparse
+from esvbench.adapters.links import IDENTITY
+from esvbench.adapters.output import LinearTerms
+from esvbench.data.containers import Container
+from esvbench.explaining.checks.permutations import check_permutations
 from esvbench.explaining.checks.shortcut import ShortcutCheck
 from esvbench.explaining.checks.tolerance import Summation
-from esvbench.explaining.targets import target_columns
-from esvbench.explaining.value_functions.base import Batch, MoreRows
+from esvbench.explaining.value_functions.interventional.base import (
+    ReadGames,
+    ReadStandIn,
+    as_numbers,
+    background_matrix,
+    no_targets,
+    row_matrix,
+)
 from esvbench.explaining.value_functions.reading import CallReading
 from esvbench.games.linear import LinearGames, column_means
+from esvbench.games.linear_model import LinearModel, parts_of
 from esvbench.solvers.base import Task
 from esvbench.solvers.linear import LinearSolver
 
-SHORTCUT = "linear"
+_MOST_PARTS = 1 << 26
 
 
-def read_batch(reading: CallReading) -> Batch | None:
-    terms = reading.model.last_step.output.linear_terms
-    if terms is None:
-        return None
-    checked = reading.check_model_for_batch()
-    data = reading.data_at_last_step
-    if terms.coefficients.shape != (checked.output.width, data.players.owners.size):
-        raise Unreadable("the coefficients do not fit the model's input and output")
-    means = reading.once("means", lambda: column_means(_matrix(data.background_matrix, data.background)))
-    rows = _matrix(data.row_matrix, data.rows)
-    targets = target_columns(checked.output, reading.call.request, data.row_count, checked.classes)
+def read_games(reading: CallReading) -> ReadGames:
+    terms, data = fitting_terms(reading), reading.data_at_last_step
+    means, rows, players = background_means(reading), row_matrix(data), data.players
 
-    def check_mixes(check: ShortcutCheck) -> None:
-        mixed_rows = _as_numbers(data.mix(check.mixes))
-        mixed = LinearGames(terms, means, mixed_rows, data.players, targets[check.mixes.rows])
+    def games_of(batch: Container, targets: np.ndarray) -> LinearGames:
+        return LinearGames(terms, means, as_numbers(batch), players, targets)
+
+    def check_mixes(targets: np.ndarray, check: ShortcutCheck) -> None:
+        mixed = games_of(data.mix(check.mixes), targets[check.mixes.rows])
         check.check_mixed_answers(LinearSolver().solve(mixed, Task.exact(targets.shape[1])), targets)
 
+    games = LinearGames(terms, means, rows, players, no_targets(data.row_count))
+    return ReadGames(games, games_of, check_mixes, _summation(terms, rows), key="linear")
+
+
+def read_stand_in(reading: CallReading) -> ReadStandIn:
+    terms, data = fitting_terms(reading), reading.data_at_last_step
+    owners, players = data.players.owners, len(data.players.names)
+    if len(terms.intercepts) * data.background_size * players > _MOST_PARTS:
+        raise Unreadable(f"the background has more than {_MOST_PARTS:,} cells for all the scores together")
+    parts = reading.once("parts", lambda: parts_of(terms, background_matrix(data), owners, players))
+    model = LinearModel(reading.model.last_step.output, data, terms, row_matrix(data), parts)
+
+    def check(check: ShortcutCheck) -> None:
+        check.check_stand_in(model)
+        check.check_estimates = partial(check_permutations, model, check)
+
+    return ReadStandIn(model, check, _summation(terms, model.rows) if terms.link == IDENTITY else Summation())
+
+
+def fitting_terms(reading: CallReading) -> LinearTerms:
+    terms = reading.model.linear_terms
+    if terms is None or terms.coefficients.shape[1] != reading.data_at_last_step.players.owners.size:
+        raise Unreadable("the coefficients do not fit the model's input")
+    return terms
+
+
+def background_means(reading: CallReading) -> np.ndarray:
+    return reading.once("means", lambda: column_means(background_matrix(reading.data_at_last_step)))
+
+
+def _summation(terms: LinearTerms, rows: Any) -> Summation:
     term_sizes = abs(rows[:1]) @ np.abs(terms.coefficients.T) + np.abs(terms.intercepts)
-    check = reading.batch_check(SHORTCUT, checked, Summation(size=float(term_sizes.max())), check_mixes)
-    players, is_compared_whole = data.players, terms.coefficients.nbytes <= MOST_COPIED_BYTES
-    more_rows = MoreRows(
-        reading.model.last_step,
-        games_of=lambda batch, columns: LinearGames(terms, means, _as_numbers(batch), players, columns),
-        witnesses=lambda: None if is_compared_whole else reading.witnesses_of_last_step(check),
-    )
-    return Batch(SHORTCUT, LinearGames(terms, means, rows, players, targets), targets, check, more_rows)
-
-
-def _matrix(matrix: Any, batch_of: Any) -> Any:
-    """The data's own matrix if it has one, since a copy would cost as much as the answer."""
-    return _as_numbers(batch_of(slice(None))) if matrix is None else matrix
-
-
-def _as_numbers(batch: Container) -> Any:
-    is_ready = is_sparse(batch) or (isinstance(batch, np.ndarray) and batch.dtype == np.float64)
-    return batch if is_ready else numbers(batch, np.arange(batch.shape[1]))
+    return Summation(size=float(term_sizes.max()))

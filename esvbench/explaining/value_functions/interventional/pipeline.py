@@ -8,15 +8,14 @@ from esvbench.explaining.checks.model import CheckedModel
 from esvbench.explaining.checks.shortcut import FEWEST_MIXES, Disagreement
 from esvbench.explaining.value_functions.base import StandIn
 from esvbench.explaining.value_functions.reading import MIXES_PER_SINGLE_ROW, CallReading
+from esvbench.explaining.value_functions.routes import PIPELINE
 from esvbench.games.tabular import TabularModel
-
-SHORTCUT = "pipeline"
 
 
 def read_stand_in(reading: CallReading, checked: CheckedModel, has_base_value: bool) -> StandIn | None:
     if reading.model.last_step.encoder is None:
         return None
-    last_step = TabularModel(reading.model.last_step.output, reading.data_at_last_step.detached())
+    last_step = TabularModel(reading.model.last_step.output, reading.data_at_last_step)
 
     # The last step gets the row itself, and both it and the whole pipeline get the mixes.
     check_rows = 1 + 2 * (FEWEST_MIXES + MIXES_PER_SINGLE_ROW)
@@ -32,4 +31,4 @@ def read_stand_in(reading: CallReading, checked: CheckedModel, has_base_value: b
     except ModelError as error:
         check.refuse_if_form_matters()
         raise Disagreement(f"the last step failed by itself ({error})") from error
-    return StandIn(SHORTCUT, last_step, check, check_rows)
+    return StandIn(PIPELINE, last_step, check, check_rows)

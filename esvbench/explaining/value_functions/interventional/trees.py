@@ -1,61 +1,52 @@
 """Reading games off a model's trees, for interventional TreeSHAP or to stand in for the model."""
 
-from dataclasses import replace
 from functools import partial
 
-from esvbench.adapters.forest import Forest
 from esvbench.adapters.links import IDENTITY
-from esvbench.explaining.checks.model import CheckedModel
+from esvbench.explaining.checks.permutations import check_permutations
+from esvbench.explaining.checks.shortcut import ShortcutCheck
 from esvbench.explaining.checks.tolerance import Summation
-from esvbench.explaining.checks.trees import ReadTrees, check_mixing_kernel, check_permutations, check_tree_solver
-from esvbench.explaining.targets import target_columns
-from esvbench.explaining.value_functions.base import Batch, MoreRows, StandIn
+from esvbench.explaining.checks.trees import ReadTrees, check_mixing_kernel, check_tree_solver
+from esvbench.explaining.value_functions.interventional.base import ReadGames, ReadStandIn
 from esvbench.explaining.value_functions.reading import CallReading
 from esvbench.games.forest.model import ForestModel
 from esvbench.games.forest.paths import MOST_SLOTS
 from esvbench.games.forest.reading import of_batch, read_background, with_rows
 
-SHORTCUT = "trees"
-_LEAST_BUDGET = 1000  # Checking the trees takes some model rows too, and reading them takes longer than these.
+
+class PathTooLong(Exception):
+    """It rules out only the exact route, so it is no reason to drop the trees."""
 
 
-def read_batch(reading: CallReading) -> Batch | None:
+def read_games(reading: CallReading) -> ReadGames:
     """For an output that is a sum of trees."""
-    forest = reading.model.forest
-    if forest is None or forest.link != IDENTITY:
-        return None
-    checked = reading.check_model_for_batch()
-    trees = _read(reading, forest)
-    games, data, last_step = trees.games, reading.data_at_last_step, reading.model.last_step
+    trees, data = _read(reading), reading.data_at_last_step
+    games = trees.games
     if max(score.paths.slots for score in games.scores) > MOST_SLOTS:
-        return None
-    targets = target_columns(checked.output, reading.call.request, len(games), checked.classes)
-    check_mixes = partial(check_tree_solver, trees, data, targets)
-    check = reading.batch_check((SHORTCUT, data.form, games.is_small_job), checked, trees.summation, check_mixes)
-    more_rows = MoreRows(
-        last_step,
-        games_of=partial(of_batch, games, forest),
-        witnesses=partial(reading.witnesses_of_last_step, check),
-    )
-    return Batch(SHORTCUT, replace(games, columns=targets), targets, check, more_rows)
+        raise PathTooLong
+    key = ("trees", data.form, games.is_small_job)
+    games_of = partial(of_batch, games, trees.forest)
+    return ReadGames(games, games_of, partial(check_tree_solver, trees, data), trees.summation, key)
 
 
-def read_stand_in(reading: CallReading, checked: CheckedModel, has_base_value: bool) -> StandIn | None:
+def read_stand_in(reading: CallReading) -> ReadStandIn:
     """For any output that follows from sums of trees by a link function."""
-    budget = reading.call.request.budget
-    if (budget is not None and budget < _LEAST_BUDGET) or (forest := reading.model.forest) is None:
-        return None
-    trees = _read(reading, forest)
-    model = ForestModel(checked.output, reading.data_at_last_step.detached(), trees.games, forest.link)
-    summation = trees.summation if forest.link == IDENTITY else Summation(len(forest.trees), abs(forest.link.offset))
-    check = reading.stand_in_check(checked, summation)
-    check.check_stand_in(model)
-    check_mixing_kernel(trees, model, check)
-    check.check_estimates = lambda rows: check_permutations(model, check, rows)
-    return StandIn(SHORTCUT, model, check)
+    trees = _read(reading)
+    link = trees.forest.link
+    model = ForestModel(reading.model.last_step.output, reading.data_at_last_step, trees.games, link)
+
+    def check(check: ShortcutCheck) -> None:
+        check.check_stand_in(model)
+        check_mixing_kernel(trees, model, check)
+        check.check_estimates = partial(check_permutations, model, check)
+
+    summation = trees.summation if link == IDENTITY else Summation(len(trees.forest.trees), abs(link.offset))
+    return ReadStandIn(model, check, summation)
 
 
-def _read(reading: CallReading, forest: Forest) -> ReadTrees:
+def _read(reading: CallReading) -> ReadTrees:
+    forest = reading.model.forest
+    assert forest is not None
     _, adapter, output = reading.model.last_step
     sums = output if forest.link == IDENTITY else adapter.raw_output()
     data = reading.data_at_last_step

@@ -10,14 +10,15 @@ import numpy as np
 
 from esvbench.games.forest.paths import Paths
 from esvbench.solvers.indices import Index, cube_weights
-from esvbench.solvers.trees.base import RowGame, TreeShap, Values
+from esvbench.solvers.structured.base import RowGame, Values
+from esvbench.solvers.structured.sets import binomials, ranks_in
+from esvbench.solvers.trees.base import TreeShap
 from esvbench.solvers.trees.interventional.cubes import CubeGame, Cubes
 from esvbench.solvers.trees.interventional.masks import DistinctMasks, empty_index
 from esvbench.solvers.trees.interventional.scanning import by_scanning
 from esvbench.solvers.trees.interventional.shapley import by_leaves
 from esvbench.solvers.trees.interventional.tables import LeafTables, trees_that_fit
 from esvbench.solvers.trees.interventional.terms import add_terms, joint_weights
-from esvbench.solvers.trees.sets import binomials, ranks_in
 from esvbench.system.threads import available_cores, in_order, run_stages
 
 _ROWS_AT_ONCE = 1 << 12  # More would spread a table's cost further, but leave the cache.

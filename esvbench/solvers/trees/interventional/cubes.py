@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.forest.paths import MOST_SLOTS, Paths, take_step
-from esvbench.solvers.trees.base import RowGame
+from esvbench.solvers.structured.base import RowGame
+from esvbench.solvers.structured.subsets import sum_over_subsets
 from esvbench.solvers.trees.interventional.masks import WEIGHTS, DistinctMasks, count_distinct, size_of
 from esvbench.solvers.trees.interventional.terms import joint_weights
-from esvbench.solvers.trees.subsets import sum_over_subsets
 from esvbench.system.jit import inline, kernel, scratch_kernel
 from esvbench.system.memory import empty_table
 from esvbench.system.simd import popcount

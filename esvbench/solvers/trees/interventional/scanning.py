@@ -6,7 +6,7 @@ The kernel's rows are the background's, and then the explained ones.
 import numpy as np
 
 from esvbench.games.forest.paths import Paths, take_step
-from esvbench.solvers.trees.base import Values
+from esvbench.solvers.structured.base import Values
 from esvbench.solvers.trees.interventional.masks import WEIGHTS, DistinctMasks, count_distinct, size_of
 from esvbench.system.jit import scratch_kernel
 from esvbench.system.wide import first_lane

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from esvbench.games.forest.paths import Paths, take_step
-from esvbench.solvers.trees.base import Values
+from esvbench.solvers.structured.base import Values
 from esvbench.solvers.trees.interventional.masks import (
     WEIGHTS,
     DistinctMasks,

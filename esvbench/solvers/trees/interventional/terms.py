@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from esvbench.games.forest.paths import Paths, take_step
+from esvbench.solvers.structured.sets import binomials, next_subset
 from esvbench.solvers.trees.interventional.masks import (
     MOST_MERGED_SLOTS,
     WEIGHTS,
@@ -19,7 +20,6 @@ from esvbench.solvers.trees.interventional.masks import (
     partners_in_word,
     size_of,
 )
-from esvbench.solvers.trees.sets import binomials, next_subset
 from esvbench.system.jit import kernel
 from esvbench.system.wide import first_lane
 

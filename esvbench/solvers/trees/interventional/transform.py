@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.solvers.trees.subsets import sum_over_bits
+from esvbench.solvers.structured.subsets import sum_over_bits
 from esvbench.system.jit import subroutine
 from esvbench.system.simd import LANES, load, popcount, store
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from itertools import pairwise, product
 from math import comb
 
@@ -12,13 +12,14 @@ from esvbench.games.forest.paths import Paths
 from esvbench.games.forest.splits import Splits
 from esvbench.solvers import quadrature
 from esvbench.solvers.indices import Index
-from esvbench.solvers.quadrature import Quadrature
-from esvbench.solvers.trees.base import RowGame, TreeShap, Values
-from esvbench.solvers.trees.path_dependent.gradients import Chances, extension
+from esvbench.solvers.quadrature import Choices, Quadrature
+from esvbench.solvers.structured.base import RowGame, Values
+from esvbench.solvers.structured.sets import ranks_in
+from esvbench.solvers.trees.base import TreeShap
+from esvbench.solvers.trees.path_dependent.gradients import extension
 from esvbench.solvers.trees.path_dependent.symmetric import PatternTables
 from esvbench.solvers.trees.path_dependent.tabulating import tabulate
 from esvbench.solvers.trees.path_dependent.terms import set_terms
-from esvbench.solvers.trees.sets import ranks_in
 from esvbench.system.threads import available_cores, in_order
 
 _MOST_ROWS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 128, 16
@@ -47,10 +48,10 @@ class PathDependentTreeShap(TreeShap):
             if self.pattern_tables:
                 return Values(self.pattern_tables.shapley_values(rows, self.players, on_progress), self.mean)
             return Values(self._terms(rows, np.arange(self.players), 1, rule, on_progress), self.mean)
-        splits, chances = self.splits, _same_for_all(self.paths.slots, self.players)
+        splits, choices = self.splits, Choices.for_single_players(rule, self.players)
 
         def of_row(row: np.ndarray) -> np.ndarray:
-            return rule.weights @ extension(splits, row, chances).gradients
+            return extension(splits, row, choices).gradient
 
         return Values(np.array(list(in_order(of_row, rows.T, min(rows.shape[1], available_cores())))), self.mean)
 
@@ -58,7 +59,7 @@ class PathDependentTreeShap(TreeShap):
         slots = self.paths.slots
         if size > min(slots, pool.size):
             return np.zeros((rows.shape[1], comb(pool.size, size)))
-        rule = quadrature.for_joint_terms(size, slots) if index is None else quadrature.for_index(index, size, slots)
+        rule = quadrature.for_sets(index, size, slots)
         return self._terms(rows, pool, size, rule, on_progress=lambda fraction: None)
 
     def row_game(self, row: np.ndarray, sign: float) -> RowGame:
@@ -95,24 +96,16 @@ class _PathDependentRow(RowGame):
         return tabulate(self.trees.paths, self.row, players, self.sign)
 
     def value_and_neighbours(self, is_member: np.ndarray) -> tuple[float, np.ndarray]:
-        """A group's value is the integral of the mean output with all its members, less that with none of them."""
-        points, weights = quadrature.for_shapley_values(self.trees.paths.slots)
-        with_all, with_none = (
-            extension(self.trees.splits, self.row, Chances.of(np.where(is_member, chance, points[:, None])))
-            for chance in (1.0, 0.0)
+        value, changes = quadrature.group_value_and_neighbours(
+            partial(extension, self.trees.splits, self.row),
+            quadrature.for_shapley_values(self.trees.paths.slots),
+            is_member,
         )
-        value = weights @ (with_all.values - with_none.values)
-        if_joins = (weights * (1 - points)) @ with_all.gradients + (weights * points) @ with_none.gradients
-        return self.sign * float(value), self.sign * np.where(is_member, -if_joins, if_joins)
+        return self.sign * value, self.sign * changes
 
     def joint_terms(self, players: int, largest: int) -> list[np.ndarray]:
         rows, pool = self.row[:, None], np.arange(players)
         return [self.sign * self.trees.set_terms(rows, pool, size, None)[0] for size in range(1, largest + 1)]
-
-
-@lru_cache(maxsize=8)
-def _same_for_all(slots: int, players: int) -> Chances:
-    return Chances.of(np.repeat(quadrature.for_shapley_values(slots).points[:, None], players, axis=1))
 
 
 def _runs_of_trees(paths: Paths) -> list[range]:

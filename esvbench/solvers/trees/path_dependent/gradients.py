@@ -1,14 +1,15 @@
 """One row's mean output when each player is present by chance, and its gradient with respect to those chances.
 
-This is the game's multilinear extension. The vector lanes hold four choices of the chances.
+The vector lanes hold four choices of the chances.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from esvbench.games.forest.paths import follows
 from esvbench.games.forest.splits import Splits
+from esvbench.solvers.quadrature import Choices, Extension
 from esvbench.system.jit import scratch_kernel, subroutine
 from esvbench.system.simd import LANES, load, maximum, splat, store
 
@@ -19,34 +20,17 @@ _PASSES, _COVER = 4 * LANES, 4 * LANES + 1
 _KEPT = 5 * LANES
 
 
-class Extension(NamedTuple):
-    values: np.ndarray  # For each choice of the chances.
-    gradients: np.ndarray  # choices x players
-
-
-class Chances(NamedTuple):
-    """Several choices of each player's chance to be present."""
-
-    lanes: np.ndarray  # vectors x players x lanes
-    choices: int
-
-    @classmethod
-    def of(cls, chances: np.ndarray) -> Chances:
-        """Takes choices x players."""
-        choices, players = chances.shape
-        padded = np.pad(chances, ((0, -choices % LANES), (0, 0)), mode="edge")
-        return cls(np.ascontiguousarray(padded.reshape(-1, LANES, players).transpose(0, 2, 1)), choices)
-
-
-def extension(splits: Splits, row: np.ndarray, chances: Chances) -> Extension:
-    vectors, players, _ = chances.lanes.shape
-    values, gradients = np.zeros(vectors * LANES), np.zeros(chances.lanes.shape)
+def extension(splits: Splits, row: np.ndarray, choices: Choices) -> Extension:
+    count, players = choices.chances.shape
+    padded = choices.chances.take(range(count + -count % LANES), axis=0, mode="clip")
+    chances = np.ascontiguousarray(padded.reshape(-1, LANES, players).transpose(0, 2, 1))  # vectors x players x lanes
+    values, gradients = np.zeros(len(padded)), np.zeros(chances.shape)
     kept = np.empty((2 * splits.largest_tree + 1) * _KEPT)
     kept[:_KEPT] = 1  # The root comes first.
     kept[_RATE : _RATE + LANES] = 0
-    _add_trees(splits, row.astype(np.float64), chances.lanes, kept, values, gradients)
+    _add_trees(splits, row.astype(np.float64), chances, kept, values, gradients)
     by_choice = gradients.transpose(0, 2, 1).reshape(-1, players)
-    return Extension(values[: chances.choices], by_choice[: chances.choices])
+    return Extension(choices.value_weights @ values[:count], choices.gradient_weights @ by_choice[:count])
 
 
 @scratch_kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from esvbench.games.forest.paths import Paths, follows
-from esvbench.solvers.trees.subsets import sum_over_subsets
+from esvbench.solvers.structured.subsets import sum_over_subsets
 from esvbench.system.jit import scratch_kernel
 from esvbench.system.memory import empty_table
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from esvbench.games.forest.paths import Paths, follows
 from esvbench.solvers.quadrature import Quadrature
-from esvbench.solvers.trees.sets import binomials, next_subset
+from esvbench.solvers.structured.sets import binomials, next_subset
 from esvbench.system.jit import scratch_kernel, subroutine
 from esvbench.system.memory import aligned_empty
 from esvbench.system.simd import LONG_LANES, load_long, splat_long, store

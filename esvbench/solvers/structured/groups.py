@@ -1,60 +1,41 @@
-"""Any group's exact value in a row's game of trees. Nothing is worked out, or kept, until it is asked for."""
+"""Any group's exact value in a row's structured game. Nothing is worked out, or kept, until it is asked for."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import groupby, repeat
+from itertools import repeat
 from math import comb, inf
 from typing import NamedTuple, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from esvbench.games.forest.games import ForestGames, Score
-from esvbench.games.forest.paths import Paths
 from esvbench.games.sums import SubTable, TableSum
 from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup, Reach
 from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, group_indices, summed_over_subsets
 from esvbench.solvers.groups.stored import NARROW_PLAYERS, StoredGroups
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import PAIR_INTERACTIONS, Index
-from esvbench.solvers.trees.base import RowGame, TreeShap
-from esvbench.solvers.trees.interventional.algorithm import InterventionalTreeShap
-from esvbench.solvers.trees.path_dependent.algorithm import PathDependentTreeShap
-from esvbench.solvers.trees.sets import binomials
-from esvbench.solvers.trees.subsets import small_group_values
+from esvbench.solvers.structured.base import RowGame, ScoreGames
+from esvbench.solvers.structured.subsets import small_group_values
 from esvbench.system.memory import without_collections
 from esvbench.system.threads import available_cores, in_order
 
 _SEARCHED_SIZE = 3
 _MOST_MOVES = 8 * LARGEST_RANKED
-_MOST_TERMS = 3e9  # A few seconds' work.
+_MOST_WORK = 3e9  # In nanoseconds.
 _ROUNDING = 1e-9
 
 _latest = threading.local()
-# With no background, what an algorithm works out ahead serves every call for that score. The key is `is_small_job`.
-_path_dependent: WeakKeyDictionary[Score, dict[bool, TreeShap]] = WeakKeyDictionary()
-
-
-def tree_shap(games: ForestGames, score: Score) -> TreeShap:
-    """The algorithm for the games' value function."""
-    if games.background is not None:
-        return InterventionalTreeShap(score.paths, games.players, games.background, games.is_small_job)
-    assert score.mean_by_cover is not None
-    made = PathDependentTreeShap(score.paths, games.players, score.mean_by_cover, games.is_small_job)
-    return _path_dependent.setdefault(score, {}).setdefault(games.is_small_job, made)
 
 
 class _Shared(NamedTuple):
     """What the rows of one batch have in common."""
 
-    games: ForestGames
-    score: Score
+    games: ScoreGames
     max_size: int
 
 
-class TreeGroups(Groups):
+class StructuredGroups(Groups):
     __slots__ = ("_row", "_shared")  # There is one for each explained row.
 
     def __init__(self, shared: _Shared, row: int) -> None:
@@ -62,10 +43,10 @@ class TreeGroups(Groups):
         self._row = row
 
     @classmethod
-    def for_each(cls, games: ForestGames, score: Score, max_size: int) -> np.ndarray:
-        shared = _Shared(games, score, max_size)
+    def for_each(cls, games: ScoreGames, count: int, max_size: int) -> np.ndarray:
+        shared = _Shared(games, max_size)
         with without_collections():
-            return np.fromiter(map(cls, repeat(shared), range(len(games))), object, len(games))
+            return np.fromiter(map(cls, repeat(shared), range(count)), object, count)
 
     @property
     def players(self) -> np.ndarray:  # type: ignore[override]
@@ -95,20 +76,15 @@ class TreeGroups(Groups):
 
     @classmethod
     def reach(cls, rows: Sequence[Self], pool_size: int) -> Reach:
-        """A leaf costs a term in each row for each set of its players."""
-        steps = rows[0]._shared.score.paths.steps
-        leaves = np.bincount(np.minimum(steps["slots"][steps["value"] != 0], pool_size))
-        terms = len(rows) * np.cumsum(binomials(pool_size, pool_size)[1:, : leaves.size] @ leaves.astype(float))
-        return Reach(listed=max(_SEARCHED_SIZE, int((terms <= _MOST_TERMS).sum())))
+        work = len(rows) * np.cumsum(rows[0]._shared.games.term_work(pool_size, pool_size))
+        return Reach(listed=max(_SEARCHED_SIZE, int((work <= _MOST_WORK).sum())))
 
     @classmethod
     def values_in_each(cls, rows: Sequence[Self], members: list[int]) -> Measured:
         """A group's value is the Shapley value of its members joined as one player."""
 
-        def joined(games: ForestGames, score: Score) -> np.ndarray:
-            owners = np.where(np.isin(games.owners, members), members[0], games.owners)
-            as_one = replace(score, paths=Paths.of(games.nodes, score.number, owners))
-            return tree_shap(games, as_one).shapley_values(games.rows, lambda _: None).shapley[:, members[0]]
+        def joined(games: ScoreGames) -> np.ndarray:
+            return games.with_joined(members).shapley_values(lambda _: None).shapley[:, members[0]]
 
         return Measured.exactly(_in_batches(rows, joined))
 
@@ -131,12 +107,14 @@ class TreeGroups(Groups):
 
     def best_of_each_size(self, sign: int, largest: int) -> list[RankedGroup]:
         """For few players it tries all groups. Otherwise it tries all small ones, and then searches locally."""
-        if self.players.size <= LARGEST_RANKED:
+        if self.players.size <= max(_SEARCHED_SIZE, self._shared.games.most_tabulated):
             return self._tabulated().best_of_each_size(sign, largest)
         game, players = _row_game(self), self._shared.games.players
-        sizes = [size for size in range(1, min(largest, _SEARCHED_SIZE) + 1) if comb(players, size) <= MOST_GROUPS]
+        work = self._shared.games.term_work(players, _SEARCHED_SIZE)
+        sizes = range(1, min(largest, _SEARCHED_SIZE) + 1)
+        affordable = [size for size in sizes if comb(players, size) <= MOST_GROUPS and work[size - 1] <= _MOST_WORK]
         best = []
-        for size, values in enumerate(small_group_values(game.joint_terms(players, max(sizes))), 1):
+        for size, values in enumerate(small_group_values(game.joint_terms(players, max(affordable, default=1))), 1):
             winner = int((sign * values).argmax())
             best.append(RankedGroup(group_at(winner, size), float(values[winner]), 0.0))
         if min(largest, self.max_size) > _SEARCHED_SIZE:
@@ -166,44 +144,34 @@ class TreeGroups(Groups):
     def _tabulated(self) -> TabulatedGroups:
         players = self.players
         table = _row_game(self).table(players)
-        table += self._shared.score.constant
+        table += self._shared.games.constant
         return TabulatedGroups(TableSum(self._shared.games.players, [SubTable(players, table)]), self.max_size)
 
 
-def _row_game(groups: TreeGroups) -> RowGame:
+def _row_game(groups: StructuredGroups) -> RowGame:
     """A row's game can be large, so each thread keeps only that of its latest row."""
     if getattr(_latest, "groups", None) is not groups:
-        games, score, _ = groups._shared
-        _latest.game = tree_shap(games, score).row_game(games.rows[:, groups._row], score.sign)
+        _latest.game = groups._shared.games.row_game(groups._row)
         _latest.groups = groups
     return _latest.game
 
 
-def _terms(rows: Sequence[TreeGroups], pool: np.ndarray, size: int, index: Index | None) -> np.ndarray:
-    def terms(games: ForestGames, score: Score) -> np.ndarray:
-        return tree_shap(games, score).set_terms(games.rows, pool, size, index)
-
-    return _in_batches(rows, terms)
+def _terms(rows: Sequence[StructuredGroups], pool: np.ndarray, size: int, index: Index | None) -> np.ndarray:
+    return _in_batches(rows, lambda games: games.set_terms(pool, size, index))
 
 
-def _in_batches(rows: Sequence[TreeGroups], solve: Callable[[ForestGames, Score], np.ndarray]) -> np.ndarray:
-    """Solves together the rows that have the same trees and score, and gives the score's sign to the result."""
-    by_score = defaultdict(list)
+def _in_batches(rows: Sequence[StructuredGroups], solve: Callable[[ScoreGames], np.ndarray]) -> np.ndarray:
+    """Solves together the rows that were explained together."""
+    by_batch = defaultdict(list)
     for index, row in enumerate(rows):
-        by_score[id(row._shared.score)].append(index)
+        by_batch[id(row._shared)].append(index)
     solved = []
-    for indices in by_score.values():
-        columns = []
-        for _, same_batch in groupby((rows[index] for index in indices), lambda row: id(row._shared)):
-            run = list(same_batch)
-            columns.append(run[0]._shared.games.rows[:, [row._row for row in run]])
-        games, score, _ = rows[indices[0]]._shared
-        values = solve(replace(games, rows=np.hstack(columns)), score)
-        values *= score.sign
-        solved.append(values)
+    for indices in by_batch.values():
+        numbers = np.array([rows[index]._row for index in indices])
+        solved.append(solve(rows[indices[0]]._shared.games.take(numbers)))
     if len(solved) == 1:
         return solved[0]
-    order_solved = np.concatenate(list(by_score.values()))
+    order_solved = np.concatenate(list(by_batch.values()))
     return np.concatenate(solved)[np.argsort(order_solved)]
 
 

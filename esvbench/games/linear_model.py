@@ -1,0 +1,112 @@
+"""A linear model's terms and link function, standing in for the model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from esvbench.adapters.output import LinearTerms
+from esvbench.data.base import Mixes
+from esvbench.data.containers import is_sparse
+from esvbench.games.stand_in import StandInModel
+from esvbench.system.jit import scratch_kernel
+
+
+@dataclass(frozen=True)
+class LinearModel(StandInModel):
+    """A raw score is summed from each player's *part* in it, so that no huge part is added and taken away again.
+
+    Attributes:
+        rows: A dense or sparse matrix of the terms.
+        background_parts: From `parts_of`.
+    """
+
+    terms: LinearTerms
+    rows: Any
+    background_parts: np.ndarray
+
+    def __call__(self, mixes: Mixes) -> np.ndarray:
+        distinct, indices = np.unique(mixes.rows, return_inverse=True)
+        row_parts = parts_of(self.terms, self.rows[distinct], self.data.players.owners, self.is_used.size)
+        raw = np.empty((len(row_parts), indices.size))
+        present, others = np.array(mixes.present, order="C"), np.array(mixes.background_rows, np.int64)
+        _sum_mixes(row_parts, self.background_parts, indices, others, present, raw)
+        return self.terms.link(raw + self.terms.intercepts[:, None]).T
+
+    def along_permutations(
+        self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
+    ) -> np.ndarray:
+        link, intercepts = self.terms.link, self.terms.intercepts
+        scores = list(range(intercepts.size)) if link.mixes_scores else columns
+        row_parts = parts_of(self.terms, self.rows[row : row + 1], self.data.players.owners, self.is_used.size)
+        raw = np.empty((len(scores), len(orders), 2, orders.shape[1] + 1))
+        for score, sums in zip(scores, raw, strict=True):
+            parts = row_parts[score, 0], self.background_parts[score]
+            _sum_permutations(*parts, intercepts[score], background_rows, orders, sums)
+        return link(raw)[columns] if link.mixes_scores else link(raw)
+
+    @cached_property
+    def is_used(self) -> np.ndarray:
+        players = self.data.players
+        return np.bincount(players.owners, self.terms.coefficients.any(axis=0), len(players.names)) > 0
+
+
+def parts_of(terms: LinearTerms, matrix: Any, owners: np.ndarray, players: int) -> np.ndarray:
+    """Returns scores x rows x players."""
+    parts = np.zeros((len(terms.coefficients), matrix.shape[0], players))
+    for slopes, of_score in zip(terms.coefficients, parts, strict=True):
+        if is_sparse(matrix):
+            entries = matrix.tocoo()
+            np.add.at(of_score, (entries.row, owners[entries.col]), entries.data * slopes[entries.col])
+        elif owners.size == players and (np.diff(owners) == 1).all():
+            np.multiply(matrix, slopes, out=of_score)
+        else:
+            np.add.at(of_score.T, owners, (matrix * slopes).T)
+    return parts
+
+
+@scratch_kernel
+def _sum_mixes(
+    row_parts: np.ndarray,
+    background_parts: np.ndarray,
+    rows: np.ndarray,
+    background_rows: np.ndarray,
+    present: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for score in range(sums.shape[0]):
+        for mix in range(sums.shape[1]):
+            of_row, of_other, total = row_parts[score, rows[mix]], background_parts[score, background_rows[mix]], 0.0
+            for player in range(np.uint64(of_row.size)):
+                if_present, if_absent = of_row[player], of_other[player]  # Reading both spares a branch.
+                total += if_present if present[mix, player] else if_absent
+            sums[score, mix] = total
+
+
+@scratch_kernel
+def _sum_permutations(
+    of_row: np.ndarray,
+    background_parts: np.ndarray,
+    intercept: float,
+    background_rows: np.ndarray,
+    orders: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Each step's sum is that of the players before it, from one row, and of the others, from the other row."""
+    players = orders.shape[1]
+    for permutation in range(orders.shape[0]):
+        order, of_other = orders[permutation], background_parts[background_rows[permutation]]
+        forward, backward = sums[permutation, 0], sums[permutation, 1]
+        forward[0] = backward[0] = from_row = from_other = intercept
+        for step in range(players):
+            player = np.uint64(order[step])
+            from_row, from_other = from_row + of_row[player], from_other + of_other[player]
+            forward[step + 1], backward[step + 1] = from_row, from_other
+        from_row = from_other = 0.0
+        for step in range(np.uint64(players)):
+            earlier = np.uint64(players - 1) - step
+            player = np.uint64(order[earlier])
+            from_row, from_other = from_row + of_row[player], from_other + of_other[player]
+            forward[earlier] += from_other
+            backward[earlier] += from_row

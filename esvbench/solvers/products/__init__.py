@@ -1,0 +1,1 @@
+"""Exact values of sums of product games, by quadrature (docs/methods.md)."""
