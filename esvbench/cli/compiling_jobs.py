@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
-from sklearn.linear_model import Ridge
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import esvbench
 from esvbench.experiments.settings import ALGORITHMS
@@ -81,6 +82,16 @@ def _linear_models() -> None:
         esvbench.explain_many(Ridge().fit(rows, np.arange(_ROWS)), rows[:9], rows[9:], groups=groups, **_QUIET)
 
 
+def _links_and_kernels() -> None:
+    for rows in _containers(3):
+        labels = np.arange(_ROWS) % 2
+        for model in (LogisticRegression(max_iter=2).fit(rows, labels), KernelRidge(kernel="rbf").fit(rows, labels)):
+            _ask_everything(esvbench.explain_many(model, rows[:2], rows[2:9], **_QUIET))
+        esvbench.explain(
+            LogisticRegression(max_iter=2).fit(rows, labels), rows[:1], rows[2:9], solver="estimate", **_QUIET
+        )
+
+
 def _class_scores(batch: Any) -> np.ndarray:
     matrix = batch.toarray() if scipy.sparse.issparse(batch) else np.asarray(batch, float)
     score = np.tanh(matrix.sum(axis=1)) + matrix[:, 0] * np.tanh(matrix[:, 1])
@@ -129,6 +140,7 @@ def _quietly(job: Callable[[], None]) -> Callable[[], None]:
 JOBS = {
     "trees": _quietly(_trees),
     "linear models": _quietly(_linear_models),
+    "links and kernel machines": _quietly(_links_and_kernels),
     "other models": _quietly(_other_models),
     "games": _quietly(_games),
 }

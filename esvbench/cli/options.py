@@ -71,7 +71,9 @@ methods = _together(
     click.option("--limit", default="4", show_default=True, callback=number_or_all, help="Patterns, or all."),
 )
 solving = _together(
-    click.option("--solver", default="auto", show_default=True, help="Or linear, trees, table or estimate."),
+    click.option(
+        "--solver", default="auto", show_default=True, help="Or linear, trees, products, sum, table or estimate."
+    ),
     click.option(
         "--precision",
         type=float,

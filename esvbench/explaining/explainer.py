@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from esvbench.data.alignment import Aligned, align, check_background
-from esvbench.data.base import Mixes
 from esvbench.data.containers import Container, as_container, row_count, take_rows
 from esvbench.data.single_rows import row_form
 from esvbench.errors import InputError, whole_number
@@ -53,8 +52,8 @@ class Explainer:
     of the background. It can be called from several threads at once, and pickled whenever its model can.
 
     Args:
-        model: A scikit-learn estimator or pipeline; an XGBoost, LightGBM, CatBoost or ONNX model; or a function
-            from a batch of rows to one value, or one row of class scores, per row.
+        model: A scikit-learn estimator or pipeline; an XGBoost, LightGBM, CatBoost, ONNX or PyTorch model; or a
+            function from a batch of rows to one value, or one row of class scores, per row.
         background: A DataFrame, array or sparse matrix whose rows supply the values of absent features.
             A tree ensemble needs none: it then gets path-dependent TreeSHAP values of its raw score.
         target: The class to explain. The default is the second of two classes, or else each row's predicted class.
@@ -66,7 +65,8 @@ class Explainer:
         background_sample: Use only this many random background rows.
         value_function: What a coalition of features is worth. "auto" means "interventional" with a background,
             and "path-dependent" without one.
-        solver: "linear", "trees", "table" or "estimate". "auto" takes the first that applies within the budget.
+        solver: "linear", "trees", "products", "sum", "table" or "estimate". "auto" takes the first that applies
+            within the budget.
         budget: The most rows to send to the model for each explained row. The answer is exact if that suffices, and
             otherwise an estimate with standard errors. By default it is exact up to 4,000,000 rows.
         precision: An estimate stops once every standard error is this share of the row's largest value. The default
@@ -280,9 +280,7 @@ class OneCallExplainer(Explainer):
     def scores(self, method: Method, rows: Any) -> np.ndarray:
         """The model's own scores for the rows, of the output that the method explains."""
         games = self._prepared.deciding if method.explains_predicted_class else self._prepared.explained
-        data = self._align(rows).data
-        whole_rows = Mixes.of_whole_rows(np.arange(data.row_count), len(data.players.names))
-        return TabularModel(games.output, data).in_batches(whole_rows)
+        return TabularModel(games.output, self._align(rows).data).row_outputs
 
     def _keep(self, background: Container) -> Container:
         return background

@@ -29,6 +29,10 @@ class CombinedModel(StandInModel):
     combine: Combine
     member_columns: list[int] | None  # Those that `combine` takes, if not all.
 
+    @property
+    def uses_threads(self) -> bool:
+        return any(member.model.uses_threads for member in self.members)
+
     def __call__(self, mixes: Mixes) -> np.ndarray:
         return self.combined([member.model(mixes) for member in self.members])
 
@@ -37,6 +41,19 @@ class CombinedModel(StandInModel):
     ) -> np.ndarray:
         by_member = [
             member.model.along_permutations(row, background_rows, orders, self._columns_of(member))
+            for member in self.members
+        ]
+        return self._combine(by_member)[columns]
+
+    @property
+    def has_quick_tables(self) -> bool:
+        return all(member.model.has_quick_tables for member in self.members)
+
+    def over_coalitions(
+        self, row: int, background_rows: np.ndarray, players: np.ndarray, columns: list[int]
+    ) -> np.ndarray:
+        by_member = [
+            member.model.over_coalitions(row, background_rows, players, self._columns_of(member))
             for member in self.members
         ]
         return self._combine(by_member)[columns]

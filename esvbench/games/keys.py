@@ -37,6 +37,7 @@ class TableLayout:
         for component in components.tolist():
             alike[self._varying[component].tobytes()].append(component)
         families = [family for _, family in sorted(alike.items())]
+        self.families = [np.array(family) for family in families]  # The components of each table.
         self.table_players = [np.flatnonzero(self._varying[family[0]]) for family in families]
         self._order = np.concatenate(families)
         self._family_sizes = list(map(len, families))

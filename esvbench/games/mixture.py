@@ -144,8 +144,7 @@ class Mixture(Game):
 
     def tabulate_components(self, components: np.ndarray) -> list[TableSum]:
         """Returns these components' share in each output."""
-        layout, weights = TableLayout(self._tokens, components), self.counts / self.counts.sum()
-        require_memory(16.0 * self.outputs * sum(layout.table_sizes), "An exact explanation")
+        layout, weights = self.table_layout(components), self.counts / self.counts.sum()
         tables = np.zeros((self.outputs, sum(layout.table_sizes)))
         for chunk in layout.chunks():
             values = self._evaluate(chunk.keys, partial(_describe_chunk, layout, chunk), components.size > 1)
@@ -153,6 +152,12 @@ class Mixture(Game):
         ends = np.cumsum(layout.table_sizes)[:-1]
         by_output = [list(map(SubTable, layout.table_players, np.split(table, ends), strict=False)) for table in tables]
         return [TableSum(self.players, parts).compact() for parts in by_output]
+
+    def table_layout(self, components: np.ndarray) -> TableLayout:
+        """It refuses tables that would not fit in memory."""
+        layout = TableLayout(self._tokens, components)
+        require_memory(16.0 * self.outputs * sum(layout.table_sizes), "An exact explanation")
+        return layout
 
     def permutation_costs(self, components: np.ndarray, orders: np.ndarray) -> np.ndarray:
         """Returns the number of evaluations that the first 1, 2, ... of these permutations take together."""

@@ -8,16 +8,16 @@ import numpy as np
 
 from esvbench.data.base import Mixes
 from esvbench.games.mixture import Evaluator, Mixture
+from esvbench.games.sums import SubTable, TableSum
 from esvbench.games.tabular import Ask, TabularModel
 
 _BATCH_ROWS = 1 << 18  # Large, so that many mixes share their background row.
 _BATCH_FLAGS = 1 << 24
+_TABLE_CELLS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
 class StandInModel(TabularModel, ABC):
-    uses_threads = True
-
     @abstractmethod
     def __call__(self, mixes: Mixes) -> np.ndarray: ...
 
@@ -31,6 +31,17 @@ class StandInModel(TabularModel, ABC):
     @abstractmethod
     def is_used(self) -> np.ndarray:
         """For each player, whether the model reads it. The others are null."""
+
+    @property
+    def has_quick_tables(self) -> bool:
+        """Whether it has `over_coalitions`, which is then quicker than finding the mixes that repeat."""
+        return False
+
+    def over_coalitions(
+        self, row: int, background_rows: np.ndarray, players: np.ndarray, columns: list[int]
+    ) -> np.ndarray:
+        """Returns columns x background rows x every coalition of those players, by bitmask. The others are absent."""
+        raise NotImplementedError
 
     @property
     def batch_rows(self) -> int:
@@ -61,6 +72,21 @@ class StandInMixture(Mixture):
         super().__init__(tokens, model.data.distinct_background.counts, evaluator, model._seed_of(row))
         self._model, self._row, self._columns = model, row, columns
         self._background_rows = model.data.distinct_background.numbers
+        self.assume_full_value(model.row_outputs[row, columns])
+
+    def tabulate_components(self, components: np.ndarray) -> list[TableSum]:
+        if not self._model.has_quick_tables:
+            return super().tabulate_components(components)
+        layout, weights = self.table_layout(components), self.counts / self.counts.sum()
+        by_family = []
+        for players, family in zip(layout.table_players, layout.families, strict=True):
+            tables, step = np.zeros((self.outputs, 1 << players.size)), max(1, _TABLE_CELLS_AT_ONCE >> players.size)
+            for start in range(0, family.size, step):
+                chosen = family[start : start + step]
+                values = self._model.over_coalitions(self._row, self._background_rows[chosen], players, self._columns)
+                tables += np.einsum("c,ocm->om", weights[chosen], values)
+            by_family.append([SubTable(players, table) for table in tables])
+        return [TableSum(self.players, list(parts)).compact() for parts in zip(*by_family, strict=True)]
 
     def empty_share(self, components: np.ndarray) -> np.ndarray:
         outputs = self._model.background_outputs[components][:, self._columns]

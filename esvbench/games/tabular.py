@@ -3,8 +3,8 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
-from typing import ClassVar
 
 import numpy as np
 
@@ -30,7 +30,10 @@ class TabularModel:
     output: Output
     data: Data
 
-    uses_threads: ClassVar[bool] = False  # Whether it runs on all cores by itself, so that workers would add nothing.
+    @property
+    def uses_threads(self) -> bool:
+        """Whether it runs on all cores by itself, so that workers would add nothing."""
+        return False
 
     def __call__(self, mixes: Mixes) -> np.ndarray:
         return self.output(self.data.mix(mixes))
@@ -39,6 +42,11 @@ class TabularModel:
         """The scores of any number of mixes."""
         starts = range(0, len(mixes.rows), self.batch_rows)
         return np.concatenate([self(mixes.take(slice(start, start + self.batch_rows))) for start in starts])
+
+    @cached_property
+    def row_outputs(self) -> np.ndarray:
+        """The scores of all the explained rows."""
+        return self.in_batches(Mixes.of_whole_rows(np.arange(self.data.row_count), len(self.data.players.names)))
 
     @property
     def batch_rows(self) -> int:
@@ -60,7 +68,10 @@ class TabularModel:
         """From the row's values, whatever types its batch has given them."""
 
         def seed() -> int:
-            cells = as_pandas(self.data.rows(slice(row, row + 1))).to_numpy(object)[0]
+            if isinstance(self.data.row_matrix, np.ndarray):
+                cells = self.data.row_matrix[row].tolist()
+            else:
+                cells = as_pandas(self.data.rows(slice(row, row + 1))).to_numpy(object)[0]
             return zlib.crc32(ascii([float(cell) if isinstance(cell, Real) else str(cell) for cell in cells]).encode())
 
         return seed

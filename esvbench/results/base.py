@@ -101,7 +101,7 @@ class Result(Displayed):
 
     @property
     def dropped_shortcuts(self) -> dict[str, str]:
-        """Why the model was called although it has "trees", is "linear" or is a "pipeline". It is usually empty."""
+        """Why the model was called although parts of it could be read, by the shortcut's name. It is usually empty."""
         return self._results.dropped_shortcuts
 
     @property
@@ -198,7 +198,7 @@ class Results[R: Result](Displayed):
 
     @property
     def dropped_shortcuts(self) -> dict[str, str]:
-        """Why the model was called although it has "trees", is "linear" or is a "pipeline". It is usually empty."""
+        """Why the model was called although parts of it could be read, by the shortcut's name. It is usually empty."""
         return dict(self._rows.dropped_shortcuts)
 
     @property

@@ -108,16 +108,11 @@ class ShortcutCheck:
 
     def check_stand_in(self, stand_in: TabularModel) -> None:
         """For a shortcut that gives the scores of any mix, in place of the model."""
-        self.check_scores(stand_in.in_batches(self.whole_rows), stand_in.in_batches(self.mixes))
+        self.check_scores(stand_in.row_outputs, stand_in.in_batches(self.mixes))
 
     def check_scores(self, of_rows: np.ndarray, of_mixes: np.ndarray) -> None:
         self._require(of_rows, self.model.scores, self.tolerance, _ROW)
         require_close(of_mixes, self.mixed_scores, self.tolerance, MIX)
-
-    @property
-    def whole_rows(self) -> Mixes:
-        data = self.model.data
-        return Mixes.of_whole_rows(np.arange(data.row_count), len(data.players.names))
 
     def check_mixed_answers(self, by_target: Sequence[ShapleyAnswers], targets: np.ndarray) -> None:
         """For a solver that has explained the mixes, each for the targets of its explained row."""

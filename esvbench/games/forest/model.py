@@ -19,6 +19,10 @@ class ForestModel(StandInModel):
     games: ForestGames
     link: Link
 
+    @property
+    def uses_threads(self) -> bool:
+        return True
+
     def __call__(self, mixes: Mixes) -> np.ndarray:
         sums = mixed_sums(self.trees, self.rows, self.background, mixes)
         return self.outputs(dict(enumerate(sums.T)), self._all_columns).T

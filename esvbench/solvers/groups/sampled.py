@@ -21,5 +21,7 @@ class SampledGroups(Groups):
     def singles(self, players: int) -> Measured:
         """The Shapley values of all the game's players."""
         measured = Measured.zeros(players)
-        measured.values[self.players], measured.errors[self.players] = self.values(self.players[:, None])
+        measured.values[self.players], measured.errors[self.players] = self._values(
+            np.arange(self.players.size)[:, None]
+        )
         return measured

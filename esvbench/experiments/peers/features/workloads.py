@@ -15,18 +15,21 @@ import joblib
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.base import ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.ensemble import RandomForestRegressor, VotingRegressor
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 
 import esvbench
 from esvbench.experiments.adult import demo_model, load_adult
 
 Call = Callable[[], object]
-_TRAINING_ROWS = 5000
+_TRAINING_ROWS, _ROUTE_TRAINING_ROWS = 5000, 1500
 
 
 class Workload(NamedTuple):
@@ -231,6 +234,35 @@ def command_line() -> Call:
     return partial(subprocess.run, command, check=True, capture_output=True)
 
 
+def route(make_model: Callable[[], Any], rows: int, features: int = 30, **options: Any) -> Call:
+    """The routes of docs/models.md, each against 100 background rows."""
+    data = _frame(_ROUTE_TRAINING_ROWS, features).to_numpy()
+    model, target = make_model(), _target(data)
+    model.fit(
+        data, target > np.median(target) if isinstance(model, ClassifierMixin) else np.exp(target / (2 * target.std()))
+    )
+    explained = _frame(rows, features, seed=1).to_numpy()
+    return lambda: esvbench.explain_many(model, explained, data[:100], progress=False, **options).shapley
+
+
+def _booster() -> Any:
+    import xgboost
+
+    return xgboost.XGBClassifier()
+
+
+def _calibrated() -> Any:
+    return CalibratedClassifierCV(_booster())
+
+
+def _vote() -> Any:
+    return VotingRegressor([("forest", RandomForestRegressor(30, max_depth=6, random_state=0)), ("linear", Ridge())])
+
+
+def _route_workload(what: str, make_model: Callable[[], Any], rows: int, **options: Any) -> Workload:
+    return Workload(f"{rows:,} rows of {what}", partial(route, make_model, rows, **options))
+
+
 WORKLOADS = {
     "table-groups": Workload("group_values, 24 players", partial(table_function, "group_values", players=24)),
     "table-shapley": Workload("shapley_values, 24 players", partial(table_function, "shapley_values", players=24)),
@@ -251,6 +283,17 @@ WORKLOADS = {
     "linear-100-rows": Workload("100 rows of that model", partial(linear, rows=100)),
     "linear-50000-rows": Workload("50,000 rows of that model", partial(linear, rows=50_000)),
     "linear-sparse": Workload("log-odds of 2,000 rows of 5,000 sparse features", linear_sparse),
+    "route-linear": _route_workload("a linear model", Ridge, 10_000),
+    "route-log-link": _route_workload("a Poisson regression", PoissonRegressor, 200),
+    "route-kernel": _route_workload("a default SVC", SVC, 10),
+    "route-trees": _route_workload("a default XGBClassifier's log-odds", _booster, 2000, model_output="raw"),
+    "route-sum": _route_workload("a vote of a forest and a linear model", _vote, 200),
+    "route-logistic": _route_workload("a logistic regression's probability", LogisticRegression, 200),
+    "route-logistic-exact": _route_workload("the same, with 12 features", LogisticRegression, 20, features=12),
+    "route-boosted": _route_workload("a default XGBClassifier's probability", _booster, 10),
+    "route-calibrated": _route_workload("the same, calibrated in 5 folds", _calibrated, 10),
+    "route-calibrated-raw": _route_workload("its mean log-odds", _calibrated, 2000, model_output="raw"),
+    "route-called": _route_workload("a perceptron", partial(MLPClassifier, max_iter=20, random_state=0), 10),
     "prepared-trees": Workload("1 row of 300 trees, from an Explainer", prepared_trees),
     "prepared-linear": Workload("1 row of a linear model, from an Explainer", prepared_linear),
     "pipeline": Workload("3 rows of an Adult pipeline, 100 background rows", pipeline),

@@ -46,10 +46,9 @@ def read_games(reading: CallReading) -> ReadGames:
 
 def read_stand_in(reading: CallReading) -> ReadStandIn:
     terms, data = fitting_terms(reading), reading.data_at_last_step
-    owners, players = data.players.owners, len(data.players.names)
-    if len(terms.intercepts) * data.background_size * players > _MOST_PARTS:
+    if len(terms.intercepts) * data.background_size * len(data.players.names) > _MOST_PARTS:
         raise Unreadable(f"the background has more than {_MOST_PARTS:,} cells for all the scores together")
-    parts = reading.once("parts", lambda: parts_of(terms, background_matrix(data), owners, players))
+    parts = reading.once("parts", lambda: parts_of(terms, background_matrix(data), data.players))
     model = LinearModel(reading.model.last_step.output, data, terms, row_matrix(data), parts)
 
     def check(check: ShortcutCheck) -> None:

@@ -62,7 +62,7 @@ def read_stand_in(reading: CallReading, read_member: Callable[[CallReading], Rea
         of_mixes = model.combined([own.mixed_scores for own in own_checks])
         check.check_scores(of_rows, of_mixes)
         if combination.may_be_steep:  # All its parts have passed, so what is left is their rounding, magnified.
-            check.tolerance = check.tolerance + np.abs(model.in_batches(check.whole_rows) - of_rows).max(axis=0)
+            check.tolerance = check.tolerance + np.abs(model.row_outputs - of_rows).max(axis=0)
         else:
             check.check_stand_in(model)
 

@@ -76,8 +76,10 @@ class PermutationEstimate(SampledGroups):
 
     def _unseen_error(self, samples: np.ndarray) -> float:
         """Any value may hold one event that no permutation has met, as large as the largest surprise so far."""
-        largest = max(np.abs(self._sample.marginals).max(), np.abs(samples).max())
-        jump = np.ptp(samples, axis=0).max() / 2
+        lowest, highest = samples.min(axis=0), samples.max(axis=0)
+        largest, jump = max(-lowest.min(), highest.max()), (highest - lowest).max() / 2
+        if samples is not self._sample.marginals:
+            largest = max(largest, np.abs(self._sample.marginals).max())
         if jump <= _ROUNDING * largest:
             jump = largest if largest else np.inf
         return jump * self._design.shares.sum() / len(samples)
