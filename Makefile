@@ -2,7 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := $(VENV)/$(SCRIPTS)
-RANDOM_MODELS := -m pytest -n 2 -m "stress or not stress" tests/test_random_models.py tests/test_reading_models.py
+RANDOM_MODELS := -m pytest -n 2 -m "stress or not stress" tests/test_random_models.py tests/test_reading_models.py \
+	tests/test_wrappers.py tests/test_products.py tests/test_torch.py
+CPU_TORCH ?= --torch-backend cpu
 
 .PHONY: reproduce bench bench-quick test lint stress stress-newest stress-oldest
 
@@ -37,9 +39,11 @@ stress-newest: $(VENV)/installed-uv
 	$(BIN)/uv pip install --quiet --python $(VENV)/newest --editable ".[random-models]"
 	OMP_NUM_THREADS=1 $(VENV)/newest/$(SCRIPTS)/python $(RANDOM_MODELS)
 
+# imbalanced-learn does not install beside the newest scikit-learn.
 stress-oldest: $(VENV)/installed-uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/oldest
 	$(BIN)/uv pip install --quiet --python $(VENV)/oldest --resolution lowest-direct --editable ".[random-models]"
+	$(BIN)/uv pip install --quiet --python $(VENV)/oldest $(CPU_TORCH) imbalanced-learn torch
 	OMP_NUM_THREADS=1 $(VENV)/oldest/$(SCRIPTS)/python $(RANDOM_MODELS)
 
 $(VENV)/installed: pyproject.toml

@@ -56,7 +56,7 @@ def explain(
     """Shapley values, interactions and group values of one prediction.
 
     Args:
-        model: An estimator, a pipeline, a booster, an ONNX model, or a function of a batch of rows.
+        model: An estimator, a pipeline, a booster, an ONNX model, a PyTorch module, or a function of a batch of rows.
         row: A Series, a dict, a one-row DataFrame or sparse matrix, or a 1-D array.
         background: A DataFrame, array or sparse matrix whose rows supply the values of absent features.
             A tree ensemble needs none: it then gets path-dependent TreeSHAP values of its raw score.
