@@ -4,6 +4,7 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := $(VENV)/$(SCRIPTS)
 RANDOM_MODELS := -m pytest -n 2 -m "stress or not stress" tests/test_random_models.py tests/test_reading_models.py \
 	tests/test_wrappers.py tests/test_products.py tests/test_torch.py
+# Set this to nothing where PyTorch's own index cannot be reached. Its default build also runs on the CPU.
 CPU_TORCH ?= --torch-backend cpu
 
 .PHONY: reproduce bench bench-quick test lint stress stress-newest stress-oldest

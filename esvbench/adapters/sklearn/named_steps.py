@@ -56,7 +56,7 @@ _MADE: dict[str, dict[str, Callable[[Any], Made]]] = {
             ("BaseNEncoder", "BinaryEncoder", "GrayEncoder", "OneHotEncoder", "RankHotEncoder"), _by_mapping
         ),
         **dict.fromkeys(("CountTargetEncoder", "TargetEncoder"), _by_table),
-        "MultiHotEncoder": _by_mapping,
+        "MultiHotEncoder": lambda step: {made: entry["col"] for entry in step.mapping for made in entry["columns"]},
         "HashingEncoder": _hashed,
         "SummaryEncoder": lambda step: _suffixed(step.cols, lambda _: [round(100 * each) for each in step.quantiles]),
     },
