@@ -7,6 +7,7 @@ from esvbench.errors import EsvbenchError
 from esvbench.version import __version__
 
 if TYPE_CHECKING:
+    from esvbench.data.correlated import correlated_groups
     from esvbench.explaining.api import (
         explain,
         explain_many,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     )
     from esvbench.explaining.explainer import Explainer
     from esvbench.explaining.given_games.solving import solve
+    from esvbench.explaining.means.api import explain_loss, explain_shift
     from esvbench.files.saved import load
     from esvbench.results.base import Result, Results
     from esvbench.results.compared import Compared
@@ -44,8 +46,11 @@ __all__ = [
     "Results",
     "ShapleyResults",
     "__version__",
+    "correlated_groups",
     "explain",
+    "explain_loss",
     "explain_many",
+    "explain_shift",
     "extended_shapley_values",
     "group_values",
     "interaction_values",
@@ -68,6 +73,8 @@ _HOMES = {
     ),
     "explaining.explainer": ("Explainer",),
     "explaining.given_games.solving": ("solve",),
+    "explaining.means.api": ("explain_loss", "explain_shift"),
+    "data.correlated": ("correlated_groups",),
     "files.saved": ("load",),
     "results.base": ("Result", "Results"),
     "results.compared": ("Compared",),

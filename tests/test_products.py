@@ -119,3 +119,15 @@ def test_results_outlive_changes_to_the_users_arrays_and_can_be_pickled_and_save
     results.save(tmp_path / "saved.json")
     for same in (results, pickle.loads(pickle.dumps(results)), esvbench.load(tmp_path / "saved.json")):
         assert_allclose(same.interactions, expected, atol=1e-12)
+
+
+def test_wide_sparse_rows_are_solved_among_their_own_features():
+    data = scipy.sparse.random(60, 300, density=0.01, format="csr", random_state=0)
+    model, dense = SVR(gamma=1.0).fit(data, TARGET[:60]), data.toarray()
+    ours, expected = (esvbench.explain_many(model, rows[:3], rows[3:5], groups=[[0, 1]]) for rows in (data, dense))
+    group = ours.importance().index[:4]
+    assert_allclose(ours.shapley, expected.shapley, atol=1e-13)
+    assert_allclose(ours.interactions, expected.interactions, atol=1e-13)
+    assert_allclose(ours.group_value(group), expected.group_value(group), atol=1e-13)
+    assert ours[0].group_value(group) == pytest.approx(expected[0].group_value(group))
+    assert_allclose(ours[0].top_groups()["group_value"], expected[0].top_groups()["group_value"], atol=1e-13)

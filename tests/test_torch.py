@@ -38,6 +38,16 @@ def test_a_module_is_explained_in_evaluation_mode_and_left_as_it_was(dtype, cont
     assert_allclose(result.shapley, literal.shapley(table), atol=1e-6)
 
 
+def test_an_exported_module_and_bfloat16_rows_are_taken():
+    model, rows = network().eval(), torch.tensor(DATA).bfloat16()
+    exported = torch.export.export(model, (rows.float(),), dynamic_shapes=({0: torch.export.Dim.AUTO},)).module()
+    ours, expected = (
+        esvbench.explain(exported, rows[0], rows[1:]),
+        esvbench.explain(model, rows[0].float(), rows[1:].float()),
+    )
+    assert_allclose(ours.shapley, expected.shapley, atol=1e-6)
+
+
 def test_outputs_are_called_probabilities_only_if_they_are():
     assert esvbench.explain(network(outputs=3), DATA[0], DATA[1:], target=2).output == "output of class 2"
     with_softmax = network(nn.Softmax(dim=1), outputs=3)

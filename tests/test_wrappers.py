@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import xgboost
 from brute_force import by_its_label, check_values
 from numpy.testing import assert_allclose
@@ -20,11 +21,11 @@ from sklearn.ensemble import (
     VotingRegressor,
 )
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
-from sklearn.svm import SVR, LinearSVC
+from sklearn.svm import SVC, SVR, LinearSVC
 
 import esvbench
 from esvbench.adapters.sklearn import calibration
@@ -174,6 +175,24 @@ def test_a_logistic_probability_is_estimated_as_if_the_model_were_called(classes
     assert (np.abs(ours.shapley - called.shapley) <= 5 * np.hypot(ours.std_error, called.std_error)).all()
 
 
+@pytest.mark.parametrize("classes", [[0], [-1, 1]])
+def test_a_modified_huber_probability_is_worked_out(classes):
+    model = SGDClassifier("modified_huber", alpha=0.1, random_state=0).fit(DATA, np.digitize(TARGET, classes))
+    check_route(model, DATA, "table", tolerance=1e-12)
+
+
+def test_a_wide_sparse_probability_counts_only_the_features_that_vary():
+    data = scipy.sparse.random(60, 7000, density=0.003, format="csr", random_state=0)
+    result = esvbench.explain(LogisticRegression().fit(data, TARGET[:60] > 0), data[0], data[1:4], precision=0.3)
+    assert result.base_value + result.shapley.sum() == pytest.approx(result.prediction)
+
+
+def test_a_calibrated_kernel_machine_says_that_its_raw_score_is_exact():
+    model = CalibratedClassifierCV(SVC(), cv=2).fit(DATA, TARGET > 0)
+    assert "raw score is exact" in check_values(model, DATA, by_its_label(model)).dropped_shortcuts["members"]
+    check_route(model, DATA, "products", model_output="raw")
+
+
 def test_one_huge_background_value_does_not_swamp_a_probability():
     data = DATA.copy()
     data[2, 2] = 1e18
@@ -224,6 +243,7 @@ STEPS = [
     step_of("skrub", "DropCols", cols=["size"]),
     step_of("skrub", "SelectCols", cols=["age", "home"]),
     around("skrub", "ApplyToCols", step_of("skrub", "MinHashEncoder", n_components=2), cols=TEXTS),
+    around("skrub", "ApplyToCols", step_of("skrub", "SimilarityEncoder"), cols=TEXTS),
     around("skrub", "ApplyToCols", step_of("skrub", "SquashingScaler"), cols=NUMBERS),
     lambda: make_column_transformer((TfidfVectorizer(), "home"), (FunctionTransformer(np.log1p), NUMBERS)),
 ]

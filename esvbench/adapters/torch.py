@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -74,10 +74,12 @@ def _first_layer(module: torch.nn.Module) -> torch.nn.Module:
 def _evaluating(module: torch.nn.Module) -> Iterator[None]:
     with _mode_lock:
         modes = {part: part.training for part in module.modules()}
-        module.eval()
+        with suppress(NotImplementedError):  # An exported module keeps the mode in which it was exported.
+            module.eval()
         try:
             yield
         finally:
-            module.train(modes[module])
+            with suppress(NotImplementedError):
+                module.train(modes[module])
             for part, was_training in modes.items():
                 part.training = was_training

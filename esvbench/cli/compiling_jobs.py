@@ -48,6 +48,12 @@ def _trees_with_long_paths(length: int) -> Iterator[tuple[Any, np.ndarray]]:
         yield model.fit(rows, labels), np.resize(rows, (_ROWS, rows.shape[1]))
 
 
+def _means(model: Any, rows: Any) -> None:
+    """A few rows are solved exactly, and many are sampled."""
+    for count in (1, _ROWS):
+        repr(esvbench.explain_shift(model, rows[:count], rows[-count:], budget=5000, **_QUIET))
+
+
 def _trees() -> None:
     for length in _PATH_LENGTHS:
         for model, rows in _trees_with_long_paths(length):
@@ -57,10 +63,12 @@ def _trees() -> None:
                     _ask_everything(explainer.explain_many(chosen))
             _ask_everything(esvbench.explain_many(model, rows[:1], rows[:9], **_QUIET))
             esvbench.explain(model, rows[0], rows[:9], solver="estimate", precision=0.5, **_QUIET)
+            _means(model, rows)
     stump = GradientBoostingClassifier(n_estimators=1, max_depth=1).fit(_numbers(1), _numbers(1)[:, 0] > 0)
     esvbench.explain_many(stump, _numbers(1), **_QUIET)  # It is symmetric.
     for model, rows in _trees_with_long_paths(_MANY_PLAYERS // 2):
         esvbench.explain(model, rows[0], rows[1:9], precision=0.5, **_QUIET)
+        _means(model, rows)
 
 
 def _containers(columns: int) -> Iterator[Any]:
@@ -109,6 +117,8 @@ def _other_models() -> None:
             explainer.linear_lime(rows[0], max_features=3)
             explainer.minimal_patterns(rows[0], limit=1)
     rows = _numbers(6)
+    _means(LogisticRegression().fit(rows, rows[:, 0] > 0), rows)
+    esvbench.correlated_groups(pd.DataFrame(rows).round().astype(str))
     esvbench.linear_lime(_class_scores, rows[0], rows[1:4], samples="all", **_QUIET)
     esvbench.minimal_patterns(_class_scores, rows[0], rows[1:4], limit=None, **_QUIET)
 

@@ -39,29 +39,14 @@ def _background(context: click.Context, option: click.Parameter, text: str | Non
     multiple=True,
     help="Class to explain; repeatable.  [default: the second of two, or else the predicted one]",
 )
-@click.option(
-    "--model-output",
-    type=click.Choice(["default", "raw"]),
-    default="default",
-    help="raw explains the library's raw score, such as log-odds.",
-)
-@click.option("--group", "groups", metavar="NAME=A,B", multiple=True, help="Columns that act as one; repeatable.")
-@click.option(
-    "--one-hot", metavar="LIST", callback=options.comma_list, help="Prefixes of one-hot columns to join, or all."
-)
+@options.model_output
+@options.grouping
 @click.option("--budget", type=int, help="Most model rows per row.  [default: exact to 4,000,000, else an estimate]")
 @click.option("--value-function", default="auto", help="interventional or path-dependent.  [default: by --background]")
 @options.solving
-@click.option("--trust", is_flag=True, help="Allow a MODEL that can run code when it is loaded.")
-@click.option("--features", callback=options.comma_list, help="The columns, for a model that knows no names.")
-@click.option("--text", metavar="COLUMN", multiple=True, help="A column to keep as text; repeatable.")
-@click.option("--number", metavar="COLUMN", multiple=True, help="A column to read as plain numbers; repeatable.")
-@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Order of a date, where a file leaves it open.")
-@options.spelling
+@options.model_and_data
 @options.output_format
-@click.option(
-    "--out", "outs", type=options.OUTPUT_FILE, multiple=True, help="A .csv, .parquet, .json, .png or .html file."
-)
+@options.outputs
 @click.option("--resume", is_flag=True, help="Complete a job that was stopped; give the same options.")
 @click.option("--demo", is_flag=True, help="Explain a model of the Adult census data; needs no files.")
 def command(
@@ -69,7 +54,6 @@ def command(
     data: Path | None,
     rows: str,
     background: Path | Literal["none"] | None,
-    groups: tuple[str, ...],
     output_format: str,
     outs: tuple[Path, ...],
     resume: bool,
@@ -93,7 +77,7 @@ def command(
         raise click.UsageError("Give MODEL and DATA, or --demo alone.")
     if resume and not outs:
         raise click.UsageError("--resume needs the --out of the job that was stopped.")
-    from esvbench.cli.inputs import demo_inputs, read_inputs
+    from esvbench.cli.inputs import demo_inputs, grouping_options, read_inputs
     from esvbench.cli.parts import explain_in_parts
     from esvbench.cli.work import Work
     from esvbench.files.unfinished import keeping_parts
@@ -115,8 +99,7 @@ def command(
             )
             settings = {name: given[name] for name in _EXPLAINER_OPTIONS}
             settings["target"] = list(given["targets"]) or None
-            settings["groups"] = _parse_groups(groups, list(inputs.table.columns))
-            settings["one_hot"] = True if given["one_hot"] == ["all"] else given["one_hot"]
+            settings |= grouping_options(given, inputs)
             runs = _parse_rows(rows, len(inputs.table))
             work = Work(inputs, runs, methods, settings, sorted(suffixes), workers=client or given["workers"])
             parts = stack.enter_context(
@@ -148,17 +131,3 @@ def _parse_rows(text: str, count: int) -> list[range]:
             raise InputError(f"There is no row {last}; the data has rows 0 to {count - 1}.")
         runs.append(range(first, last + 1))
     return runs
-
-
-def _parse_groups(texts: tuple[str, ...], columns: list[str]) -> dict[str, list[str]]:
-    from esvbench.files.tables.sheet import loose
-
-    spellings = {loose(column): column for column in columns}
-    groups: dict[str, list[str]] = {}
-    for text in texts:
-        name, equals, listed = text.partition("=")
-        if not (name and equals and listed):
-            raise InputError(f"--group takes NAME=COLUMN,COLUMN; got {text!r}.")
-        found = [item if item in columns else spellings.get(loose(item), item) for item in listed.split(",")]
-        groups.setdefault(name, []).extend(found)
-    return groups

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from esvbench.cli import compile, explain, plot, reproduce, run_esv, run_groups, run_lime, run_peers, solve
+from esvbench.cli import compile, explain, means, plot, reproduce, run_esv, run_groups, run_lime, run_peers, solve
 from esvbench.errors import EsvbenchError
 from esvbench.files.writing import printable
 from esvbench.version import __version__
@@ -32,6 +32,8 @@ def cli() -> None:
 
 for module in (explain, solve, compile, reproduce, run_esv, run_groups, run_lime, run_peers, plot):
     cli.add_command(module.command)
+cli.add_command(means.loss_command)
+cli.add_command(means.shift_command)
 
 
 def main(arguments: list[str] | None = None) -> int:

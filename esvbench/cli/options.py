@@ -21,7 +21,7 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 _PIPED_WIDTH = 160
 
 
-def _together(*options: Decorator) -> Decorator:
+def together(*options: Decorator) -> Decorator:
     def apply(function: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             function = option(function)
@@ -50,15 +50,15 @@ folder = click.option(
     help="Folder of the results.",
 )
 resume = click.option("--resume", is_flag=True, help="Continue the run in that folder, with its settings.")
-run = _together(folder, resume, click.option("--config", type=INPUT_FILE, help="TOML preset; options override it."))
+run = together(folder, resume, click.option("--config", type=INPUT_FILE, help="TOML preset; options override it."))
 seed = click.option("--seed", type=int, help="Seed of everything random.  [default: 0]")
 n_max = click.option("--n-max", type=int, help="Most players.  [default: 23]")
-lime_size = _together(
+lime_size = together(
     click.option("--workers", metavar="N|LIST", help="8 means 1, 2, 4 and 8; a list means itself.  [default: 8]"),
     click.option("--instances", type=int, help="Test rows to explain.  [default: 100; for reproduce, 50]"),
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
-methods = _together(
+methods = together(
     click.option(
         "--method",
         "--methods",
@@ -70,10 +70,7 @@ methods = _together(
     click.option("--max-features", default=10, show_default=True, help="Features in LIME's fit."),
     click.option("--limit", default="4", show_default=True, callback=number_or_all, help="Patterns, or all."),
 )
-solving = _together(
-    click.option(
-        "--solver", default="auto", show_default=True, help="Or linear, trees, products, sum, table or estimate."
-    ),
+sampling = together(
     click.option(
         "--precision",
         type=float,
@@ -84,10 +81,16 @@ solving = _together(
     click.option("--workers", default=1, show_default=True, help="Local worker processes."),
     scheduler,
 )
+solving = together(
+    click.option(
+        "--solver", default="auto", show_default=True, help="Or linear, trees, products, sum, table or estimate."
+    ),
+    sampling,
+)
 output_format = click.option(
     "--format", "output_format", type=click.Choice(["table", "json"]), default="table", show_default=True
 )
-spelling = _together(
+spelling = together(
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, where a file leaves it open."),
     click.option("--encoding", help="Text encoding, where it is not UTF-8, UTF-16 or cp1252."),
     click.option("--sheet", help="Worksheet, where several could hold the data."),
@@ -95,6 +98,34 @@ spelling = _together(
         "--header/--no-header", default=None, help="Whether the first row names the columns, if that is open."
     ),
     click.option("--drop", metavar="COLUMN", multiple=True, help="A column to ignore; repeatable."),
+)
+model_output = click.option(
+    "--model-output",
+    type=click.Choice(["default", "raw"]),
+    default="default",
+    help="raw explains the library's raw score, such as log-odds.",
+)
+grouping = together(
+    click.option(
+        "--group",
+        "--groups",
+        "groups",
+        metavar="NAME=A,B|correlated",
+        multiple=True,
+        help="Columns that act as one; repeatable. Or find the correlated ones.",
+    ),
+    click.option("--one-hot", metavar="LIST", callback=comma_list, help="Prefixes of one-hot columns to join, or all."),
+)
+model_and_data = together(
+    click.option("--trust", is_flag=True, help="Allow a MODEL that can run code when it is loaded."),
+    click.option("--features", callback=comma_list, help="The columns, for a model that knows no names."),
+    click.option("--text", metavar="COLUMN", multiple=True, help="A column to keep as text; repeatable."),
+    click.option("--number", metavar="COLUMN", multiple=True, help="A column to read as plain numbers; repeatable."),
+    click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Order of a date, where a file leaves it open."),
+    spelling,
+)
+outputs = click.option(
+    "--out", "outs", type=OUTPUT_FILE, multiple=True, help="A .csv, .parquet, .json, .png or .html file."
 )
 
 

@@ -40,7 +40,9 @@ class Work:
 
     @cached_property
     def explainer(self) -> OneCallExplainer:
-        return OneCallExplainer(self.inputs.model, self.inputs.background, workers=self.workers, **self.options)
+        explainer = OneCallExplainer(self.inputs.model, self.inputs.background, workers=self.workers, **self.options)
+        explainer.find_any_groups_in(self.inputs.table)
+        return explainer
 
     def analysis(self, rows: np.ndarray) -> Analysis:
         return self.explainer.analysis(self.methods, self.inputs.table.iloc[rows], self.inputs.names)

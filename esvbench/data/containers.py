@@ -39,15 +39,22 @@ def as_container(data: Any, what: str) -> Container:
         data = (data if data.ndim == 2 else data.reshape(1, -1)).tocsr()
     elif hasattr(data, "column_names") and hasattr(data, "to_pandas"):  # An Arrow table.
         data = data.to_pandas()
-    elif hasattr(data, "requires_grad"):  # A PyTorch tensor, on any device.
-        data = _as_matrix(data.numpy(force=True), what)
     elif not is_frame(data):
-        data = _as_matrix(data, what)
+        data = _as_matrix(without_tensor(data), what)
+    if len(data.shape) > 2:
+        raise InputError(f"The {what} must be a table of rows and columns; its shape is {data.shape}.")
     if len(data.shape) != 2 or 0 in data.shape:
         raise InputError(f"The {what} needs at least one row and one column; its shape is {data.shape}.")
     if isinstance(data, pd.DataFrame) and not data.columns.is_unique:
         raise InputError(f"The {what} repeats the column {listing(data.columns[data.columns.duplicated()])}.")
     return with_takeable_types(data) if isinstance(data, pd.DataFrame) else data
+
+
+def without_tensor(data: Any) -> Any:
+    """A PyTorch tensor on any device becomes an array. NumPy has no bfloat16, which float32 holds exactly."""
+    if not hasattr(data, "requires_grad"):
+        return data
+    return (data.float() if str(data.dtype) == "torch.bfloat16" else data).numpy(force=True)
 
 
 def row_count(data: Any) -> int:

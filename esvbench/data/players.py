@@ -11,6 +11,10 @@ import pandas as pd
 from esvbench.errors import InputError, listing
 
 
+class Position(int):
+    """A column's position, which is not to be taken for a name where the columns are named by numbers."""
+
+
 @dataclass(frozen=True)
 class Players:
     names: list[Any]
@@ -55,7 +59,9 @@ def named_groups(groups: Any) -> Mapping[Any, Any]:
             if isinstance(groups, Mapping):
                 return groups
             return {" + ".join(map(str, members)): members for members in lists}
-    raise InputError("groups must map each name to a list of columns, as in {'place': ['lat', 'lon']}.")
+    raise InputError(
+        "groups must map each name to a list of columns, as in {'place': ['lat', 'lon']}, or be 'correlated'."
+    )
 
 
 def _is_list(value: Any) -> bool:
@@ -64,6 +70,8 @@ def _is_list(value: Any) -> bool:
 
 def find_feature(names: list[Any], feature: Any) -> int:
     """The index of a feature that is given by name or, failing that, by position."""
+    if isinstance(feature, Position):
+        return int(feature)
     if feature is not pd.NA and pd.api.types.is_hashable(feature) and feature in names:
         return names.index(feature)
     if isinstance(feature, int | np.integer) and 0 <= feature < len(names):

@@ -64,6 +64,14 @@ def model_advice(adapter: Adapter, call: Call, plan: OneByOne | None, is_serial:
     return " ".join([*dropped_shortcut_notes(call.dropped), f"To shorten it: {'; '.join(ways)}."])
 
 
+def mean_advice(call: Call, spell: Spelling) -> str:
+    precision = min(_ROUGHEST, round(_ROUGHER * (call.request.precision or DEFAULT_PRECISION), 6))
+    budget = (call.request.budget or DEFAULT_BUDGET) // _ROUGHER**2
+    changes = [_Change({"precision": precision, "budget": budget}, "a rougher estimate"), *_more_workers()]
+    ways = "; ".join(change.spelled(spell) for change in changes)
+    return " ".join([*dropped_shortcut_notes(call.dropped), f"To shorten it: {ways}."])
+
+
 def game_advice(request: Request, is_serial: bool, has_cache: bool, spell: Spelling) -> str:
     budget = min(_SMALL_BUDGET, (request.budget or DEFAULT_BUDGET) // _ROUGHER)
     changes = [_Change({"budget": budget}, "an estimate"), *(_more_workers() if is_serial else [])]

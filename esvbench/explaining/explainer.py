@@ -9,6 +9,7 @@ import numpy as np
 
 from esvbench.data.alignment import Aligned, align, check_background
 from esvbench.data.containers import Container, as_container, row_count, take_rows
+from esvbench.data.correlated import CORRELATED, groups_of_columns
 from esvbench.data.single_rows import row_form
 from esvbench.errors import InputError, whole_number
 from esvbench.explaining.advice import in_python
@@ -37,7 +38,7 @@ from esvbench.views.words import counted, from_file
 
 ModelOutput = Literal["default", "raw"]
 Samples = int | Literal["all"]
-FeatureGroups = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]]
+FeatureGroups = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]] | Literal["correlated"]
 OneHot = Sequence[str] | bool
 Workers = int | Executor | Any  # Or a Dask client.
 
@@ -59,7 +60,8 @@ class Explainer:
         target: The class to explain. The default is the second of two classes, or else each row's predicted class.
             A list gives a dict of results by class, from one pass.
         model_output: "raw" explains the library's raw score, such as log-odds.
-        groups: Columns that act as one feature, as in `{"place": ["lat", "lon"]}`.
+        groups: Columns that act as one feature, as in `{"place": ["lat", "lon"]}`. "correlated" takes the
+            `correlated_groups` of the background.
         one_hot: Prefixes of one-hot columns, each to act as one feature, as in `["sex"]`; or True for all.
         feature_names: Names for the columns of an array.
         background_sample: Use only this many random background rows.
@@ -117,9 +119,12 @@ class Explainer:
         self._background_words = ""
         if background is None:
             _refuse_what_needs_a_background(background_sample, one_hot)
+            self._check_groups_without_background()
             return
         whole = as_container(background, "background")
         check_background(self._prepared.columns, whole)
+        if self._wants_correlated_groups:
+            self._find_groups_in(whole)
         sample = _sample_of(whole, background_sample, seed)
         self._background = kept = self._keep(whole) if sample is None else sample
         self._background_words = counted(kept.shape[0], "row" if sample is None else "random row")
@@ -229,12 +234,19 @@ class Explainer:
         prepared = self._prepared
         prepared.was_used = True
         call = Call(self._align(rows), self._request, DroppedShortcuts(may_be_refitted))
-        sources = Sources(
-            model=from_file(prepared.adapter.name, files.model),
+        return Analysis(prepared, call, methods, self._workers, self._sources(files))
+
+    def _sources(self, files: Sources) -> Sources:
+        return Sources(
+            model=from_file(self._prepared.adapter.name, files.model),
             data=files.data,
             background=from_file(self._background_words, files.background),
         )
-        return Analysis(prepared, call, methods, self._workers, sources)
+
+    def _find_groups_in(self, rows: Any) -> None:
+        """For `groups="correlated"`. One-hot columns count as one feature, and become groups too."""
+        aligned = align(self._prepared.columns, rows, rows, self._feature_names, None, self._one_hot)
+        self._groups, self._one_hot = groups_of_columns(aligned.feature_values(slice(None))), None
 
     def _align(self, rows: Any) -> Aligned:
         prepared, naming = self._prepared, (self._feature_names, self._groups, self._one_hot)
@@ -263,6 +275,15 @@ class Explainer:
             return Compared({target: one_row[0] for target, one_row in results.items()})
         return results[0]
 
+    @property
+    def _wants_correlated_groups(self) -> bool:
+        return isinstance(self._groups, str) and self._groups == CORRELATED
+
+    def _check_groups_without_background(self) -> None:
+        """The features must not depend on which rows come first."""
+        if self._wants_correlated_groups:
+            raise InputError("With no background to find groups in, pass groups=esvbench.correlated_groups(data).")
+
     def _prepare(self) -> PreparedModel:
         return PreparedModel(self._model, self._request.model_output, self._value_function)
 
@@ -276,6 +297,18 @@ class OneCallExplainer(Explainer):
     def analysis(self, methods: Sequence[Method], rows: Any, files: Sources) -> Analysis:
         """For several methods at once, and for answering the rows a part at a time."""
         return self._analysis(methods, rows, files)
+
+    def find_any_groups_in(self, rows: Any) -> None:
+        """With no background, correlated groups are those of all the rows that will be explained."""
+        if self._wants_correlated_groups:
+            self._find_groups_in(rows)
+
+    def _align(self, rows: Any) -> Aligned:
+        self.find_any_groups_in(rows)
+        return super()._align(rows)
+
+    def _check_groups_without_background(self) -> None:
+        pass
 
     def scores(self, method: Method, rows: Any) -> np.ndarray:
         """The model's own scores for the rows, of the output that the method explains."""

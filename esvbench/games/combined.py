@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esvbench.adapters.combination import Combine
+from esvbench.adapters.combination import Combination
 from esvbench.data.base import Mixes
 from esvbench.games.stand_in import StandInModel
+from esvbench.games.tabular import RowNumbers
 
 
 class ScoresForm(NamedTuple):
@@ -26,21 +27,24 @@ class MemberModel(NamedTuple):
 @dataclass(frozen=True)
 class CombinedModel(StandInModel):
     members: list[MemberModel]
-    combine: Combine
-    member_columns: list[int] | None  # Those that `combine` takes, if not all.
+    combination: Combination
 
     @property
     def uses_threads(self) -> bool:
         return any(member.model.uses_threads for member in self.members)
 
+    @property
+    def may_be_steep(self) -> bool:
+        return self.combination.may_be_steep or any(member.model.may_be_steep for member in self.members)
+
     def __call__(self, mixes: Mixes) -> np.ndarray:
         return self.combined([member.model(mixes) for member in self.members])
 
     def along_permutations(
-        self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
+        self, rows: RowNumbers, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
     ) -> np.ndarray:
         by_member = [
-            member.model.along_permutations(row, background_rows, orders, self._columns_of(member))
+            member.model.along_permutations(rows, background_rows, orders, self._columns_of(member))
             for member in self.members
         ]
         return self._combine(by_member)[columns]
@@ -64,13 +68,13 @@ class CombinedModel(StandInModel):
         return self._combine(taken).T
 
     def _columns_of(self, member: MemberModel) -> list[int]:
-        return self.member_columns or list(range(member.form.width))
+        return self.combination.columns or list(range(member.form.width))
 
     def _combine(self, by_member: list[np.ndarray]) -> np.ndarray:
         as_given = [
             scores.astype(each.form.dtype, copy=False) for each, scores in zip(self.members, by_member, strict=True)
         ]
-        return np.asarray(self.combine(as_given), np.float64)
+        return np.asarray(self.combination.combine(as_given), np.float64)
 
     @cached_property
     def is_used(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from esvbench.data.base import Mixes
 from esvbench.data.containers import is_sparse
 from esvbench.data.players import Players
 from esvbench.games.stand_in import StandInModel
+from esvbench.games.tabular import RowNumbers
 from esvbench.system.jit import scratch_kernel
 
 
@@ -39,9 +40,9 @@ class LinearModel(StandInModel):
         return self.terms.link(raw + self.terms.intercepts[:, None]).T
 
     def along_permutations(
-        self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
+        self, rows: RowNumbers, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
     ) -> np.ndarray:
-        return self._outputs(_sum_permutations, row, background_rows, orders, columns, (2, orders.shape[1] + 1))
+        return self._outputs(_sum_permutations, rows, background_rows, orders, columns, (2, orders.shape[1] + 1))
 
     @property
     def has_quick_tables(self) -> bool:
@@ -55,7 +56,7 @@ class LinearModel(StandInModel):
     def _outputs(
         self,
         fill: Callable[..., None],
-        row: int,
+        rows: RowNumbers,
         background_rows: np.ndarray,
         players: np.ndarray,
         columns: list[int],
@@ -64,10 +65,10 @@ class LinearModel(StandInModel):
         """`fill` is a kernel that writes raw scores of that shape for each background row."""
         link, intercepts = self.terms.link, self.terms.intercepts
         scores = list(range(intercepts.size)) if link.mixes_scores else columns
-        row_parts = parts_of(self.terms, self.rows[row : row + 1], self.data.players)
+        row_parts = parts_of(self.terms, self.rows[np.atleast_1d(rows)], self.data.players)
         raw = np.empty((len(scores), background_rows.size, *shape))
         for score, sums in zip(scores, raw, strict=True):
-            fill(row_parts[score, 0], self.background_parts[score], intercepts[score], background_rows, players, sums)
+            fill(row_parts[score], self.background_parts[score], intercepts[score], background_rows, players, sums)
         return link(raw)[columns] if link.mixes_scores else link(raw)
 
     @cached_property
@@ -110,7 +111,7 @@ def _sum_mixes(
 
 @scratch_kernel
 def _sum_permutations(
-    of_row: np.ndarray,
+    row_parts: np.ndarray,
     background_parts: np.ndarray,
     intercept: float,
     background_rows: np.ndarray,
@@ -121,6 +122,7 @@ def _sum_permutations(
     players = orders.shape[1]
     for permutation in range(orders.shape[0]):
         order, of_other = orders[permutation], background_parts[background_rows[permutation]]
+        of_row = row_parts[permutation if len(row_parts) > 1 else 0]
         forward, backward = sums[permutation, 0], sums[permutation, 1]
         forward[0] = backward[0] = from_row = from_other = intercept
         for step in range(players):
@@ -138,7 +140,7 @@ def _sum_permutations(
 
 @scratch_kernel
 def _sum_coalitions(
-    of_row: np.ndarray,
+    row_parts: np.ndarray,
     background_parts: np.ndarray,
     intercept: float,
     background_rows: np.ndarray,
@@ -146,6 +148,7 @@ def _sum_coalitions(
     sums: np.ndarray,
 ) -> None:
     """Each of the `players`, which ascend, doubles the table."""
+    of_row = row_parts[0]
     for index in range(background_rows.size):
         of_other, table = background_parts[background_rows[index]], sums[index]
         table[0], bit = intercept, 0

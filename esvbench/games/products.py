@@ -132,6 +132,21 @@ class ProductGames(StructuredGames):
         np.logical_or.at(varies.T, background.owners[constant], differs.T)
         return varies
 
+    def among(self, players: np.ndarray) -> ProductGames:
+        """The games without the other players, who must be null. Their factors go into the vectors' weights."""
+        background, products = self.background, self.background.products
+        is_kept = np.isin(background.owners, players)
+        kept = np.flatnonzero(is_kept)
+        in_two = ProductBackground(products, background.cells, 1 * is_kept, players=2)
+        factors = np.exp(in_two.log_factors(slice(None), background.cells[:1])[:, 0, 0])
+        narrow = products._replace(
+            vectors=products.vectors[:, kept], rates=products.rates[:, kept], weights=products.weights * factors
+        )
+        cells, owners = _dense(background.cells[:, kept]), players.searchsorted(background.owners[kept])
+        return ProductGames(
+            ProductBackground(narrow, cells, owners, players.size), _dense(self.rows[:, kept]), self.columns
+        )
+
     def _values(self, coalitions: np.ndarray) -> np.ndarray:
         """In the game of the only row."""
         background, products = self.background, self.background.products

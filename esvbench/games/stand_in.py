@@ -21,12 +21,6 @@ class StandInModel(TabularModel, ABC):
     @abstractmethod
     def __call__(self, mixes: Mixes) -> np.ndarray: ...
 
-    @abstractmethod
-    def along_permutations(
-        self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
-    ) -> np.ndarray:
-        """As `Mixture.along_permutations`, for those columns of the scores."""
-
     @property
     @abstractmethod
     def is_used(self) -> np.ndarray:

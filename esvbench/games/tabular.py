@@ -12,7 +12,7 @@ from esvbench.adapters.output import Output
 from esvbench.data.base import Data, Mixes
 from esvbench.data.containers import as_pandas
 from esvbench.games.base import Game
-from esvbench.games.mixture import Evaluations, Evaluator, Mixture
+from esvbench.games.mixture import Evaluations, Evaluator, Mixture, positions_in
 
 # Batches never depend on the worker count, so neither does the model's rounding.
 _BATCH_ROWS = 1 << 15
@@ -20,6 +20,7 @@ _CHEAP_BATCH_ROWS = 1 << 12  # Where a call costs little, a batch that fits the 
 _BATCH_CELLS = 1 << 20
 _FEWEST_BATCH_ROWS = 64
 
+RowNumbers = int | np.ndarray  # One explained row for all permutations, or one for each.
 Ask = Callable[[Iterable[Mixes]], Iterable[np.ndarray]]  # The model's scores for each batch, in order.
 
 
@@ -42,6 +43,18 @@ class TabularModel:
         """The scores of any number of mixes."""
         starts = range(0, len(mixes.rows), self.batch_rows)
         return np.concatenate([self(mixes.take(slice(start, start + self.batch_rows))) for start in starts])
+
+    def along_permutations(
+        self, rows: RowNumbers, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
+    ) -> np.ndarray:
+        """As `Mixture.along_permutations`, for those columns of the scores."""
+        scores = self.in_batches(permutation_mixes(rows, background_rows, orders))
+        return scores.T[columns].reshape(len(columns), len(orders), 2, -1)
+
+    @property
+    def may_be_steep(self) -> bool:
+        """Whether a few of its scores may be further from the model's own than rounding alone would put them."""
+        return False
 
     @cached_property
     def row_outputs(self) -> np.ndarray:
@@ -87,3 +100,12 @@ class TabularModel:
             return (scores.take(columns, axis=1) for scores in ask(mixes))
 
         return Evaluator(evaluate, len(columns), self.batch_rows)
+
+
+def permutation_mixes(rows: RowNumbers, background_rows: np.ndarray, orders: np.ndarray) -> Mixes:
+    """Every step of each permutation, forward and then backward."""
+    count, players = orders.shape
+    has_passed = positions_in(orders)[:, None, :] < np.arange(players + 1)[:, None]
+    present = np.stack([has_passed, ~has_passed], axis=1).reshape(-1, players)
+    steps = len(present) // count
+    return Mixes(np.repeat(np.broadcast_to(rows, count), steps), np.repeat(background_rows, steps), present)

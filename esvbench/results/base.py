@@ -16,7 +16,7 @@ from esvbench.results.compared import Compared
 from esvbench.results.displayed import Displayed, EscapingFrame
 from esvbench.results.reasons import NO_REASON, largest_effects, reasons_frame
 from esvbench.results.registry import find_method
-from esvbench.results.rows import Rows, name_column
+from esvbench.results.rows import Mean, Rows, name_column
 from esvbench.solvers.answers import Answers
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sizes import SizeSums, is_noisy
@@ -313,6 +313,10 @@ def as_results(shown: Result | Results[Any]) -> Results[Any]:
 
 def rows_of(results: Results[Any]) -> Rows:
     return results._rows
+
+
+def mean_of(result: Result) -> Mean | None:
+    return result._rows.mean
 
 
 def answers_of(results: Results[Any]) -> Any:

@@ -46,7 +46,7 @@ class Displayed:
         """Draws one of `plot_kinds`, by default the first, and returns the Matplotlib axes.
 
         "dependence" takes `feature`, by default the most important, and `color`, by default its strongest
-        partner, or False. "cohorts" takes `by`, as `cohorts` does.
+        partner, or False. "cohorts" takes `by`, as `cohorts` does, and `signed`, for mean effects with their signs.
         """
         from esvbench.views import drawing
 

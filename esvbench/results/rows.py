@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from esvbench.adapters.output import Kind, Output
 from esvbench.data.containers import Selection
+from esvbench.data.distributions import Movement
 from esvbench.data.players import Players
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, RowIndexError
@@ -34,17 +36,31 @@ class Quantity(NamedTuple):
     has_classes: bool  # Whether the targets are classes, and not the numbers of several outputs.
 
 
+class Question(StrEnum):
+    LOSS = "loss"
+    SHIFT = "shift"
+
+
+class Mean(NamedTuple):
+    """What is known of a result that explains a mean over a whole data set."""
+
+    question: Question
+    rows: int
+    movements: tuple[Movement, ...] = ()  # For a shift, those of its leading features.
+
+
 @dataclass(frozen=True)
 class Rows:
     labels: pd.Index
     features: list[Any]
-    values: FeatureValues | None  # None for a game.
+    values: FeatureValues | None  # None for a game, and for a mean.
     quantity: Quantity
     outputs: np.ndarray  # In words, such as "probability of class yes".
     targets: np.ndarray  # The explained class, if any.
     sources: Sources = Sources()  # noqa: RUF009
     dropped_shortcuts: dict[str, str] = field(default_factory=dict)  # The reason for each, by its name.
     value_function: str | None = None  # Its name. A game has none.
+    mean: Mean | None = None
 
     @classmethod
     def of_game(cls, players: list[Any], description: str) -> Self:

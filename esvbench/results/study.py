@@ -1,7 +1,7 @@
 """The groups and pairs that matter most over many rows."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,14 @@ from esvbench.errors import whole_number
 from esvbench.results.rows import evenly_spaced
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.groups import many
-from esvbench.solvers.groups.base import NEGLIGIBLE, RankedGroup
+from esvbench.solvers.groups.base import NEGLIGIBLE, Measured, NotCovered, RankedGroup
+from esvbench.solvers.groups.sizes import SizeSums
+
+
+class GroupSize(NamedTuple):
+    size: float
+    error: float
+    is_sum: bool  # Whether the rows do not cover the group, so that the sum of its Shapley values stands in for it.
 
 
 class GroupStudy:
@@ -37,6 +44,21 @@ class GroupStudy:
         names = [(features[first], features[second]) for first, second in pairs[shown]]
         columns = {"strength": sizes.values[shown], "mean": means[shown], "std_error": sizes.errors[shown]}
         return pd.DataFrame({"features": pd.Series(names, dtype=object)} | columns)
+
+    def mean_size(self, members: list[int], importance: np.ndarray) -> GroupSize:
+        """The mean absolute value of one group in all the rows, whose features have that importance."""
+        members = sorted(members)
+        try:
+            measured, is_sum = many.group_values(self._answers, members), False
+        except NotCovered:
+            errors = np.hypot.reduce(self._answers.errors[:, members], axis=1)
+            measured, is_sum = Measured(self._answers.values[:, members].sum(axis=1), errors), True
+        # The members' importance is known for all the rows, so only the difference from it has to be sampled.
+        differences = np.abs(measured.values) - np.abs(self._answers.values[:, members]).sum(axis=1)
+        sampling_error = differences.std() * np.sqrt(1 / self.row_count - 1 / self._total_rows)
+        noise = SizeSums.of(measured.take((slice(None), None))).mean_sizes.errors[0]
+        size = max(0.0, importance[members].sum() + differences.mean())
+        return GroupSize(size, float(np.hypot(sampling_error, noise)), is_sum)
 
     def top_groups(self, max_size: int | None) -> list[RankedGroup]:
         largest = self._answers.values.shape[1] if max_size is None else whole_number("max_size", max_size)

@@ -64,6 +64,14 @@ def only_where(_: Any, flags: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def either(_: Any, flags: Any, if_flagged: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.bitcast(args[0], _FLAGS), args[1], args[2])
+
+    return if_flagged(types.uint64, if_flagged, if_flagged), emit
+
+
+@intrinsic
 def add_where(_: Any, flags: Any, vector: Any, number: Any) -> Any:
     """A vector of floats, with the number added in the lanes that have a flag."""
 

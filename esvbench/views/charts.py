@@ -33,11 +33,11 @@ def interval_reach(errors: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(errors), 1.96 * errors, 0)
 
 
-def _bars(axes: Any, values: np.ndarray, errors: np.ndarray, starts: Any = 0.0) -> None:
+def signed_bars(axes: Any, values: np.ndarray, errors: np.ndarray, starts: Any = 0.0, height: float = 0.66) -> None:
     """Labelled horizontal bars, with 95% intervals where there are errors."""
     rows = np.arange(len(values))
     ends = starts + values
-    bars = axes.barh(rows, values, 0.66, starts, color=np.where(values >= 0, RAISES, LOWERS))
+    bars = axes.barh(rows, values, height, starts, color=np.where(values >= 0, RAISES, LOWERS))
     for bar in bars:
         bar.sticky_edges.x.clear()
     reach = interval_reach(errors)
@@ -51,14 +51,22 @@ def _bars(axes: Any, values: np.ndarray, errors: np.ndarray, starts: Any = 0.0) 
     axes.locator_params(axis="x", nbins=6)
 
 
-def waterfall(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, base: float, title: str) -> Any:
-    """From the base value at the bottom to the prediction at the top, with the largest step last."""
+def waterfall(
+    axes: Any,
+    labels: Sequence[str],
+    values: np.ndarray,
+    errors: np.ndarray,
+    base: float,
+    title: str,
+    ends: Sequence[str],
+) -> Any:
+    """From the base value at the bottom to the prediction at the top, which `ends` name, with the largest step last."""
     prediction = base + values.sum()
     axes = rows_axes(axes, labels, title)
-    for value, style, name in ((base, ":", "base value"), (prediction, "--", "prediction")):
+    for value, style, name in zip((base, prediction), (":", "--"), ends, strict=True):
         axes.axvline(value, color=NEUTRAL, ls=style, lw=0.8, zorder=0, label=f"{name} {number(value)}")
     starts = prediction - np.cumsum(values)
-    _bars(axes, values, errors, starts)
+    signed_bars(axes, values, errors, starts)
     axes.vlines(starts[:-1], np.arange(len(values) - 1), np.arange(1, len(values)), NEUTRAL, lw=0.6, zorder=0)
     axes.set_xlabel(" ")  # Reserves the legend's line.
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=1.8, ncols=2, frameon=False)
@@ -68,7 +76,7 @@ def waterfall(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.n
 def effects(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, title: str, unit: str) -> Any:
     axes = rows_axes(axes, labels, title)
     axes.axvline(0, color=NEUTRAL, lw=0.8)
-    _bars(axes, values, errors)
+    signed_bars(axes, values, errors)
     axes.set_xlabel(f"{unit}, with 95% intervals" if 0 < errors.max(initial=0) < np.inf else unit)
     return axes
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from esvbench.errors import InputError, OptionError, listing, whole_number
-from esvbench.results.base import Result, Results
+from esvbench.results.base import Result, Results, mean_of
 from esvbench.results.compared import Compared
-from esvbench.views import model_figures
+from esvbench.results.rows import Question
+from esvbench.views import means, model_figures
 from esvbench.views.canvas import Draw
 from esvbench.views.methods.base import views_of
 from esvbench.views.summaries import overviews_of
@@ -16,10 +17,14 @@ from esvbench.views.summaries import overviews_of
 def figures_of(shown: Any) -> Mapping[str, Draw]:
     if isinstance(shown, Compared):
         return {"compared": _compared}
-    views = views_of(shown.method)
     if isinstance(shown, Result):
-        return views.row_figures
-    return {**model_figures.FIGURES, "cohorts": _cohorts, **views.model_figures}
+        return row_figures(shown)
+    return {**model_figures.FIGURES, "cohorts": _cohorts, **views_of(shown.method).model_figures}
+
+
+def row_figures(result: Result) -> Mapping[str, Draw]:
+    figures, mean = views_of(result.method).row_figures, mean_of(result)
+    return {"shift": means.shift_figure, **figures} if mean and mean.question == Question.SHIFT else figures
 
 
 def draw(shown: Any, kind: str | None, axes: Any, max_features: int, options: dict[str, Any]) -> Any:
@@ -42,11 +47,11 @@ def draw(shown: Any, kind: str | None, axes: Any, max_features: int, options: di
     return figure(shown, axes, whole_number("max_features", max_features), **options)
 
 
-def _compared(compared: Compared[Any], axes: Any, most: int) -> Any:
-    return model_figures.compared(overviews_of(compared), axes, most)
+def _compared(compared: Compared[Any], axes: Any, most: int, *, signed: bool = False) -> Any:
+    return model_figures.compared(overviews_of(compared), axes, most, signed=signed)
 
 
-def _cohorts(results: Results[Any], axes: Any, most: int, *, by: Any = None) -> Any:
+def _cohorts(results: Results[Any], axes: Any, most: int, *, by: Any = None, signed: bool = False) -> Any:
     if by is None:
         raise InputError("The figure 'cohorts' needs `by`: a feature's name, or a label for each row.")
-    return _compared(results.cohorts(by), axes, most)
+    return _compared(results.cohorts(by), axes, most, signed=signed)

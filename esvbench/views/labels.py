@@ -55,7 +55,7 @@ def exactness(result: Result) -> str:
 
 
 def cost(result: Result) -> str:
-    unit = "calls" if result.feature_values is None else "model rows"
+    unit = "calls" if result.value_function is None else "model rows"
     return f" from {result.model_rows:,} {unit}" if result.model_rows > 1 else ""
 
 

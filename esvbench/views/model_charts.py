@@ -25,18 +25,28 @@ def sizes(axes: Any, labels: Sequence[str], series: dict[str, Measured], title: 
     axes = rows_axes(axes, labels, title, width, row_height=max(1, 0.3 + 0.42 * min(count, 12)))
     height = 0.66 if count == 1 else 0.82 / count
     palette = _palette(count)
-    handles = []
+    handles, is_signed = [], any((each.values < 0).any() for each in series.values())
     for index, (values, errors) in enumerate(series.values()):
         rows = np.arange(len(labels)) + (index - (count - 1) / 2) * height
         handles.append(axes.barh(rows, values, height, color=palette[index]))
         reach = interval_reach(errors)
         if reach.any():
-            axes.errorbar(values, rows, xerr=[np.minimum(reach, values), reach], fmt="none", ecolor="black", lw=1)
+            axes.errorbar(
+                values,
+                rows,
+                xerr=reach if is_signed else [np.minimum(reach, values), reach],
+                fmt="none",
+                ecolor="black",
+                lw=1,
+            )
         if count > _MOST_LABELLED_SERIES:
             continue
-        for row, value, end in zip(rows, values, values + reach, strict=True):
+        for row, value, end in zip(rows, values, np.maximum(0, values + reach), strict=True):
             axes.annotate(number(value, 3), (end, row), (4, 0), textcoords="offset points", va="center", fontsize=8.5)
-    axes.set_xlim(0, 1.1 * axes.get_xlim()[1])
+    left, right = axes.get_xlim()
+    axes.set_xlim(left if is_signed else 0, right + 0.1 * (right - left))
+    if is_signed:
+        axes.axvline(0, color=NEUTRAL, lw=0.8)
     axes.set_xlabel(unit)
     if count > 1:
         add_legend(axes, handles, list(series), key)

@@ -27,13 +27,13 @@ def importance(overview: Overview, axes: Any, most: int) -> Any:
     return _bars(overview, labels.with_row_counts(overview.by_class), labels.rows_heading(overview), axes, most)
 
 
-def compared(overviews: list[Overview], axes: Any, most: int) -> Any:
-    """Draws the importance in each cohort, or else for each target."""
+def compared(overviews: list[Overview], axes: Any, most: int, *, signed: bool = False) -> Any:
+    """Draws the importance, or the mean effect, in each cohort or else for each target."""
     first = overviews[0]
     target = "class" if first.quantity.has_classes else "output"
     output = labels.output_words(first) if first.by else f"{first.quantity.words} of each {target}"
     title = f"{counted(labels.total_rows(overviews), 'row')}: {output}"
-    return _bars(first, labels.series_of(overviews), title, axes, most)
+    return _bars(first, labels.series_of(overviews), title, axes, most, signed)
 
 
 def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
@@ -47,7 +47,7 @@ def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
         for column, player in enumerate(shown.tolist()):
             shades[:, column] = shades_of(rows.column(player))
 
-    names = _names(overview, shown, rest, "sum")
+    names = _names(overview, shown, rest)
     swarms = len(classes) * np.arange(len(names)) + pd.Index(classes).get_indexer(rows.class_labels())[:, None]
     if len(classes) > 1:
         names = [f"{name}, {label}" for name in names for label in classes]
@@ -74,23 +74,32 @@ def dependence(overview: Overview, axes: Any, most: int, *, feature: Any = None,
     return model_charts.swarms(axes, names, order.argsort()[codes], effects, shading, title, f"{unit} of {name}")
 
 
-def _bars(overview: Overview, series: dict[str, SizeSums], title: str, axes: Any, most: int) -> Any:
+def _bars(
+    overview: Overview, series: dict[str, SizeSums], title: str, axes: Any, most: int, signed: bool = False
+) -> Any:
     if len(series) > _MOST_SERIES:
         title += f"\nthe {_MOST_SERIES} with the most rows, of {len(series):,}"
         kept = sorted(series, key=lambda label: -series[label].rows)[:_MOST_SERIES]
         series = {label: sums for label, sums in series.items() if label in kept}
-    shown, rest = leading(np.argsort(-sum(sums.mean_sizes.values for sums in series.values()), kind="stable"), most)
+    measured = {label: sums.signed_means if signed else sums.mean_sizes for label, sums in series.items()}
+    values = np.array([each.values for each in measured.values()])
+    # With signs, what matters is how far the series lie apart.
+    interest = np.ptp(values, axis=0) if signed and len(values) > 1 else np.abs(values).sum(axis=0)
+    shown, rest = leading(np.argsort(-interest, kind="stable"), most)
 
-    def with_mean_of_rest(sizes: np.ndarray) -> np.ndarray:
-        return np.r_[sizes[shown], sizes[rest].mean()] if rest.size else sizes[shown]
+    def with_rest(of_series: Measured) -> Measured:
+        others = Measured(
+            of_series.values[rest].sum(keepdims=True), np.hypot.reduce(of_series.errors[rest], initial=0, keepdims=True)
+        )
+        return Measured.joined([of_series.take(shown), *[others] * (rest.size > 0)], np.concatenate)
 
-    bars = {label: Measured._make(map(with_mean_of_rest, sums.mean_sizes)) for label, sums in series.items()}
-    unit = f"mean |{labels.unit_of(overview.method)}|"
-    return model_charts.sizes(axes, _names(overview, shown, rest, "mean"), bars, title, unit, key=overview.by or "")
+    bars, unit = {label: with_rest(each) for label, each in measured.items()}, labels.unit_of(overview.method)
+    unit = f"mean {unit}" if signed else f"mean |{unit}|"
+    return model_charts.sizes(axes, _names(overview, shown, rest), bars, title, unit, key=overview.by or "")
 
 
-def _names(overview: Overview, shown: np.ndarray, rest: np.ndarray, joined_by: str) -> list[str]:
-    others = [f"{joined_by} of {rest.size:,} other features"] if rest.size else []
+def _names(overview: Overview, shown: np.ndarray, rest: np.ndarray) -> list[str]:
+    others = [f"sum of {rest.size:,} other features"] if rest.size else []
     return [str(overview.features[player]) for player in shown] + others
 
 

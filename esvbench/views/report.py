@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import groupby, zip_longest
+from typing import Any
 
 import numpy as np
 
 from esvbench.adapters.output import Kind
-from esvbench.results.base import Result
+from esvbench.results.base import Result, mean_of
 from esvbench.results.overview import ROWS_IN_FULL, Overview
 from esvbench.results.registry import find_method
-from esvbench.views import labels, model_figures
+from esvbench.results.rows import Mean, Question
+from esvbench.views import labels, means, model_figures
 from esvbench.views.canvas import drawn
+from esvbench.views.drawing import row_figures
 from esvbench.views.methods.base import views_of
 from esvbench.views.sections import Section, html
 from esvbench.views.summaries import first_rows, sections_of
@@ -29,12 +32,18 @@ _ERROR_TERM = {"Standard error": "How far an estimate may be off. Within 1.96 of
 
 def page(overviews: list[Overview]) -> str:
     """There is an overview for each method and target, or for each cohort."""
+    first_result = overviews[0].first_rows[0][0]
+    if mean := mean_of(first_result):
+        return _page_of_mean(first_result, mean, overviews[0])
     by = overviews[0].by
     rows = labels.total_rows(overviews)
     sections = [_opening(overviews)]
     for _, same_method in groupby(overviews, lambda overview: overview.method):
         if len(compared := list(same_method)) > 1:
             sections.append(Section(f"Importance by {by or 'class'}", figure=drawn(model_figures.compared, compared)))
+            if by:
+                signed = drawn(model_figures.compared, compared, signed=True)
+                sections.append(Section(f"Mean effect by {by}, up or down", figure=signed))
     if rows > 1:
         for overview in overviews:
             subject = f": {_subject(overview)}" if len(overviews) > 1 else ""
@@ -42,11 +51,34 @@ def page(overviews: list[Overview]) -> str:
     if not by:
         show_row, count = (_whole_row, rows) if rows <= ROWS_IN_FULL else (_example_row, _EXAMPLE_ROWS)
         sections += [section for result in first_rows(overviews, count) for section in show_row(result)]
-    sections.append(Section("Terms", terms=_terms(overviews)))
+    return _as_page(sections, overviews, "What the model relies on")
 
+
+def _page_of_mean(result: Any, mean: Mean, overview: Overview) -> str:
+    sources, is_shift = overview.sources, mean.question == Question.SHIFT
+    facts = {
+        "Model": sources.model,
+        "Before" if is_shift else "Background": sources.background,
+        "After" if is_shift else "Data": from_file(counted(mean.rows, "row"), sources.data),
+        "Values": f"Shapley values, {'exact' if result.exact else 'estimated'}",
+    }
+    notes = [*means.findings(result, mean), *dropped_shortcut_notes(result.dropped_shortcuts)]
+    features, groups = sections_of(result)
+    figures = row_figures(result)
+    sections = [
+        Section("", notes, terms=facts),
+        Section("Each feature's part", table=features.table, figure=drawn(next(iter(figures.values())), result)),
+        groups._replace(figure=drawn(figures["groups"], result)),
+        Section("Interactions", figure=drawn(figures["interactions"], result)),
+    ]
+    return _as_page(sections, [overview], "Why the output shifted" if is_shift else "Why the model errs")
+
+
+def _as_page(sections: list[Section], overviews: list[Overview], title: str) -> str:
+    sections = [*sections, Section("Terms", terms=_terms(overviews))]
     headings = {find_method(overview.method).effect_name: labels.unit_of(overview.method) for overview in overviews}
     headings["std_error"] = "standard error"
-    return html((_in_plain_words(section, headings) for section in sections), "What the model relies on")
+    return html((_in_plain_words(section, headings) for section in sections), title)
 
 
 def _opening(overviews: list[Overview]) -> Section:

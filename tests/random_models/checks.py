@@ -20,7 +20,7 @@ from random_models.cases import can_be_saved
 from random_models.data import pick
 from random_models.path_dependent import check_against_library, explain_without_background, literal_truth
 
-FULLY_CHECKED_ROWS, SINGLE_ROWS = 2, 4
+FULLY_CHECKED_ROWS, SINGLE_ROWS, LOSS_ROWS = 2, 4, 3
 
 
 class Truth:
@@ -47,9 +47,12 @@ class Truth:
 
     def _table(self, row):
         """Coalitions of players x scores."""
+        return self.on_mixes(row, self.case.background).mean(axis=1)
+
+    def on_mixes(self, row, background):
+        """Coalitions of players x background rows x scores."""
         case, width = self.case, self.case.data.shape[1]
-        scores = self._scores(every_mix(case.data, row, case.background))
-        by_columns = scores.reshape(2**width, len(case.background), -1).mean(axis=1)
+        by_columns = self._scores(every_mix(case.data, row, background)).reshape(2**width, len(background), -1)
         pair = case.groups.get("pair", [])
         players = [pair if column in pair else [column] for column in range(width) if column not in pair[1:]]
         bits = [sum(1 << column for column in columns) for columns in players]
@@ -110,6 +113,10 @@ def check_case(case, random, folder):
     if drawn.class_scores and drawn.has_plain_classes:
         results = esvbench.minimal_patterns_many(*arguments, limit=None, groups=case.groups or None)
         check_patterns(note(results, None, drawn.unread, drawn.unread_raw), truth)
+    check_shift(case, truth, random)
+    if drawn.raw_scores:
+        check_shift(case, raw_truth, random, model_output="raw")
+    check_loss(case, truth, random)
     if can_be_saved(case):
         check_command(case, truth, options.get("target"), random, folder)
     return Outcome(*(sum(counts, type(counts[0])()) for counts in zip(*outcomes, strict=True)))
@@ -171,6 +178,45 @@ def check_estimate(results, truth):
     for result, tables in zip(results, truth.tables, strict=True):
         errors = np.abs(result.shapley - literal.shapley(tables[:, truth.column(result)]))
         assert (errors <= 6 * result.std_error + 2 * truth.tolerance).all(), (errors, result.std_error)
+
+
+def check_mean(result, table, tolerance):
+    assert_allclose([result.base_value, result.prediction], table[[0, -1]], atol=tolerance, rtol=0)
+    errors = np.abs(result.shapley - literal.shapley(table))
+    assert (errors <= 6 * result.std_error + 2 * tolerance).all(), (errors, result.std_error)
+    if result.exact and len(result.features) > 2:
+        assert_allclose(result.group_value(result.features[:2]), literal.group_value(table, 3), atol=2 * tolerance)
+
+
+def check_shift(case, truth, random, **options):
+    column = int(random.integers(truth.row_scores.shape[1]))
+    options |= {"target": column} if truth.row_scores.shape[1] > 1 else {}
+    before, after = rows_of(case.data, case.background), rows_of(case.data, case.rows[:FULLY_CHECKED_ROWS])
+    result = esvbench.explain_shift(case.drawn.model, before, after, groups=case.groups or None, **options)
+    assert result.exact
+    check_mean(result, np.mean(truth.tables, axis=0)[:, column], truth.tolerance)
+
+
+def check_loss(case, truth, random):
+    """With the rows as their own background, which is when trees and linear terms give it exactly."""
+    rows, width = random.integers(case.data.shape[0], size=LOSS_ROWS).tolist(), truth.row_scores.shape[1]
+    scores = np.stack([truth.on_mixes(row, rows) for row in rows])  # rows x coalitions x background rows x scores
+    options = {"groups": case.groups or None}
+    if case.drawn.class_scores is None:
+        labels = random.normal(scores.mean(), scores.std(), (LOSS_ROWS, width))
+        losses, slope = (
+            ((scores - labels[:, None, None]) ** 2).mean(axis=-1),
+            4 * np.ptp(np.r_[scores.flat, labels.flat]),
+        )
+        options["loss"] = "squared_error"
+    elif scores.min() > 1e-3 and np.allclose(scores.sum(axis=-1), 1):
+        labels = random.integers(width, size=LOSS_ROWS)
+        losses, slope = -np.log(scores[np.arange(LOSS_ROWS), ..., labels]), 1 / scores.min()
+    else:
+        return
+    result = esvbench.explain_loss(case.drawn.model, rows_of(case.data, rows), labels, **options)
+    assert result.exact
+    check_mean(result, losses.mean(axis=(0, 2)), slope * truth.tolerance + 1e-12)
 
 
 def check_lime(results, truth):

@@ -53,22 +53,34 @@ _SOURCES: dict[str, Sources] = {
     "SimpleImputer": _imputed,
     "MissingIndicator": lambda step, width: step.features_,
 }
+_SKRUB_SOURCES: dict[str, Sources] = {
+    "SquashingScaler": _one_each,
+    "SimilarityEncoder": lambda step, width: np.repeat(np.arange(width), list(map(len, step.categories_))),
+}
 
 
 def is_columnwise(step: Any) -> bool:
-    return all(map(_is_columnwise_leaf, leaves(step)))
+    return first_unknown(step) is None
 
 
-def _is_columnwise_leaf(leaf: Any) -> bool:
-    if (inner := inner_transformer(leaf)) is not None:
-        return is_columnwise(inner)
+def first_unknown(step: Any) -> Any:
+    """The first transformer in the step that is not known to read one column at a time, or else None."""
+    for leaf in leaves(step):
+        inner = inner_transformer(leaf)
+        unknown = first_unknown(inner) if inner is not None else None if _is_known(leaf) else leaf
+        if unknown is not None:
+            return unknown
+    return None
+
+
+def _is_known(leaf: Any) -> bool:
     if stock_name(leaf) == "FunctionTransformer":  # NumPy's own functions, such as `log1p`, go cell by cell.
         return isinstance(leaf.func, np.ufunc) and leaf.func.signature is None and not leaf.kw_args
-    return stock_name(leaf) in _SOURCES or is_named_step(leaf) or _is_squashing_scaler(leaf)
+    return _sources_by_position(leaf) is not None or is_named_step(leaf)
 
 
-def _is_squashing_scaler(step: Any) -> bool:
-    return (library_of(step), type(step).__name__) == ("skrub", "SquashingScaler")
+def _sources_by_position(step: Any) -> Sources | None:
+    return _SKRUB_SOURCES.get(type(step).__name__) if library_of(step) == "skrub" else _SOURCES.get(stock_name(step))
 
 
 def sources_along(steps: list[Any], width: int, names: list[Any] | None = None) -> np.ndarray:
@@ -89,16 +101,14 @@ def _sources_of(step: Any, width: int, names: list[Any] | None = None) -> np.nda
     steps, core, _ = unwrap(step)
     if core is not step:
         return sources_along([*steps, core], width, names)
-    if _is_squashing_scaler(step):
-        return np.arange(width)
     if is_named_step(step) or inner_transformer(step) is not None:
         return named_sources(step, names, _sources_of)
     if is_passthrough(step):
         return np.arange(0 if step == "drop" else width)
     if stock_name(step) == "FeatureUnion":
         return np.concatenate([_sources_of(part, width) for _, part in step.transformer_list])
-    if stock_name(step) != "ColumnTransformer":
-        return _SOURCES[stock_name(step)](step, width)
+    if sources := _sources_by_position(step):
+        return sources(step, width)
     by_part = []
     for _, part, selector in step.transformers_:
         columns = selected_columns(step, selector, width)

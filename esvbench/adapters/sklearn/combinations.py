@@ -94,6 +94,16 @@ def _one_against_rest(model: Any, method: str) -> Combination | None:
     return Combination(read, WeightedSum([np.outer(column, [0, 1]) for column in np.eye(len(read))]))
 
 
+def _modified_huber(model: Any, method: str) -> Combination | None:
+    """Its probabilities follow from its own decision function."""
+    is_covered = method == "predict_proba" and model.loss == "modified_huber"
+    return Combination([member(model, "decision_function")], _clipped_shares) if is_covered else None
+
+
+def _clipped_shares(by_member: list[np.ndarray]) -> np.ndarray:
+    return normalised((by_member[0].clip(-1, 1) + 1) / 2)
+
+
 def _several_outputs(model: Any, method: str) -> Combination:
     read = [member(estimator, method) for estimator in model.estimators_]
     return Combination(read, WeightedSum([column[:, None] for column in np.eye(len(read))]))
@@ -149,6 +159,7 @@ _READERS: dict[str, _Reader] = {
     "CalibratedClassifierCV": _calibration,
     **dict.fromkeys(("VotingClassifier", "VotingRegressor"), _voting),
     **dict.fromkeys(("BaggingClassifier", "BaggingRegressor"), _bagging),
+    "SGDClassifier": _modified_huber,
     "OneVsRestClassifier": _one_against_rest,
     "MultiOutputRegressor": _several_outputs,
     "TransformedTargetRegressor": _transformed_target,

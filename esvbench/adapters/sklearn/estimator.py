@@ -15,7 +15,7 @@ from esvbench.adapters.forest import Forest
 from esvbench.adapters.output import LOG_ODDS, Function, Kind, Output, two_sided, votes
 from esvbench.adapters.products import Products
 from esvbench.adapters.sklearn.classes import class_rule, scores_pairs, stock_rule
-from esvbench.adapters.sklearn.columnwise import is_columnwise, sources_along
+from esvbench.adapters.sklearn.columnwise import first_unknown, is_columnwise, sources_along
 from esvbench.adapters.sklearn.combinations import raw_scores_of_members, read_combination
 from esvbench.adapters.sklearn.kernels import read_products
 from esvbench.adapters.sklearn.kinds import column_kinds
@@ -28,6 +28,13 @@ from esvbench.data.encoding import Encoder
 from esvbench.errors import InputError
 
 _ALWAYS_LOG_ODDS = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
+_ROWWISE_WRAPPERS = (
+    "CalibratedClassifierCV",
+    "MultiOutputRegressor",
+    "OneVsRestClassifier",
+    "VotingClassifier",
+    "VotingRegressor",
+)
 _ROWWISE_MODULES = (
     *("sklearn.linear_model.", "sklearn.svm.", "sklearn.tree.", "sklearn.neural_network.", "sklearn.ensemble._forest"),
     *("sklearn.ensemble._hist_gradient_boosting", "xgboost.", "lightgbm.", "catboost."),
@@ -95,18 +102,21 @@ class EstimatorAdapter(Adapter):
     def is_rowwise(self) -> bool:
         steps, core, _ = unwrap(self.model)
         is_known = all(is_columnwise(leaf) and stock_name(leaf) for step in steps for leaf in leaves(step))
+        if is_known and stock_name(core) in _ROWWISE_WRAPPERS:
+            return all(adapters.adapt(member).is_rowwise() for member in members(core))
         return is_known and type(core).__module__.startswith(_ROWWISE_MODULES)
 
     def may_change_input(self) -> bool:
-        return bool(unwrap(self.model).steps) or not self.is_rowwise()  # A scaler may be told not to copy.
+        steps, core, _ = unwrap(self.model)
+        return bool(steps or members(core)) or not self.is_rowwise()  # A scaler may be told not to copy.
 
     def last_step(self, output: Output) -> LastStep | None:
         behind = self._behind_steps(output)
         return behind if all(map(is_columnwise, unwrap(self.model).steps)) else None
 
     def unread_step(self, output: Output) -> UnreadStep | None:
-        inner = (leaf for step in unwrap(self.model).steps for leaf in leaves(step))
-        name = next((type(leaf).__name__ for leaf in inner if not is_columnwise(leaf)), None)
+        unknown = map(first_unknown, unwrap(self.model).steps)
+        name = next((type(step).__name__ for step in unknown if step is not None), None)
         behind = self._behind_steps(output)
         return UnreadStep(name, behind.adapter, behind.output) if name and behind else None
 

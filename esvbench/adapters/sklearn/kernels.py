@@ -31,8 +31,10 @@ class _Summand(NamedTuple):
 
 def read_products(model: Any, method: str) -> Products | None:
     name = stock_name(model)
-    if _SUMS.get(name) != method or len(getattr(model, "classes_", ())) > 2:
+    if _SUMS.get(name) != method:
         return None
+    if len(getattr(model, "classes_", ())) > 2:
+        raise Unreadable(f"with more than two classes, the scores of {name} come from votes between pairs of classes")
     if name == "GaussianProcessRegressor":
         return _process_products(model)
     if not (isinstance(model.kernel, str) and model.kernel in _DISTANCES):

@@ -119,6 +119,9 @@ def _trees() -> Iterator[Entry]:
     for entry in _trees_on_all_cores():
         yield entry._replace(name=f"{entry.name}-1-core", work=f"{entry.work}, 1 core", target=None, on_one_core=True)
 
+    work = "the mean log loss of {:,} rows, 300 trees"
+    yield Entry("vs-shap-loss", work, "shap tree", trees.loss_beside_shap, size=2000, target=20, is_long=True)
+
     work = "{:,} rows, 3 fully grown trees, 10,000 background rows"
     prepare = partial(trees.grown_forest_beside_shap, background_rows=10_000)
     yield Entry("vs-shap-grown-background", work, "shap tree", prepare, size=2000, target=300, is_long=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from esvbench import explain_many
+from esvbench import explain_loss, explain_many
 from esvbench.experiments.peers import libraries
 from esvbench.experiments.peers.tree_models import boosted_trees, frame_of, grown_forest, trained
 from esvbench.experiments.peers.workloads import Comparison, largest_difference
@@ -65,6 +65,18 @@ def probabilities_beside_shap(precision: float | None, count: int) -> Comparison
         lambda: explainer().shap_values(rows, check_additivity=False),
         lambda ours, _: float(np.linalg.norm(ours[:_CHECKED_ROWS] - finer) / np.linalg.norm(finer)),
         _PROBABILITY_ERROR,
+    )
+
+
+def loss_beside_shap(count: int) -> Comparison:
+    """Each side's plain call, with the rows as the background. shap keeps 100 of them, and rescales the log-odds."""
+    model = trained(libraries.library("xgboost").XGBClassifier(n_estimators=300, max_depth=6))
+    rows = frame_of(count, seed=1)
+    labels = (np.random.default_rng(0).random(count) < model.predict_proba(rows)[:, 1]).astype(int)
+    explainer = partial(libraries.library("shap").TreeExplainer, model, rows, model_output="log_loss")
+    return Comparison(
+        lambda: explain_loss(model, rows, labels, progress=False).shapley,
+        lambda: explainer().shap_values(rows, labels, check_additivity=False).mean(axis=0),
     )
 
 

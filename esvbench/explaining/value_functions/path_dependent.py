@@ -109,14 +109,15 @@ class PathDependent(ValueFunction):
             except Unreadable as reason:
                 self._refuse(str(reason))
             return
-        if obstacle := why_no_route(model):
+        obstacle = why_no_route(model)
+        if obstacle and obstacle.is_a_step:
             self._refuse(with_advice(obstacle, has_background=False))
         is_linked = self.output.kind == Kind.VOTE or stand_in_route(model) == Route.TREES
         if self.adapter.method and is_linked:
             self._refuse(f"{self.adapter.method} gives no sum of trees; for the raw score, pass the model itself")
         if stand_in_route(model) == Route.TREES:
             self._refuse("its output follows from its members' trees, and is no sum of them")
-        self._refuse("it is not a tree ensemble that esvbench reads")
+        self._refuse("the model is not a tree ensemble that esvbench reads")
 
     def _refuse(self, reason: str) -> NoReturn:
         raise InputError(

@@ -29,6 +29,7 @@ class Route(StrEnum):
 class Obstacle(NamedTuple):
     shortcut: str
     reason: str
+    is_a_step: bool = False
 
 
 def exact_route(model: ModelReading) -> Route | None:
@@ -54,11 +55,11 @@ def stand_in_route(model: ModelReading) -> Route | None:
 
 
 def why_no_route(model: ModelReading) -> Obstacle | None:
-    """What stands in the way of a shortcut, if the model has a part that could have been read."""
+    """What stands in the way of a shortcut. A model with no parts to read has no obstacle."""
     if step := model.adapter.unread_step(model.output):
         behind = ModelReading(step.adapter, step.output)
         reason = f"the step {step.name} is not known to read one column at a time"
-        return Obstacle(PIPELINE, reason) if exact_route(behind) or stand_in_route(behind) else None
+        return Obstacle(PIPELINE, reason, is_a_step=True) if exact_route(behind) or stand_in_route(behind) else None
     try:
         members = model.members
     except Unreadable as error:
@@ -66,12 +67,12 @@ def why_no_route(model: ModelReading) -> Obstacle | None:
     unread = [member for member in members if not stand_in_route(member)]
     for member in unread:
         if obstacle := why_no_route(member):
-            return Obstacle(_MEMBERS, f"in its member {member.adapter.name}, {obstacle.reason}")
-    if 0 < len(unread) < len(members):
-        return Obstacle(
-            _MEMBERS, f"its member {unread[0].adapter.name} has no trees or linear terms that give this output"
-        )
-    return None
+            return Obstacle(_MEMBERS, f"in its member {member.adapter.name}, {obstacle.reason}", obstacle.is_a_step)
+    if not unread:
+        return None
+    reason = f"its member {unread[0].adapter.name} has no trees or linear terms that give this output"
+    is_kernel_machine = exact_route(unread[0]) == Route.PRODUCTS and model.output.classes is not None
+    return Obstacle(_MEMBERS, reason + "; its raw score is exact, and far faster" * is_kernel_machine)
 
 
 def with_advice(obstacle: Obstacle, has_background: bool) -> str:

@@ -9,13 +9,14 @@ import pandas as pd
 
 from esvbench.adapters.output import Kind
 from esvbench.data.containers import as_frame
+from esvbench.data.distributions import Movement
 from esvbench.data.players import Players
 from esvbench.data.values import FeatureValues
 from esvbench.files.saved.groups import groups_content, read_groups
 from esvbench.files.saved.scalars import from_json, objects, to_json
 from esvbench.results.base import Results, answers_of, rows_of
 from esvbench.results.registry import find_method
-from esvbench.results.rows import Quantity, Rows, Sources
+from esvbench.results.rows import Mean, Quantity, Question, Rows, Sources
 from esvbench.solvers.answers import Answers
 
 
@@ -33,6 +34,7 @@ def content(results: Results[Any]) -> dict[str, Any]:
         "sources": rows.sources._asdict(),
         "dropped_shortcuts": rows.dropped_shortcuts,
         "value_function": rows.value_function,
+        "mean": rows.mean and rows.mean._asdict() | {"movements": [each._asdict() for each in rows.mean.movements]},
         "answers": {field.name: _field_content(answers, field.name) for field in fields(answers)},
     }
 
@@ -57,9 +59,16 @@ def read(saved: dict[str, Any]) -> Results[Any]:
         sources=Sources(**saved["sources"]),
         dropped_shortcuts=saved["dropped_shortcuts"],
         value_function=saved["value_function"],
+        mean=_read_mean(saved.get("mean")),
     )
     arrays = {name: _read_field(name, field, len(features)) for name, field in saved["answers"].items()}
     return assemble(saved["method"], rows, arrays)
+
+
+def _read_mean(saved: dict[str, Any] | None) -> Mean | None:
+    if saved is None:
+        return None
+    return Mean(Question(saved["question"]), saved["rows"], tuple(Movement(**each) for each in saved["movements"]))
 
 
 def read_quantity(saved: dict[str, Any]) -> Quantity:

@@ -1,8 +1,10 @@
 """Reading tables of data with the columns and types that a model takes."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,11 @@ from esvbench.system.threads import available_cores, in_order
 Kinds = Callable[[list[FileColumn]], Mapping[str, Column]]
 
 
+class Label(NamedTuple):
+    name: str
+    kind: Column
+
+
 def read_sheet(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
     """`names` are columns to expect: they tell the header."""
     with reading(path, "a table"):
@@ -36,15 +43,20 @@ def read_sheet(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
         return read_delimited(path, names, hints)
 
 
-def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds, hints: Hints) -> list[pd.DataFrame]:
+def read_tables(
+    paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds, hints: Hints, label: Label | None = None
+) -> list[pd.DataFrame]:
     """The named columns of each file, or else every column of the first but an index, with the same types in all.
 
-    `kinds` tells what is known of those columns. The others are typed by their content.
+    `kinds` tells what is known of those columns. The others are typed by their content. The first file's
+    `label` comes last in its frame, and is no feature.
     """
-    sheets, positions = [], []
+    sheets: list[Sheet] = []
+    positions: list[dict[str, int]] = []
     for path in paths:
         sheets.append(read_sheet(path, names, hints))
-        positions.append(_wanted_columns(sheets[-1], names, hints))
+        not_features = replace(hints, drop=[*hints.drop, label.name]) if label and not positions else hints
+        positions.append(_wanted_columns(sheets[-1], names, not_features))
         names = list(positions[-1])
     files = list(zip(sheets, positions, strict=True))
     with reading(" and ".join(map(str, paths)), "a table"):
@@ -53,10 +65,24 @@ def read_tables(paths: Sequence[Path], names: Sequence[str] | None, kinds: Kinds
         per_file = [typed_cells(sheet, found, known, hints) for sheet, found in files]
         per_column = {name: [columns[name] for columns in per_file] for name in positions[0]}
         converted = _convert_all(per_column, known, paths)
-    return [
-        pd.DataFrame({name: columns[index] for name, columns in converted.items()}, copy=False)
-        for index in range(len(paths))
-    ]
+        frames = [
+            pd.DataFrame({name: columns[index] for name, columns in converted.items()}, copy=False)
+            for index in range(len(paths))
+        ]
+        if label:
+            frames[0][label.name] = _read_label(sheets[0], positions[0], label, known, hints)
+    return frames
+
+
+def _read_label(
+    sheet: Sheet, features: dict[str, int], label: Label, known: Mapping[str, Column], hints: Hints
+) -> pd.Series:
+    found = sheet.find_columns([label.name])
+    if found[label.name] in features.values():
+        raise InputError(f"{label.name!r} is one of the model's features, so it cannot be the label.")
+    cells = typed_cells(sheet, features | found, {**known, label.name: label.kind}, hints)[label.name]
+    with warnings.catch_warnings(action="ignore"):  # An unknown label is refused later, in its own words.
+        return _converted(label.name, [cells], label.kind, [sheet.path])[0]
 
 
 def typed_cells(sheet: Sheet, indices: dict[str, int], kinds: Mapping[str, Column], hints: Hints) -> dict[str, Cells]:

@@ -9,9 +9,11 @@ from esvbench.adapters.links import Link
 from esvbench.data.base import Mixes
 from esvbench.games.forest.games import ForestGames, without_rounding
 from esvbench.games.forest.mixes import Trees, mixed_sums
+from esvbench.games.forest.pairs import PairPlan, pair_sums
 from esvbench.games.forest.permutations import permutation_sums
 from esvbench.games.mixture import positions_in
 from esvbench.games.stand_in import StandInModel
+from esvbench.games.tabular import RowNumbers
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,21 @@ class ForestModel(StandInModel):
         return self._raw_scores(dict(enumerate(sums.T)), self._all_columns).T
 
     def along_permutations(
-        self, row: int, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
+        self, rows: RowNumbers, background_rows: np.ndarray, orders: np.ndarray, columns: list[int]
     ) -> np.ndarray:
-        positions = positions_in(orders)
-        sums = {
-            score: permutation_sums(self.trees, score, self.rows[row], self.background, background_rows, positions)
-            for score in self.scores_behind(columns)
-        }
-        return self.outputs(sums, columns)
+        positions, cells = positions_in(orders), self.rows[rows]
+
+        def sums(score: int) -> np.ndarray:
+            if cells.ndim == 1:
+                return permutation_sums(self.trees, score, cells, self.background, background_rows, positions)
+            return pair_sums(self._pair_plans[score], cells, self.background[background_rows], positions)
+
+        return self.outputs({score: sums(score) for score in self.scores_behind(columns)}, columns)
+
+    @cached_property
+    def _pair_plans(self) -> dict[int, PairPlan]:
+        paths = {score.number: score.paths for score in self.games.scores}
+        return {number: PairPlan.of(of_score) for number, of_score in paths.items()}
 
     @cached_property
     def is_used(self) -> np.ndarray:

@@ -15,16 +15,16 @@ from esvbench.system.jit import kernel
 from esvbench.system.memory import aligned_empty
 from esvbench.system.wide import WIDTH, at_most, below, first_lane, larger, load_row, only_where, smaller, store_row
 
-_DIRECTIONS = 2
+DIRECTIONS = 2
 # A span's start and end are rows of `bounds`, each followed by its row for the other direction. The first are those
 # of the whole permutation. A split makes one new start and one new end, and hands the old ones on.
-_WHOLE_START, _WHOLE_END, _ROWS_PER_SPLIT = 0, _DIRECTIONS, 2 * _DIRECTIONS
+_WHOLE_START, _WHOLE_END, _ROWS_PER_SPLIT = 0, DIRECTIONS, 2 * DIRECTIONS
 _SPAN = [("start", np.uint32), ("end", np.uint32)]
 _PENDING = np.dtype([("node", np.uint32), *_SPAN])
 _SPLIT = np.dtype([("node", np.uint32), *_SPAN, ("row_goes_left", np.int32)])  # -1, which has every bit, or 0.
-_LEAF = np.dtype([("value", np.float64), *_SPAN])
+LEAF = np.dtype([("value", np.float64), *_SPAN])
 _TREE = np.dtype([("first_split", np.int64), ("first_leaf", np.int64)])  # One more marks the end of the last.
-_HIT = np.dtype([("lanes", np.uint64), ("leaf", np.uint64)])
+HIT = np.dtype([("lanes", np.uint64), ("leaf", np.uint64)])
 
 
 class _RowPlan(NamedTuple):
@@ -48,16 +48,20 @@ def permutation_sums(
     width, players = trees.values.shape[1], positions.shape[1]
     roots = trees.roots[trees.nodes["first_score"][trees.roots] == score - score % width]
     values = np.ascontiguousarray(trees.values[:, score % width])
-    splits, leaves = np.empty(trees.nodes.size // 2, _SPLIT), np.empty(trees.nodes.size // 2, _LEAF)
+    splits, leaves = np.empty(trees.nodes.size // 2, _SPLIT), np.empty(trees.nodes.size // 2, LEAF)
     firsts = np.zeros(roots.size + 1, _TREE)
     row_sum = _plan(trees.nodes, roots, values, trees.is_member, row, splits, leaves, firsts)
 
     bound_rows = (int(np.diff(firsts["first_split"]).max()) + 1) * _ROWS_PER_SPLIT
-    time_type = np.min_scalar_type(players + 1)
-    bounds = aligned_empty(bound_rows * WIDTH * time_type.itemsize // 8).view(time_type).reshape(bound_rows, WIDTH)
-    sums = np.empty((len(others), _DIRECTIONS, players + 1))
+    bounds = empty_bounds(bound_rows, players)
+    sums = np.empty((len(others), DIRECTIONS, players + 1))
     _fill_sums(trees, _RowPlan(splits, leaves, firsts, row_sum), background, others, positions, bounds, sums)
     return sums
+
+
+def empty_bounds(rows: int, players: int) -> np.ndarray:
+    time_type = np.min_scalar_type(players + 1)
+    return aligned_empty(rows * WIDTH * time_type.itemsize // 8).view(time_type).reshape(rows, WIDTH)
 
 
 @kernel
@@ -92,7 +96,7 @@ def _plan(
                 split.node, split.start, split.end, split.row_goes_left = number, start, end, -is_left
                 split_count += 1
                 made = _ROWS_PER_SPLIT * (split_count - firsts[tree].first_split)
-                waiting = _push(pending, waiting, node.children[1 - is_left], start, made + _DIRECTIONS)
+                waiting = _push(pending, waiting, node.children[1 - is_left], start, made + DIRECTIONS)
                 waiting = _push(pending, waiting, node.children[is_left], made, end)
             elif end == _WHOLE_END:  # No split has ended its span, so this is the row's leaf. It comes first.
                 row_value = values[number]
@@ -120,9 +124,9 @@ def _fill_sums(
     players = positions.shape[1]
     cells = np.zeros((owners.size, WIDTH), background.dtype)
     missing = np.empty((owners.size, 2), np.uint64)  # The lanes that go left for a missing value, by `missing_left`.
-    times = np.zeros((owners.size * _DIRECTIONS, WIDTH), bounds.dtype)
-    changes = np.empty((_DIRECTIONS, players + 1, WIDTH))
-    hits = np.empty((players + 2) * WIDTH, _HIT)  # A permutation meets a leaf of each tree at each time.
+    times = np.zeros((owners.size * DIRECTIONS, WIDTH), bounds.dtype)
+    changes = np.empty((DIRECTIONS, players + 1, WIDTH))
+    hits = np.empty((players + 2) * WIDTH, HIT)  # A permutation meets a leaf of each tree at each time.
     for first in range(0, len(others), WIDTH):
         count = min(WIDTH, len(others) - first)
         missing[:], changes[:] = 0, 0
@@ -131,16 +135,16 @@ def _fill_sums(
                 cell, position = background[others[first + lane], feature], positions[first + lane, owners[feature]]
                 cells[feature, lane] = cell
                 missing[feature, 1] |= np.uint64(np.isnan(cell)) << np.uint64(lane)
-                times[_DIRECTIONS * feature, lane] = position + 1
-                times[_DIRECTIONS * feature + 1, lane] = players - position
+                times[DIRECTIONS * feature, lane] = position + 1
+                times[DIRECTIONS * feature + 1, lane] = players - position
         bounds[_WHOLE_START:_WHOLE_END], bounds[_WHOLE_END:_ROWS_PER_SPLIT] = 0, players + 1
 
         for tree in range(len(firsts) - 1):
             tree_splits = splits[firsts[tree].first_split : firsts[tree + 1].first_split]
             tree_leaves = leaves[firsts[tree].first_leaf : firsts[tree + 1].first_leaf]
             _narrow_spans(nodes, is_member, tree_splits, cells, missing, times, bounds)
-            for direction in range(_DIRECTIONS):
-                _add_leaves(tree_leaves, bounds, direction, hits, changes[direction])
+            for direction in range(DIRECTIONS):
+                add_leaves(tree_leaves, bounds, direction, hits, changes[direction])
 
         for lane in range(count):
             forward = backward = row_sum
@@ -172,14 +176,14 @@ def _narrow_spans(
             for lane in range(WIDTH):
                 left |= np.uint64(goes_left(node, cells[node.feature, lane], is_member)) << np.uint64(lane)
         parting = left ^ np.uint64(split.row_goes_left)
-        for direction in range(_DIRECTIONS):
-            time = only_where(parting, load_row(times, _DIRECTIONS * node.feature + direction))
+        for direction in range(DIRECTIONS):
+            time = only_where(parting, load_row(times, DIRECTIONS * node.feature + direction))
             store_row(bounds, made + direction, larger(load_row(bounds, split.start + direction), time))
-            store_row(bounds, made + _DIRECTIONS + direction, smaller(load_row(bounds, split.end + direction), time))
+            store_row(bounds, made + DIRECTIONS + direction, smaller(load_row(bounds, split.end + direction), time))
 
 
 @kernel
-def _add_leaves(leaves: np.ndarray, bounds: np.ndarray, direction: int, hits: np.ndarray, changes: np.ndarray) -> None:
+def add_leaves(leaves: np.ndarray, bounds: np.ndarray, direction: int, hits: np.ndarray, changes: np.ndarray) -> None:
     """The leaves that no lane reaches are dropped first, without a branch that would be mispredicted."""
     count = np.uint64(0)
     for index, leaf in enumerate(leaves):

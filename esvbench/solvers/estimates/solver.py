@@ -57,7 +57,7 @@ class EstimateSolver(GameByGameSolver):
     def solve_game(self, game: Game, task: Task) -> list[ShapleyAnswers]:
         if not game.varies.any():
             return TableSolver().solve_game(game, task)
-        check_group_count(game.players, max(2, task.max_group_size))
+        check_group_count(int(game.varies.sum()), max(2, task.max_group_size))
         sampling = _Sampling(as_mixture(game), task)
         estimates = sampling.by_pairs() if sampling.starts_with_pairs() else sampling.by_permutations()
         by_output = zip(task.outputs, estimates, strict=True)

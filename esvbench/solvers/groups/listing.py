@@ -17,7 +17,7 @@ def check_group_count(players: int, size: int) -> None:
     if comb(players, min(size, players // 2)) > MOST_GROUPS:
         raise TooLargeError(
             f"{players} features form more than {MOST_GROUPS:,} groups of up to {size}; "
-            "lower max_group_size, or join features with groups."
+            f"{'lower max_group_size, or ' * (size > 2)}join features with groups."
         )
 
 
@@ -64,11 +64,16 @@ def summed_over_subsets(terms: np.ndarray, players: int, largest: int) -> np.nda
 @lru_cache(maxsize=2)
 def _subset_steps(players: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
     """For each player in turn, the groups that hold it, and the same groups without it."""
-    flags = flags_up_to(players, largest)
-    masks = flags @ (1 << np.arange(players))
-    player, group = np.nonzero(flags.T & (flags.sum(axis=1) > 1))
-    by_mask = np.argsort(masks)
-    return group, by_mask[masks.searchsorted(masks[group] - (1 << player), sorter=by_mask)]
+    starts = np.cumsum([0, *(comb(players, size) for size in range(1, largest))])  # Of each size's groups.
+    steps = [np.zeros((3, 0), np.int64)]
+    for size in range(2, largest + 1):
+        groups = groups_of_size(players, size)
+        for member in range(size):
+            without = starts[size - 2] + group_indices(np.delete(groups, member, axis=1))
+            steps.append(np.array([groups[:, member], starts[size - 1] + np.arange(len(groups)), without]))
+    player, targets, sources = np.hstack(steps)
+    order = np.argsort(player, kind="stable")
+    return targets[order], sources[order]
 
 
 @kernel

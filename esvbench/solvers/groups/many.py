@@ -89,7 +89,7 @@ def top_groups(answers: ShapleyAnswers, total_rows: int, largest: int) -> list[R
         return []
 
     flags = flags_up_to(pool.size, largest_listed)
-    sums = _sums_in_chunks(answers, len(flags), lambda chunk: _listed_values(chunk, pool, largest_listed))
+    sums = _sums_in_chunks(answers, len(flags), lambda chunk: listed_values(chunk, pool, largest_listed))
     tried_all = len(answers) == total_rows and pool.size == _varying_players(answers).size
     winners = []
     for size in range(1, largest_listed + 1):
@@ -136,7 +136,7 @@ def _leading_players(answers: ShapleyAnswers, most: int) -> np.ndarray:
     return np.sort(varying[np.argsort(-importance, kind="stable")[:most]])
 
 
-def _listed_values(answers: ShapleyAnswers, pool: np.ndarray, largest: int) -> Measured:
+def listed_values(answers: ShapleyAnswers, pool: np.ndarray, largest: int) -> Measured:
     """Returns rows x the groups of `flags_up_to`."""
     singles, flags = answers.values[:, pool], flags_up_to(pool.size, largest)
     is_any_additive = any(groups is None for groups in answers.groups)

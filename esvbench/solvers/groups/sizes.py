@@ -46,6 +46,10 @@ class SizeSums:
         return self.values / max(1, self.rows)
 
     @property
+    def signed_means(self) -> Measured:
+        return Measured(self.means, np.sqrt(self.variances) / max(1, self.rows))
+
+    @property
     def mean_sizes(self) -> Measured:
         """The mean absolute values. 1.96 errors cover the bias too, which more rows do not shrink."""
         errors = np.sqrt(self.variances) + _WORST_BIAS * self.biases / 1.96

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from esvbench.data.containers import is_sparse
 from esvbench.games.products import ProductGames, Tile
 from esvbench.solvers import quadrature
 from esvbench.solvers.groups.base import LARGEST_RANKED
@@ -17,6 +18,7 @@ from esvbench.solvers.products.kernels import Weighted, extensions, set_terms
 from esvbench.solvers.products.points import effective_players
 from esvbench.solvers.quadrature import Choices, Extension
 from esvbench.solvers.structured.base import Kept, OnProgress, RowGame, ScoreGames, Values
+from esvbench.solvers.structured.few_players import AmongFewPlayers, Narrowed
 from esvbench.system.memory import empty_table
 from esvbench.system.simd import LONG_LANES
 from esvbench.system.threads import available_cores, in_order, one_blas_thread
@@ -124,6 +126,19 @@ class ProductScore(ScoreGames):
     @property
     def _product_games(self) -> int:
         return self._weights.size * self.games.background.cells.shape[0]
+
+
+def product_score(games: ProductGames, column: int) -> ScoreGames:
+    """Most columns of sparse data are 0 in the whole background, and in any one row."""
+    score, is_constant = ProductScore(games, column), games.background.is_constant
+    is_mostly_null = is_sparse(games.rows) and is_constant.mean() > 0.5
+    return AmongFewPlayers(score, _narrowed, len(games)) if is_mostly_null else score
+
+
+def _narrowed(score: ProductScore, row: int) -> Narrowed:
+    games = score.games.take(slice(row, row + 1))
+    players = np.union1d(np.flatnonzero(games.varies()), [0])  # A game needs a player.
+    return Narrowed(ProductScore(games.among(players), score.column), players)
 
 
 def _singles(piece: _Piece, index: Index | None) -> np.ndarray:

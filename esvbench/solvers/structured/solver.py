@@ -12,7 +12,7 @@ from esvbench.games.structured import StructuredGames
 from esvbench.games.summed import SummedGames
 from esvbench.solvers.answers import ShapleyAnswers, for_each_game
 from esvbench.solvers.base import Solver, Task
-from esvbench.solvers.products.scores import ProductScore
+from esvbench.solvers.products.scores import product_score
 from esvbench.solvers.structured.additive import AdditiveScore
 from esvbench.solvers.structured.base import Kept, ScoreGames
 from esvbench.solvers.structured.groups import StructuredGroups
@@ -28,7 +28,7 @@ def score_games(games: StructuredGames, column: int) -> ScoreGames:
         case ForestGames():
             return TreeScore(games, games.scores[column])
         case ProductGames():
-            return ProductScore(games, column)
+            return product_score(games, column)
         case LinearGames():
             return AdditiveScore.of(games, column)
     assert isinstance(games, SummedGames)

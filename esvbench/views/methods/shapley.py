@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from esvbench.results.base import ranking, rows_of
+from esvbench.results.base import mean_of, ranking, rows_of
 from esvbench.results.overview import Overview
 from esvbench.results.shapley import Explanation, groups_frame, interactions_among, ranked_groups
 from esvbench.solvers.groups.base import NEGLIGIBLE
-from esvbench.views import charts, labels, model_charts, model_figures
+from esvbench.views import charts, hierarchy, labels, means, model_charts, model_figures
 from esvbench.views.canvas import drawn
 from esvbench.views.labels import feature_labels
 from esvbench.views.methods.base import Views, feature_lines, row_section
@@ -31,8 +31,9 @@ def _sections(result: Explanation) -> list[Section]:
     groups = _without_idle_columns(groups_frame(names, ranked_groups(result, _SHOWN_GROUP_SIZE)))
     way = "raise" if result.prediction >= result.base_value else "lower"
     note = f"The features that {way} the output most together{'' if result.exact else ' (estimate)'}."
+    notes = [*means.findings(result, mean), status] if (mean := mean_of(result)) else [f"{base}. {status}"]
     return [
-        row_section(result, [f"{base}. {status}"], feature_lines(result)),
+        row_section(result, notes, feature_lines(result)),
         leading_lines("Top groups", [note if len(groups) else "No group moves the output."], groups),
     ]
 
@@ -45,7 +46,9 @@ def _waterfall(result: Explanation, axes: Any, most: int) -> Any:
         names.append(feature_labels(result, rest)[0] if rest.size == 1 else f"{rest.size} other features")
         steps = np.r_[steps, values[rest].sum()]
         step_errors = np.r_[step_errors, np.hypot.reduce(errors[rest])]
-    return charts.waterfall(axes, names, steps, step_errors, result.base_value, _title_with_intervals(result))
+    return charts.waterfall(
+        axes, names, steps, step_errors, result.base_value, _title_with_intervals(result), means.ends_of(result)
+    )
 
 
 def _row_groups(result: Explanation, axes: Any, most: int) -> Any:
@@ -94,6 +97,10 @@ def _report_sections(overview: Overview) -> Iterator[Section]:
         groups = groups.drop(columns="proven_best", errors="ignore")
     yield Section("Top groups", [note], groups, drawn(_model_groups, overview))
 
+    if hierarchy.can_be_drawn(overview):
+        note = "Features that carry the same information share their effect. Each branch shows what they do together."
+        yield Section("Features that belong together", [note], figure=drawn(hierarchy.figure, overview))
+
     pairs = overview.study.pairs_frame(overview.features, _SHOWN_PAIRS).rename(columns={"strength": "mean size"})
     table = _without_idle_columns(pairs) if len(pairs) else None
     yield Section("Interactions", [], table, drawn(_model_interactions, overview))
@@ -125,7 +132,7 @@ SHAPLEY_VIEWS = Views(
     },
     row_sections=_sections,
     row_figures={"waterfall": _waterfall, "groups": _row_groups, "interactions": _row_interactions},
-    model_figures={"groups": _model_groups, "interactions": _model_interactions},
+    model_figures={"groups": _model_groups, "interactions": _model_interactions, "hierarchy": hierarchy.figure},
     report_sections=_report_sections,
     leads_json=True,
 )

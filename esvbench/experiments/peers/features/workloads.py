@@ -131,6 +131,25 @@ def tree_top_groups() -> Call:
     return lambda: explain().top_groups()
 
 
+def loss(background_rows: int | None) -> Call:
+    model, rows = _boosted_trees(is_classifier=True), _frame(2000, seed=1)
+    labels, background = _target(rows.to_numpy()) > 0, _frame(background_rows, seed=2) if background_rows else None
+    return lambda: esvbench.explain_loss(model, rows, labels, background, progress=False).shapley
+
+
+def shift() -> Call:
+    model, before, after = _boosted_trees(is_classifier=True), _frame(100_000, seed=1), _frame(100_000, seed=2)
+    after[["x3", "x6"]] += 0.5
+    return lambda: esvbench.explain_shift(model, before, after, progress=False).shapley
+
+
+def correlated_groups() -> Call:
+    data = _frame(20_000, features=300)
+    data = data + data.shift(axis=1)
+    data = data.assign(**{name: data[name].round().astype(str) for name in data.columns[::5]})
+    return lambda: esvbench.correlated_groups(data)
+
+
 def linear_one_row() -> Call:
     data = _frame(1001, features=200).to_numpy()
     model = _ridge(data)
@@ -279,6 +298,10 @@ WORKLOADS = {
     "trees-probabilities": Workload(
         "probabilities of 20 rows of 300 trees", partial(trees, rows=20, is_classifier=True)
     ),
+    "loss": Workload("the mean log loss of 2,000 rows of 300 trees", partial(loss, background_rows=None)),
+    "loss-background": Workload("the same, against 2,000 other rows", partial(loss, background_rows=2000)),
+    "shift": Workload("the shift in their probability between two sets of 100,000 rows", shift),
+    "correlated": Workload("correlated_groups of 300 columns, a fifth of them text", correlated_groups),
     "linear-1-row": Workload("1 row of a linear model of 200 features", linear_one_row),
     "linear-100-rows": Workload("100 rows of that model", partial(linear, rows=100)),
     "linear-50000-rows": Workload("50,000 rows of that model", partial(linear, rows=50_000)),

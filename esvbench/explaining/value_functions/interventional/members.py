@@ -50,7 +50,7 @@ def read_stand_in(reading: CallReading, read_member: Callable[[CallReading], Rea
     with in_members():
         read = list(map(read_member, reading.members))
         members = [MemberModel(one.model, _form_of(member)) for member, one in zip(reading.members, read, strict=True)]
-    model = CombinedModel(reading.model.last_step.output, data, members, combination.combine, combination.columns)
+    model = CombinedModel(reading.model.last_step.output, data, members, combination)
 
     def check(check: ShortcutCheck) -> None:
         own_checks = []
@@ -61,7 +61,7 @@ def read_stand_in(reading: CallReading, read_member: Callable[[CallReading], Rea
         of_rows = model.combined([own.model.scores for own in own_checks])
         of_mixes = model.combined([own.mixed_scores for own in own_checks])
         check.check_scores(of_rows, of_mixes)
-        if combination.may_be_steep:  # All its parts have passed, so what is left is their rounding, magnified.
+        if model.may_be_steep:  # All its parts have passed, so what is left is their rounding, magnified.
             check.tolerance = check.tolerance + np.abs(model.row_outputs - of_rows).max(axis=0)
         else:
             check.check_stand_in(model)

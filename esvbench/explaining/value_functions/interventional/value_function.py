@@ -1,9 +1,13 @@
 """The games of a model over a background, by the fastest way that agrees with the model."""
 
+from contextlib import suppress
 from functools import cache, partial
+from typing import NamedTuple
 
 from esvbench.adapters.base import Adapter
 from esvbench.adapters.fitted import MOST_COPIED_BYTES
+from esvbench.adapters.forest import Unreadable
+from esvbench.adapters.links import Link
 from esvbench.adapters.output import Output
 from esvbench.data.base import Data
 from esvbench.explaining.checks.model import CheckedModel
@@ -37,6 +41,11 @@ _STRUCTURES = {
 _LEAST_BUDGET = 1000  # Checking a stand-in takes some model rows too, and reading it takes longer than these.
 
 
+class Shortcut(NamedTuple):
+    name: str
+    model: TabularModel
+
+
 class Interventional(ValueFunction):
     name = "interventional"
 
@@ -64,20 +73,41 @@ class Interventional(ValueFunction):
     def stand_in(self, call: Call, checked: CheckedModel, has_base_value: bool) -> StandIn | None:
         # The games outlive the call, and the user may change their arrays.
         reading = CallReading(self._reading, call, call.aligned.data.detached())
-        route, budget = stand_in_route(self._reading), call.request.budget
-        if route is None and (obstacle := why_no_route(self._reading)):
-            call.dropped[obstacle.shortcut] = with_advice(obstacle, has_background=True)
+        route, budget = self._stand_in_route(call), call.request.budget
         if route and (budget is None or budget >= _LEAST_BUDGET):
             read = partial(self._read_stand_in, route, reading, checked)
             if stand_in := call.dropped.attempt(route.value, read):
                 return stand_in
         return call.dropped.attempt(PIPELINE, partial(pipeline.read_stand_in, reading, checked, has_base_value))
 
+    def link(self) -> Link | None:
+        """From the raw scores to the output, if the model has trees or linear terms of its own."""
+        with suppress(Unreadable):
+            structure = self._reading.linear_terms or self._reading.forest
+            return structure.link if structure else None
+        return None
+
+    def unchecked_stand_in(self, call: Call) -> Shortcut | None:
+        """The fastest way to the scores of any mix. The caller must check it."""
+        reading, last_step = self._reading.of(call), self._reading.last_step
+        route = self._stand_in_route(call)
+        if route and (read := call.dropped.attempt(route.value, partial(_read_stand_in, reading))):
+            return Shortcut(route.value, read.model)
+        data = call.dropped.attempt(PIPELINE, lambda: reading.data_at_last_step) if last_step.encoder else None
+        return Shortcut(PIPELINE, TabularModel(last_step.output, data)) if data else None
+
     def check_of_answers(self, call: Call, checked: CheckedModel) -> ShortcutCheck | None:
         """The user's own code may go by the index or the dtypes in only a few rows. The base value shows that."""
         if call.request.budget is None and checked.background.differs_when_mixed and not self.adapter.is_rowwise():
             return ShortcutCheck(checked, mixes=0, background=cache(partial(score_background, checked)))
         return None
+
+    def _stand_in_route(self, call: Call) -> Route | None:
+        """If something stands in the way of one, the call is told."""
+        route = stand_in_route(self._reading)
+        if route is None and (obstacle := why_no_route(self._reading)):
+            call.dropped[obstacle.shortcut] = with_advice(obstacle, has_background=True)
+        return route
 
     def _read_batch(self, route: Route, reading: CallReading) -> Batch:
         checked = reading.check_model_for_batch()

@@ -75,7 +75,7 @@ class PermutationSampler:
         positions = positions_in(orders)
         new = []
         for of_output in values:
-            marginals, asymmetries = _marginal_contributions(np.ascontiguousarray(of_output), orders)
+            marginals, asymmetries = marginal_contributions(np.ascontiguousarray(of_output), orders)
             new.append(
                 PermutationSample(components, positions, marginals, asymmetries, empty_values=of_output[:, 0, 0].copy())
             )
@@ -91,7 +91,7 @@ class PermutationSampler:
         orders = np.empty((0, players), np.int32)
         while True:
             require_memory(2.0 * _BYTES_PER_STEP * count * players, f"An estimate from {budget:,} model rows")
-            orders = np.vstack([orders, _shuffled(self._random.random((count - len(orders), players)))])
+            orders = np.vstack([orders, shuffled(self._random.random((count - len(orders), players)))])
             components = self._cycle[(taken + np.arange(count)) % self._cycle.size]
             costs = self._game.permutation_costs(components, orders)
             if costs[-1] >= budget or count == most:
@@ -105,7 +105,7 @@ def rows_per_permutation(game: Mixture) -> np.ndarray:
 
 
 @kernel
-def _shuffled(uniforms: np.ndarray) -> np.ndarray:
+def shuffled(uniforms: np.ndarray) -> np.ndarray:
     """Returns a random order for each row, by Fisher and Yates. NumPy's shuffle takes several times as long."""
     orders = np.empty(uniforms.shape, np.int32)
     for permutation in range(len(orders)):
@@ -117,7 +117,7 @@ def _shuffled(uniforms: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _marginal_contributions(values: np.ndarray, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def marginal_contributions(values: np.ndarray, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the fields `marginals` and `asymmetries`, from one output of `Mixture.along_permutations`."""
     marginals, asymmetries = np.empty(orders.shape), np.empty(orders.shape)
     for permutation in range(len(orders)):

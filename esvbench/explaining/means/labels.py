@@ -1,0 +1,31 @@
+"""Matching the user's labels to the explained rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from esvbench.data.containers import without_tensor
+from esvbench.errors import InputError, listing
+
+
+def labels_by_row(labels: Any, index: pd.Index | None, count: int) -> np.ndarray:
+    """By index where both have one, and else by position. Only several outputs give it two dimensions."""
+    if isinstance(labels, pd.Series | pd.DataFrame) and index is not None and not labels.index.equals(index):
+        labels = _by_index(labels, index)
+    array = np.asarray(without_tensor(labels))
+    if array.ndim not in (1, 2) or len(array) != count:
+        raise InputError(f"There must be a label for each of the {count:,} rows; the labels have shape {array.shape}.")
+    if missing := int(pd.isna(array).reshape(count, -1).any(axis=1).sum()):
+        raise InputError(f"The label is missing in {missing:,} of the rows; leave those rows out.")
+    return array[:, 0] if array.shape[1:] == (1,) else array
+
+
+def _by_index(labels: pd.Series | pd.DataFrame, index: pd.Index) -> pd.Series | pd.DataFrame:
+    advice = "to go by position, pass the labels' `.to_numpy()`"
+    if not labels.index.is_unique:
+        raise InputError(f"The labels' index has repeats, and is not the same as the rows'; {advice}.")
+    positions = labels.index.get_indexer(index)
+    if (positions < 0).any():
+        raise InputError(f"The labels' index lacks the rows {listing(index[positions < 0], 3)}; {advice}.")
+    return labels.iloc[positions]
