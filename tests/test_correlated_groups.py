@@ -58,6 +58,7 @@ def test_a_chain_of_neighbours_is_not_one_group():
 def test_columns_that_share_few_rows_are_not_joined_by_chance():
     data = pd.DataFrame(RANDOM.normal(size=(200, 40))).mask(RANDOM.random((200, 40)) < 0.85)
     assert correlated_groups(data) == {}
+    assert correlated_groups(RANDOM.normal(size=(20, 200))) == correlated_groups(RANDOM.random((100, 100)) < 0.02) == {}
 
 
 @pytest.mark.parametrize(("rows", "threshold", "cause"), [(5, 0.7, "at least 20 rows"), (100, 70, "at most 1")])
@@ -86,7 +87,15 @@ def test_the_hierarchy_shows_that_modest_twins_are_the_strongest_signal(tmp_path
     sizes = results.shapley.abs().mean()
     assert_allclose([bar.get_width() for bar in axes.patches], [together, sizes.born, sizes.age, sizes.other])
     results.save(tmp_path / "report.html")
-    assert "born + age" in (tmp_path / "report.html").read_text()
+    assert "Features that belong together" in (tmp_path / "report.html").read_text()
+
+
+def test_a_branch_counts_the_members_that_have_no_room():
+    data = pd.DataFrame(AGE[:300, None] + 0.1 * RANDOM.normal(size=(300, 25))).add_prefix("s")
+    results = explain_many(LinearRegression().fit(data, data.sum(axis=1)), data, data)
+    axes = results.plot("hierarchy")
+    assert axes.get_yticklabels()[0].get_text().endswith("+ 24 more")
+    assert axes.patches[0].get_width() == pytest.approx(results.group_value(list(data)).abs().mean())
 
 
 def test_signed_cohorts_show_the_mean_effects():

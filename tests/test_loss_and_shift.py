@@ -103,6 +103,25 @@ def test_standard_errors_cover_the_errors(name):
     assert 0.25 < np.sqrt((ratios**2).mean()) < 1.3
 
 
+def test_a_sample_that_misses_a_rare_class_is_refused_and_never_trusted():
+    labels = NUMBERS.quantile(0.99) < NUMBERS
+    model = LGBMClassifier(**SMALL).fit(DATA, labels)
+    truth, refusals = explain_loss(model, DATA, labels, DATA[:10]).shapley, 0
+    for seed in range(20):
+        try:
+            result = explain_loss(model, DATA, labels, DATA[:10], budget=1200, seed=seed)
+        except InputError as error:
+            refusals += "miss the rare ones" in str(error)
+        else:
+            assert ((result.shapley - truth).abs() <= 6 * result.std_error + 0.1 * truth.abs().max()).all()
+    assert 0 < refusals < 20
+
+
+def test_labels_of_other_rows_get_a_warning():
+    with pytest.warns(UserWarning, match="shuffled"):
+        explain_loss(fitted("linear")[0], DATA, NUMBERS.to_numpy()[::-1] - NUMBERS / 4)
+
+
 def test_an_estimate_stops_at_its_precision_whatever_the_workers():
     model, _ = fitted("neighbours")
     one, two = (explain_loss(model, DATA, NUMBERS, precision=0.1, workers=workers) for workers in (1, 2))
@@ -174,13 +193,16 @@ def test_they_are_saved_and_drawn_like_any_explanation(question, tmp_path):
     assert result.output in (tmp_path / "e.html").read_text()
 
 
-def test_a_saved_shift_names_no_rare_category(tmp_path):
+def test_a_saved_shift_names_no_rare_category_or_single_value(tmp_path):
     before = pd.DataFrame({"name": ["Ann"] * 18 + ["Zebedee"] * 2})
     shift = explain_shift(lambda rows: rows.name.str.len().to_numpy(), before, before[:18])
     assert shift.shapley["name"] == pytest.approx(-0.4)
     shift.save(tmp_path / "shift.json")
     saved = (tmp_path / "shift.json").read_text()
     assert "Ann" in saved and "Zebedee" not in saved
+    pay = pd.DataFrame({"pay": np.random.default_rng(0).integers(30_000, 99_000, 25)})
+    explain_shift(lambda rows: np.log(rows.pay), pay[:12], pay[12:]).save(tmp_path / "shift.json")
+    assert not any(f"{value:,}" in (tmp_path / "shift.json").read_text() for value in pay.pay)
 
 
 def test_the_commands_give_what_python_gives(cli):

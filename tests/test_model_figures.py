@@ -69,8 +69,8 @@ def test_each_figure_draws_on_the_given_axes(kind, options, rows):
 
 def test_bars_are_the_importances_and_say_what_they_leave_out():
     axes, importance = loans().plot("importance", max_features=2), loans().importance()
-    assert tick_labels(axes) == [*importance.index[:2], "mean of 3 other features"]
-    assert_allclose([bar.get_width() for bar in axes.patches], [*importance[:2], importance[2:].mean()])
+    assert tick_labels(axes) == [*importance.index[:2], "sum of 3 other features"]
+    assert_allclose([bar.get_width() for bar in axes.patches], [*importance[:2], importance[2:].sum()])
 
 
 def test_a_swarm_is_widest_where_the_rows_are_densest():
@@ -159,7 +159,7 @@ def test_the_report_opens_with_what_the_model_relies_on_and_keeps_text_as_text(t
     )
     pictures = [base64.b64decode(data).decode() for data in re.findall(r'svg\+xml;base64,([^"]+)', page)]
     assert (
-        len(pictures) == 10 and not any("<script" in text for text in [page, *pictures]) and "<dt>Group value" in page
+        len(pictures) == 11 and not any("<script" in text for text in [page, *pictures]) and "<dt>Group value" in page
     )
 
 

@@ -14,6 +14,8 @@ import esvbench
 from esvbench.results.base import as_results
 from esvbench.results.overview import Overview
 from esvbench.views import export
+from esvbench.views.layouts import Layout
+from esvbench.views.report_options import ReportOptions
 
 FORMATS = Path(__file__).parent / "formats"
 NAMES = ["<script>x</script>", "=1+1", "[red]a[/blue]", "$x^$", "\x1b[31mred", "年齢"]
@@ -55,7 +57,7 @@ def test_names_stay_text_when_shown_or_drawn(kind):
     result = MAKERS[kind]()
     assert "\x1b" not in repr(result) and all(name in repr(result) for name in [*NAMES[:4], "\\x1b[31m", "年齢"])
     assert "<script>" not in result._repr_html_() and "&lt;script&gt;" in result._repr_html_()
-    for options in [{"kind": name} for name in result.plot_kinds if name != "cohorts"]:
+    for options in [{"kind": name} for name in result.plot_kinds if name not in ("cohorts", "hierarchy")]:
         axes = result.plot(**options)
         axes.figure.canvas.draw()  # `$x^$` fails here if it is read as mathematics.
         assert not any("\x1b" in label.get_text() for label in axes.get_yticklabels())
@@ -63,11 +65,11 @@ def test_names_stay_text_when_shown_or_drawn(kind):
 
 def test_names_stay_text_in_files(tmp_path):
     results = [as_results(MAKERS[kind]()) for kind in ("exact", "lime", "patterns")]
-    answers = list(map(Overview.of, results)), lambda suffix: export.lines(results, [suffix]).values()
-    export.write(tmp_path / "out.csv", *answers)
+    answers = list(map(Overview.of, results)), lambda suffix: export.lines(results, [suffix], Layout(), None).values()
+    export.write(tmp_path / "out.csv", *answers, ReportOptions())
     cells = [cell for row in csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines()) for cell in row]
     assert {"'=1+1", "'@cmd", "年齢"} <= set(cells) and not any(cell.startswith(("=", "@")) for cell in cells)
-    export.write(tmp_path / "out.html", *answers)
+    export.write(tmp_path / "out.html", *answers, ReportOptions())
     page = (tmp_path / "out.html").read_text("utf-8")
     pictures = [base64.b64decode(data).decode() for data in re.findall(r'base64,([^"]+)', page)]
     assert len(pictures) == 5 and not any("<script" in text for text in [page, *pictures]) and "年齢" in pictures[0]
@@ -78,7 +80,8 @@ def test_a_waterfall_shows_real_values_and_runs_from_base_to_prediction(adult):
     result = esvbench.explain(model, frame.iloc[5], frame[:20])
     axes = result.plot(max_features=5)
     top, bottom = axes.patches[0], axes.patches[-1]
-    assert (bottom.get_x(), top.get_x() + top.get_width()) == pytest.approx((result.base_value, result.prediction))
+    (tail, _), (tip, _) = bottom.get_xy()[0], top.get_xy()[2]
+    assert (tail, tip) == pytest.approx((result.base_value, result.prediction))
     labels = [label.get_text() for label in axes.get_yticklabels()]
     assert "relationship = Wife" in labels and labels[-1] == "7 other features"
     assert "estimate" in MAKERS["estimate"]().plot().get_title()

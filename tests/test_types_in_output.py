@@ -10,7 +10,6 @@ import pytest
 from matplotlib import dates
 
 from esvbench import explain_many, load
-from esvbench.views import export
 
 DAYS = [datetime.date(2024, 1, day) for day in range(1, 13)]
 MOMENTS = pd.to_datetime(DAYS).tolist()
@@ -26,7 +25,7 @@ def saved_labels(labels, path):
 @pytest.fixture(autouse=True)
 def one_row_in_each_part(monkeypatch):
     """A file's types must not depend on which rows share a part."""
-    monkeypatch.setattr(export, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("esvbench.views.layouts.Layout.cells_at_once", 1)
 
 
 @pytest.mark.parametrize("name", ["saved.csv", "saved.parquet"])

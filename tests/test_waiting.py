@@ -1,6 +1,7 @@
 """A long job says so. The clock is a made-up one, which each call of the model moves on."""
 
 import itertools
+import re
 import sys
 import threading
 from pathlib import Path
@@ -39,7 +40,8 @@ def test_minutes_are_announced_once_with_what_would_help(seconds_per_step, capsy
     seconds_per_step(10)
     explain_many(make(), DATA[:30, :width], DATA[-5:, :width])
     message = capsys.readouterr().err
-    assert message.count("minutes") == 1 and wanted in message and unwanted not in message
+    assert message.count("will take") == message.count("other answers") == 1
+    assert wanted in message and unwanted not in message
 
 
 @pytest.mark.parametrize(("seconds", "shown"), [(0.1, True), (10, False)])
@@ -64,6 +66,24 @@ def test_a_first_call_that_does_not_end_is_announced_while_it_lasts(monkeypatch)
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 1e9)
     explain(lambda batch: smooth(batch) * (len(batch) < 100 or told.wait(10)), DATA[0, :8], DATA[1, :8])
     assert told.is_set()
+
+
+def notices(monkeypatch, capsys, step_seconds):
+    """Of a job whose equal steps take these times."""
+    waiting = progress.Waiting("", enabled=True, forecasts=True)
+    for step, now in enumerate(np.cumsum(step_seconds), 1):
+        monkeypatch.setattr(progress, "working_clock", lambda now=now: now)
+        waiting(step / len(step_seconds))
+    return capsys.readouterr().err.splitlines()
+
+
+def test_slow_first_steps_do_not_make_hours_of_minutes(monkeypatch, capsys):
+    assert notices(monkeypatch, capsys, [1, 3, 2] + [0.01] * 18_000) == ["This will take about 3 minutes."]
+
+
+def test_a_forecast_is_corrected_when_the_pace_changes(monkeypatch, capsys):
+    first, second = notices(monkeypatch, capsys, [0.1] * 300 + [1] * 1500)
+    assert "3 minutes" in first and re.search("the rest will take about 2[2-5] minutes", second)
 
 
 def test_workers_report_after_one_row_each():

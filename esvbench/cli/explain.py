@@ -37,7 +37,7 @@ def _background(context: click.Context, option: click.Parameter, text: str | Non
     "--target",
     "targets",
     multiple=True,
-    help="Class to explain; repeatable.  [default: the second of two, or else the predicted one]",
+    help="Class to explain, or all; repeatable.  [default: the second of two, or else the predicted one]",
 )
 @options.model_output
 @options.grouping
@@ -47,6 +47,8 @@ def _background(context: click.Context, option: click.Parameter, text: str | Non
 @options.model_and_data
 @options.output_format
 @options.outputs
+@options.layout
+@options.report
 @click.option("--resume", is_flag=True, help="Complete a job that was stopped; give the same options.")
 @click.option("--demo", is_flag=True, help="Explain a model of the Adult census data; needs no files.")
 def command(
@@ -71,6 +73,7 @@ def command(
       esvbench explain model.skops people.csv --row 3
       esvbench explain model.joblib people.xlsx --trust --row 0-99 --out report.html
       esvbench explain model.ubj people.csv.gz --row all --out values.parquet
+      esvbench explain model.ubj people.csv --row all --keep id --reasons 4 --out reasons.csv
       esvbench explain model.ubj people.csv --background none
     """
     if (demo and (model or isinstance(background, Path))) or (not demo and data is None):
@@ -84,30 +87,36 @@ def command(
     from esvbench.files.writing import prepare_output
     from esvbench.system.cluster import dask_client
     from esvbench.views import export, lines, summaries
+    from esvbench.views.layouts import Layout
 
     methods = options.chosen_methods(given)
     background_file = None if background == "none" else background or data
     for out in outs:
         prepare_output(out, export.SUFFIXES, [Path(source) for source in (model, data, background_file) if source])
     suffixes = {out.suffix.lower() for out in outs} | ({".json"} if output_format == "json" else set())
+    layout, report = Layout(given["layout"], given["reasons"], given["direction"]), options.report_options(given)
+    export.check_options(suffixes, layout, report)
+    if given["keep"] and suffixes <= set(export.PICTURE_SUFFIXES):
+        raise InputError("--keep is for a .csv, .parquet or .json file; name one with --out.")
 
     with ExitStack() as stack:
         # A model that prints must not spoil the JSON.
         with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
-            inputs = (
-                read_inputs(model, data, background_file, given) if model and data else demo_inputs(background is None)
-            )
+            if model and data:
+                inputs = read_inputs(model, data, background_file, given)
+            else:
+                inputs = demo_inputs(background is None, given["keep"])
             settings = {name: given[name] for name in _EXPLAINER_OPTIONS}
-            settings["target"] = list(given["targets"]) or None
+            settings["target"] = "all" if given["targets"] == ("all",) else list(given["targets"]) or None
             settings |= grouping_options(given, inputs)
             runs = _parse_rows(rows, len(inputs.table))
-            work = Work(inputs, runs, methods, settings, sorted(suffixes), workers=client or given["workers"])
+            work = Work(inputs, runs, methods, settings, sorted(suffixes), layout, workers=client or given["workers"])
             parts = stack.enter_context(
                 keeping_parts(outs[0] if outs else None, work.fingerprint, resume, options.tell)
             )
-            explain_in_parts(work, parts)
+            explain_in_parts(work, parts, report)
         for out in outs:
-            export.write(out, parts.overviews, parts.lines)
+            export.write(out, parts.overviews, parts.lines, report)
         parts.is_delivered = True
         for out in outs:
             options.tell(f"Wrote {out}")
@@ -115,7 +124,7 @@ def command(
             lines.join(sys.stdout.buffer, ".json", parts.lines(".json"))
             sys.stdout.flush()
         else:
-            options.show(summaries.terminal_sections(parts.overviews))
+            options.show(summaries.terminal_sections(parts.overviews, wrote_files=bool(outs)))
 
 
 def _parse_rows(text: str, count: int) -> list[range]:

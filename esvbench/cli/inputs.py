@@ -1,9 +1,12 @@
 """The model, data and background that `esvbench explain` is given."""
 
+from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
 from esvbench.adapters import adapt
 from esvbench.adapters.base import Adapter
@@ -12,38 +15,64 @@ from esvbench.data.correlated import CORRELATED
 from esvbench.data.tokens import column_codes
 from esvbench.errors import InputError, listing, naming_model_errors
 from esvbench.files.models import load_model, model_file
-from esvbench.files.tables.reading import Label, read_tables
+from esvbench.files.tables.reading import Kinds, Label, read_tables
 from esvbench.files.tables.sheet import Hints, loose, match_columns
+from esvbench.files.tables.spooling import Table, read_data
 from esvbench.results.rows import Sources
 
 
 class Inputs(NamedTuple):
     model: Any
     model_file: Path | None
-    table: pd.DataFrame
+    table: Table
     background: pd.DataFrame | None
     names: Sources  # Of the files, without their folders.
-    labels: pd.Series | None = None
 
 
-def demo_inputs(with_background: bool) -> Inputs:
+def demo_inputs(with_background: bool, keep: tuple[str, ...]) -> Inputs:
     from esvbench.experiments.adult import demo_model
 
-    model, table, background = demo_model()
+    model, frame, background = demo_model()
+    kept = pa.Table.from_pandas(frame[_named(list(frame), keep)], preserve_index=False) if keep else None
+    table = Table.in_memory(frame, kept)
     if not with_background:
         return Inputs(model, None, table, None, Sources(data="the Adult test data"))
     return Inputs(model, None, table, background, Sources("", "the Adult test data", "the Adult training data"))
 
 
-def read_inputs(
-    source: str, data: Path, background: Path | None, given: dict[str, Any], label: str | None = None
-) -> Inputs:
-    """The background may be the data itself. `label` names a column of the data."""
+def read_inputs(source: str, data: Path, background: Path | None, given: dict[str, Any]) -> Inputs:
+    """The background may be the data itself."""
     model = load_model(source, given["trust"])
+    table, background_frame = read_data(data, background, *_how_to_read(model, data, given))
+    return _inputs(source, model, table, background_frame, data, background)
+
+
+def read_labelled_inputs(
+    source: str, data: Path, background: Path, given: dict[str, Any], label: str
+) -> tuple[Inputs, pd.Series]:
+    """`label` names a column of the data."""
+    model = load_model(source, given["trust"])
+    with naming_model_errors():
+        wanted = Label(label, _label_kind(adapt(model)))
+    frames = read_tables(list(dict.fromkeys([data, background])), *_how_to_read(model, data, given), wanted)
+    labels = frames[0].pop(label)
+    return _inputs(source, model, Table.in_memory(frames[0]), frames[-1], data, background), labels
+
+
+def _inputs(
+    source: str, model: Any, table: Table, frame: pd.DataFrame | None, data: Path, background: Path | None
+) -> Inputs:
+    """`frame` holds the background."""
+    if background == data:
+        _require_different_rows(frame, data)
+    names = ["standard input" if path.name == "-" else path.name for path in (Path(source), data, background) if path]
+    return Inputs(model, model_file(source), table, frame, Sources(*names))
+
+
+def _how_to_read(model: Any, data: Path, given: dict[str, Any]) -> tuple[Sequence[str] | None, Kinds, Hints]:
     with naming_model_errors():
         adapter = adapt(model)
         trained = adapter.columns()
-        wanted_label = Label(label, _label_kind(adapter)) if label else None
 
     def kinds(columns: list[FileColumn]) -> dict[str, Column]:
         if trained.width not in (None, len(columns)):
@@ -62,16 +91,8 @@ def read_inputs(
             known = adapter.column_kinds(told)
         return known | dict.fromkeys(texts, TEXT) | dict.fromkeys(numbers, NUMBER)
 
-    hints = Hints(**{name: given[name] for name in ("encoding", "decimal", "dates", "sheet", "header", "drop")})
-    paths = [data] if background in (None, data) else [data, background]
-    tables = read_tables(
-        [path for path in paths if path], trained.names or given["features"], kinds, hints, wanted_label
-    )
-    labels = tables[0].pop(label) if label else None
-    if background == data:
-        _require_different_rows(tables[0], data)
-    names = ["standard input" if path.name == "-" else path.name for path in (Path(source), data, background) if path]
-    return Inputs(model, model_file(source), tables[0], tables[-1] if background else None, Sources(*names), labels)
+    hints = Hints(**{field.name: given[field.name] for field in fields(Hints) if field.name in given})
+    return trained.names or given["features"], kinds, hints
 
 
 def _label_kind(adapter: Adapter) -> Column:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from esvbench.explaining.means.questions import MeanExplainer
     from esvbench.results.shapley import Explanation
 
+type Prepare = Callable[[Inputs], MeanExplainer]
+
 _EXPLAINER_OPTIONS = ("target", "model_output", "budget", "precision", "max_group_size", "seed")
 _shared = options.together(
     options.grouping,
@@ -23,6 +25,7 @@ _shared = options.together(
     options.model_and_data,
     options.output_format,
     options.outputs,
+    options.report,
 )
 
 
@@ -42,13 +45,15 @@ def loss_command(model: str, data: Path, label: str, background: Path | None, lo
     Example:
       esvbench explain-loss model.ubj last_month.csv --label defaulted --out report.html
     """
+    from esvbench.cli.inputs import read_labelled_inputs
     from esvbench.files.models import import_named, is_import
 
-    def ask(explainer: MeanExplainer, inputs: Inputs) -> Explanation:
+    def answer(prepare: Prepare) -> Explanation:
+        inputs, labels = read_labelled_inputs(model, data, background or data, given, label)
         chosen = import_named(loss, given["trust"], "a loss") if loss and is_import(loss) else loss
-        return explainer.loss(inputs.table, inputs.labels, chosen, inputs.background is inputs.table, inputs.names)
+        return prepare(inputs).loss(inputs.table.whole(), labels, chosen, background in (None, data), inputs.names)
 
-    _run(ask, model, data, background or data, label, given)
+    _run(answer, [Path(model), data, background or data], given)
 
 
 @click.command("explain-shift")
@@ -65,38 +70,43 @@ def shift_command(model: str, before: Path, after: Path, **given: Any) -> None:
     Example:
       esvbench explain-shift model.ubj training.csv last_month.csv --out report.html
     """
-    _run(lambda explainer, inputs: explainer.shift(inputs.table, inputs.names), model, after, before, None, given)
+    from esvbench.cli.inputs import read_inputs
+
+    def answer(prepare: Prepare) -> Explanation:
+        inputs = read_inputs(model, after, before, given)
+        return prepare(inputs).shift(inputs.table.whole(), inputs.names)
+
+    _run(answer, [Path(model), before, after], given)
 
 
-def _run(
-    ask: Callable[[MeanExplainer, Inputs], Explanation],
-    model: str,
-    data: Path,
-    background: Path,
-    label: str | None,
-    given: dict[str, Any],
-) -> None:
-    from esvbench.cli.inputs import grouping_options, read_inputs
+def _run(answer: Callable[[Prepare], Explanation], sources: list[Path], given: dict[str, Any]) -> None:
+    from esvbench.cli.inputs import grouping_options
     from esvbench.explaining.advice import on_command_line
     from esvbench.explaining.means.questions import MeanExplainer
     from esvbench.files.writing import json_text, prepare_output, write_text
     from esvbench.system.cluster import dask_client
     from esvbench.views import export, summaries
+    from esvbench.views.layouts import Layout
+    from esvbench.views.report_options import ReportOptions
 
-    for out in given["outs"]:
-        prepare_output(out, export.SUFFIXES, [Path(model), data, background])
-    # A model that prints must not spoil the JSON.
-    with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
-        inputs = read_inputs(model, data, background, given, label)
+    def prepare(inputs: Inputs) -> MeanExplainer:
         settings = {name: given[name] for name in _EXPLAINER_OPTIONS if name in given} | grouping_options(given, inputs)
         explainer = MeanExplainer(inputs.model, inputs.background, workers=client or given["workers"], **settings)
         explainer.spell = on_command_line
-        result = ask(explainer, inputs)
+        return explainer
+
+    for out in given["outs"]:
+        prepare_output(out, export.SUFFIXES, sources)
+    report = options.report_options(given)
+    export.check_options([out.suffix.lower() for out in given["outs"]], Layout(), report)
+    # A model that prints must not spoil the JSON.
+    with redirect_stdout(sys.stderr), dask_client(given["scheduler"]) as client:
+        result = answer(prepare)
         for out in given["outs"]:
             if out.suffix.lower() == ".json":  # As `--format json` prints it, and as `esvbench explain` writes it.
                 write_text(out, json_text([result.to_dict()]))
             else:
-                result.save(out)
+                export.save(result, out, Layout(), None, report if out.suffix.lower() == ".html" else ReportOptions())
             options.tell(f"Wrote {out}")
     if given["output_format"] == "json":
         click.echo(json_text([result.to_dict()]), nl=False)

@@ -11,6 +11,7 @@ from esvbench.errors import InputError
 
 if TYPE_CHECKING:
     from esvbench.explaining.methods.base import Method
+    from esvbench.views.report_options import ReportOptions
     from esvbench.views.sections import Section
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -66,7 +67,13 @@ methods = together(
         multiple=True,
         help="shapley, lime, patterns, a list of them, or all.  [default: shapley]",
     ),
-    click.option("--samples", default="4000", show_default=True, callback=number_or_all, help="LIME masks, or all."),
+    click.option(
+        "--samples",
+        default="4000",
+        show_default=True,
+        callback=number_or_all,
+        help="LIME masks, or all. Its default precision is 0.02.",
+    ),
     click.option("--max-features", default=10, show_default=True, help="Features in LIME's fit."),
     click.option("--limit", default="4", show_default=True, callback=number_or_all, help="Patterns, or all."),
 )
@@ -74,7 +81,7 @@ sampling = together(
     click.option(
         "--precision",
         type=float,
-        help="Stop once errors are this share of the largest value.  [default, if no budget: 0.01; for LIME 0.02]",
+        help="Stop once errors are this share of the largest value.  [default, if no budget: 0.01]",
     ),
     click.option("--max-group-size", default=2, show_default=True, help="Largest groups, where there are too many."),
     click.option("--seed", default=0, show_default=True),
@@ -127,6 +134,43 @@ model_and_data = together(
 outputs = click.option(
     "--out", "outs", type=OUTPUT_FILE, multiple=True, help="A .csv, .parquet, .json, .png or .html file."
 )
+layout = together(
+    click.option("--keep", metavar="COLUMN", multiple=True, help="A column to carry into the output; repeatable."),
+    click.option(
+        "--layout",
+        type=click.Choice(["long", "wide"]),
+        help="A line for each row and feature, or for each row.  [default: long]",
+    ),
+    click.option("--reasons", metavar="K", type=int, help="Write a line for each row, with its K largest effects."),
+    click.option("--direction", type=click.Choice(["up", "down"]), help="Only reasons that raise or lower the output."),
+)
+report = together(
+    click.option("--title", help="The report's heading."),
+    click.option("--note", "--notes", "notes", multiple=True, help="A paragraph under the heading; repeatable."),
+    click.option(
+        "--class-names",
+        metavar="LIST",
+        callback=comma_list,
+        help="For the report: 0=repaid,1=default or repaid,default.",
+    ),
+    click.option(
+        "--sections",
+        metavar="LIST",
+        callback=comma_list,
+        help="Of importance, effects, groups, hierarchy, interactions, dependence, examples and terms.  [default: all]",
+    ),
+)
+
+
+def report_options(given: dict[str, Any]) -> ReportOptions:
+    from esvbench.views.report_options import ReportOptions
+
+    names = given["class_names"]
+    if names and any("=" in name for name in names):
+        if not all("=" in name for name in names):
+            raise InputError("Give every class name with its label, as in 0=repaid,1=default, or none of them.")
+        names = {label.strip(): name.strip() for label, _, name in (pair.rpartition("=") for pair in names)}
+    return ReportOptions.of(given["title"], given["notes"], names, given["sections"])
 
 
 def chosen_methods(given: dict[str, Any]) -> list[Method]:

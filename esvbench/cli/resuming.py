@@ -15,40 +15,41 @@ _PREDICTION = 0  # The column of `telling_numbers`.
 
 
 def telling_numbers(results: list[Results[Any]]) -> np.ndarray:
-    """For each row, its prediction and then that less each effect, all on the scale of the model's output.
+    """For each row, its prediction, that less all its effects, and that less an uneven mix of them.
 
-    Shapley values add up to the prediction less the base value, so these numbers fix the base value too.
+    All are on the scale of the model's output. For Shapley values, the second is the base value.
     """
     answers = answers_of(results[0])
-    predictions = answers.predictions[:, None]
-    return np.hstack([predictions, predictions - answers.effects])
+    count = answers.effects.shape[1]
+    weights = np.column_stack([np.zeros(count), np.ones(count), np.random.default_rng(0).uniform(-1, 1, count)])
+    return answers.predictions[:, None] - answers.effects @ weights
 
 
-def check_same_model(work: Work, parts: Parts, rows: np.ndarray) -> None:
+def check_same_model(work: Work, parts: Parts) -> None:
     """The model's file may be the same while what it loads or imports is not.
 
     The model predicts every finished row again. The first one, and the one that has moved most, are then explained
     again, which also asks it about the background. Only that decides, since trees round unlike their library.
     """
-    finished = rows[np.concatenate([part.rows for part in parts.restored])]
+    finished = np.concatenate([part.rows for part in parts.restored])
     saved = np.concatenate([part.numbers for part in parts.restored])
     # The explained score is one of the model's scores for the row.
     moved = np.abs(_scores(work, finished) - saved[:, [_PREDICTION]]).min(axis=1)
     chosen = np.unique([0, moved.argmax()])
-    with work.analysis(finished[chosen]) as analysis:
+    with work.analysis(work.records(finished[chosen])) as analysis:
         again = telling_numbers(analysis.answer(analysis.rows, lambda _: None))
-    for row, then, now in zip(finished[chosen], saved[chosen], again, strict=True):
+    for row, then, now in zip(work.row_numbers(finished[chosen]), saved[chosen], again, strict=True):
         if not is_close(then, now, tolerance_for(then[:, None], now[:, None])):
             raise parts.other_job(f"another model, or other files that it loads: row {row} gets other values now")
 
 
-def study_again(work: Work, restored: list[SavedPart], rows: np.ndarray) -> None:
+def study_again(work: Work, restored: list[SavedPart]) -> None:
     """A page needs the groups of some rows, which a stopped job has not kept."""
-    studied = studied_rows(rows.size, len(restored[0].overviews[0].features))
+    studied = studied_rows(work.row_count, len(restored[0].overviews[0].features))
     studied = studied[np.isin(studied, np.concatenate([part.rows for part in restored]))]
     if not studied.size:
         return
-    with work.analysis(rows[studied]) as analysis:
+    with work.analysis(work.records(studied)) as analysis:
         results = analysis.answer(analysis.rows, lambda _: None)
     for part in restored:
         start, stop = studied.searchsorted([part.rows.start, part.rows.stop])
@@ -60,4 +61,4 @@ def study_again(work: Work, restored: list[SavedPart], rows: np.ndarray) -> None
 def _scores(work: Work, rows: np.ndarray) -> np.ndarray:
     """The model's scores of the output that the job's first method explains."""
     chunks = (rows[start : start + work.rows_at_once] for start in range(0, rows.size, work.rows_at_once))
-    return np.concatenate([work.explainer.scores(work.methods[0], work.inputs.table.iloc[chunk]) for chunk in chunks])
+    return np.concatenate([work.explainer.scores(work.methods[0], work.records(chunk).features) for chunk in chunks])

@@ -21,6 +21,7 @@ _MOST_CATEGORIES, _LEAST_COUNT = 30, 5
 _LEVELS = 32
 _MISSING = _LEVELS - 1
 _ORDERED_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "date", "datetime", "timedelta")
+_ODDS_AGAINST_NOISE = 10
 
 
 class _Ranks(NamedTuple):
@@ -55,13 +56,21 @@ def associations(frame: pd.DataFrame) -> np.ndarray:
         squares[np.ix_(unordered, ordered)] = _squared_ratios(codes, ranks)
         squares[np.ix_(unordered, unordered)] = _squared_cramers_v(codes)
     squares = np.nan_to_num(squares, posinf=0).clip(0, 1)
+    squares[squares < _strongest_by_chance(*frame.shape) ** 2] = 0
     np.fill_diagonal(squares, 1)
     return np.sqrt(np.maximum(squares, squares.T))
+
+
+def _strongest_by_chance(rows: int, features: int) -> float:
+    """What the best of all the pairs could reach in noise, by Fisher's transformation."""
+    return float(np.tanh(np.sqrt(2 * np.log(_ODDS_AGAINST_NOISE * features**2) / max(1, rows - 3))))
 
 
 def _ranks_of(column: pd.Series) -> np.ndarray:
     codes, _ = pd.factorize(column, sort=True)
     counts = np.bincount(codes + 1)[1:]
+    if counts.sum() - counts.max(initial=0) < _LEAST_COUNT:  # Two rare flags may well meet in a row by chance.
+        return np.full(codes.size, np.nan)
     middles = (np.cumsum(counts) - counts / 2) / max(1, int(counts.sum())) - 0.5
     return np.append(middles, np.nan)[codes]
 

@@ -41,6 +41,8 @@ def correlated_groups(data: Any, threshold: float = DEFAULT_THRESHOLD) -> dict[s
     """
     if not (isinstance(threshold, Real) and 0 < threshold <= 1):
         raise InputError(f"threshold must be above 0 and at most 1, such as 0.7, not {threshold!r}.")
+    if getattr(data, "ndim", 2) == 1:
+        raise InputError("Correlated groups are sought among the columns of a DataFrame or matrix, and this is 1-D.")
     cells = as_container(data, "data")
     _require_size(*cells.shape)
     names = column_names(cells)

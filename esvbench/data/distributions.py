@@ -8,7 +8,7 @@ import pandas as pd
 from esvbench.data.containers import as_pandas, take_columns
 from esvbench.data.values import FeatureValues
 
-_BINS, _MOST_CATEGORIES = 20, 6
+_BINS, _MOST_CATEGORIES = 28, 6
 _LEAST_COUNT = 5  # A rarer category is not named, and the range leaves out so many at either end.
 _TAIL_SHARE = 0.01
 _MISSING, _OTHERS = "missing", "others"
@@ -68,8 +68,9 @@ def _on_a_scale(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
         low, high = np.quantile(finite, [tail, 1 - tail], method="nearest")
         if low < high:
             break
-    step = (high - low) / (_BINS - 1)
+    step = _round_step((high - low) / (_BINS - 1))
     step = np.ceil(step) if (finite % 1 == 0).all() else step  # Bins of unequally many whole numbers would zigzag.
+    low = step * np.floor(low / step)  # Otherwise it would be one row's own value.
     centres = low + step * np.arange(int(np.ceil((high - low) / step - 1e-9)) + 1)
     codes = np.searchsorted(centres[1:] - step / 2, numbers, side="right")
     if is_date:
@@ -77,6 +78,12 @@ def _on_a_scale(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
     separator = "," if max(-low, high) >= 1e4 else ""  # A year has none.
     decimals = int(max(0, -np.floor(np.log10(step))))
     return codes, [f"{centre + 0.0:{separator}.{decimals}f}" for centre in centres]
+
+
+def _round_step(least: float) -> float:
+    """1, 2 or 5 times a power of ten."""
+    power = 10 ** np.floor(np.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 
 
 def _as_categories(cells: pd.Series) -> tuple[np.ndarray, list[str]]:

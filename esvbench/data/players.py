@@ -20,6 +20,7 @@ class Players:
     names: list[Any]
     owners: np.ndarray  # Each column's player.
     categories: Mapping[int, list[str]] = field(default_factory=dict)  # For a one-hot player, its columns' categories.
+    members: Mapping[int, list[str]] = field(default_factory=dict)  # For a player of several columns, their names.
 
     @classmethod
     def one_per_column(cls, names: list[Any]) -> Players:
@@ -38,8 +39,8 @@ class Players:
 def assign_players(columns: list[Any], groups: Mapping[Any, Any]) -> Players:
     """A group stands where its first column does."""
     group_of: dict[int, Any] = {}
-    for group, members in groups.items():
-        indices = [find_feature(columns, member) for member in members]
+    for group, listed in groups.items():
+        indices = [find_feature(columns, member) for member in listed]
         if not indices:
             raise InputError(f"The group {group!r} has no columns.")
         for index in indices:
@@ -49,7 +50,11 @@ def assign_players(columns: list[Any], groups: Mapping[Any, Any]) -> Players:
         raise InputError(f"The group {clashes[0]!r} has the name of a column outside it.")
     numbers: dict[Any, int] = {}
     owners = [numbers.setdefault(group_of.get(index, name), len(numbers)) for index, name in enumerate(columns)]
-    return Players(list(numbers), np.array(owners))
+    names: dict[int, list[str]] = {}
+    for index in sorted(group_of):
+        names.setdefault(owners[index], []).append(str(columns[index]))
+    members = {player: each for player, each in names.items() if len(each) > 1}
+    return Players(list(numbers), np.array(owners), members=members)
 
 
 def named_groups(groups: Any) -> Mapping[Any, Any]:

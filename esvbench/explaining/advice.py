@@ -1,6 +1,6 @@
 """What would shorten a long job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ Spelling = Callable[[str, Any], str]  # Writes an option with its value.
 class _Change(NamedTuple):
     options: dict[str, Any]
     effect: str
+    keeps_answers: bool = False
 
     def spelled(self, spell: Spelling) -> str:
         options = " with ".join(spell(option, value) for option, value in self.options.items())
@@ -60,28 +61,35 @@ def model_advice(adapter: Adapter, call: Call, plan: OneByOne | None, is_serial:
         changes += _more_workers()
     if call.aligned.data.background_size > 2 * _SMALL_BACKGROUND and not is_estimate:
         changes.append(_Change({"background_sample": _SMALL_BACKGROUND}, "fewer background rows"))
-    ways = [*(change.spelled(spell) for change in changes), "fewer rows"]
-    return " ".join([*dropped_shortcut_notes(call.dropped), f"To shorten it: {'; '.join(ways)}."])
+    return " ".join([*dropped_shortcut_notes(call.dropped), *_sentences(changes, spell)])
 
 
 def mean_advice(call: Call, spell: Spelling) -> str:
     precision = min(_ROUGHEST, round(_ROUGHER * (call.request.precision or DEFAULT_PRECISION), 6))
     budget = (call.request.budget or DEFAULT_BUDGET) // _ROUGHER**2
     changes = [_Change({"precision": precision, "budget": budget}, "a rougher estimate"), *_more_workers()]
-    ways = "; ".join(change.spelled(spell) for change in changes)
-    return " ".join([*dropped_shortcut_notes(call.dropped), f"To shorten it: {ways}."])
+    return " ".join([*dropped_shortcut_notes(call.dropped), *_sentences(changes, spell)])
 
 
 def game_advice(request: Request, is_serial: bool, has_cache: bool, spell: Spelling) -> str:
     budget = min(_SMALL_BUDGET, (request.budget or DEFAULT_BUDGET) // _ROUGHER)
     changes = [_Change({"budget": budget}, "an estimate"), *(_more_workers() if is_serial else [])]
     keeping = "" if has_cache else f" {spell('cache', 'calls.db')} would keep the finished calls."
-    return f"To shorten it: {'; '.join(change.spelled(spell) for change in changes)}.{keeping}"
+    return " ".join(_sentences(changes, spell)) + keeping
+
+
+def _sentences(changes: list[_Change], spell: Spelling) -> Iterator[str]:
+    for keeps_answers, start in (
+        (True, "To shorten it, with the same answers"),
+        (False, "Quicker, with other answers"),
+    ):
+        if ways := [change.spelled(spell) for change in changes if change.keeps_answers == keeps_answers]:
+            yield f"{start}: {'; '.join(ways)}."
 
 
 def _more_workers() -> list[_Change]:
     cores = available_cores()
-    return [_Change({"workers": cores}, "a process for each core")] if cores > 1 else []
+    return [_Change({"workers": cores}, "a process for each core", keeps_answers=True)] if cores > 1 else []
 
 
 def _route_of_raw_score(adapter: Adapter) -> Route | None:

@@ -136,7 +136,8 @@ class Analysis(ExitStack):
 
         def share(count: int, target: Any) -> Call:
             budget = None if request.budget is None else request.budget // len(methods) * count
-            return replace(call, request=replace(request, budget=budget, target=target))
+            wants_all = request.wants_all_targets and target is not None
+            return replace(call, request=replace(request, budget=budget, target=target, wants_all_targets=wants_all))
 
         return [
             (explained, by_target, share(len(by_target), request.target)),

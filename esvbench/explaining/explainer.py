@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -20,7 +21,7 @@ from esvbench.explaining.methods.lime import Lime
 from esvbench.explaining.methods.patterns import Patterns
 from esvbench.explaining.methods.shapley import Shapley
 from esvbench.explaining.prepared import PreparedModel
-from esvbench.explaining.request import Request
+from esvbench.explaining.request import ALL_TARGETS, Request
 from esvbench.explaining.value_functions import find_value_function
 from esvbench.explaining.value_functions.base import Call, DroppedShortcuts
 from esvbench.games.tabular import TabularModel
@@ -58,6 +59,7 @@ class Explainer:
         background: A DataFrame, array or sparse matrix whose rows supply the values of absent features.
             A tree ensemble needs none: it then gets path-dependent TreeSHAP values of its raw score.
         target: The class to explain. The default is the second of two classes, or else each row's predicted class.
+            "all" explains every class.
             A list gives a dict of results by class, from one pass.
         model_output: "raw" explains the library's raw score, such as log-odds.
         groups: Columns that act as one feature, as in `{"place": ["lat", "lon"]}`. "correlated" takes the
@@ -114,6 +116,9 @@ class Explainer:
         self._groups, self._one_hot, self._feature_names = groups, one_hot, feature_names
         self._model = model
         self._prepared = self._prepare()
+        if isinstance(target, str) and target == ALL_TARGETS:  # Unless a class has that name.
+            classes = self._prepared.explained.output.classes or ()
+            self._request = replace(self._request, wants_all_targets=target not in classes)
 
         self._background: Container | None = None
         self._background_words = ""

@@ -9,6 +9,7 @@ import numpy as np
 from esvbench.errors import InputError, listing, whole_number
 
 MODEL_OUTPUTS = ("default", "raw")
+ALL_TARGETS = "all"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Request:
     seed: int = 0
     budget: int | None = None
     precision: float | None = None
+    wants_all_targets: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.budget, float) and self.budget.is_integer():  # As in budget=1e6.
@@ -30,7 +32,7 @@ class Request:
             raise InputError(f"precision must be a share between 0 and 1, such as 0.01, not {self.precision!r}.")
         if not isinstance(self.model_output, str) or self.model_output not in MODEL_OUTPUTS:
             raise InputError(f"Unknown model_output {self.model_output!r}; choose from {listing(MODEL_OUTPUTS)}.")
-        if self.has_many_targets and not len(self.target):
+        if self._lists_targets and not len(self.target):
             raise InputError("The list of targets is empty.")
 
     def check_budget(self, methods: int) -> None:
@@ -44,11 +46,15 @@ class Request:
 
     @property
     def has_many_targets(self) -> bool:
+        return self.wants_all_targets or self._lists_targets
+
+    @property
+    def _lists_targets(self) -> bool:
         return isinstance(self.target, list | tuple | range) or np.ndim(self.target) > 0
 
     @property
     def targets(self) -> list[Any]:
         """The chosen classes or outputs. The list is empty if the default is wanted."""
-        if self.has_many_targets:
+        if self._lists_targets:
             return list(self.target)
         return [] if self.target is None else [self.target]

@@ -22,7 +22,9 @@ def target_columns(output: Output, request: Request, rows: int, classes: np.ndar
             f"target lists {len(request.targets):,} values, which is more than the model has classes or outputs. "
             "It chooses what to explain, and does not take the rows' labels."
         )
-    if request.targets:
+    if request.wants_all_targets and (output.classes or output.width != 1):
+        columns = list(range(len(output.classes or ()) or output.width or 1))
+    elif request.targets:
         columns = list(dict.fromkeys(map(output.find_column, request.targets)))
     elif output.is_multilabel:
         raise InputError("The model predicts several labels at once; choose one by number with target.")

@@ -6,11 +6,11 @@ import lzma
 import sys
 import zipfile
 from collections.abc import Callable
+from compression import zstd
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import pyarrow as pa
 from bs4 import UnicodeDammit
 
 from esvbench.errors import InputError
@@ -39,7 +39,7 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": partial(pa.input_stream, compression="zstd"),
+    ".zst": zstd.open,
     ".zip": _only_member,
 }
 
@@ -49,11 +49,16 @@ def content_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
 
 
+def opened(path: Path) -> IO[bytes]:
+    """A stream of the file's unpacked bytes."""
+    return _OPENERS.get(path.suffix.lower(), partial(open, mode="rb"))(path)
+
+
 def read_bytes(path: Path) -> bytes:
     if path == STANDARD_INPUT:
         return _read_within_memory(sys.stdin.buffer, "standard input")
     if path.suffix.lower() in _OPENERS:
-        with _OPENERS[path.suffix.lower()](path) as stream:
+        with opened(path) as stream:
             return _read_within_memory(stream, path)
     require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}")
     return path.read_bytes()

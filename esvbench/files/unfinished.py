@@ -21,7 +21,7 @@ from esvbench.results.overview import Overview
 from esvbench.results.rows import Sources
 from esvbench.solvers.groups.sizes import SizeSums
 
-_FORMAT = Format("esvbench part", version=2)
+_FORMAT = Format("esvbench part", version=3)
 _SUMMARY = ".summary"
 
 
@@ -179,6 +179,7 @@ def _overview_content(overview: Overview) -> dict[str, Any]:
         "quantity": overview.quantity._asdict(),
         "by_class": {label: vars(sums) for label, sums in overview.by_class.items()},
         "first_rows": list(map(version_3.content, overview.first_rows)),
+        "extremes": list(map(version_3.content, overview.extremes)),
         "sampled": list(map(version_3.content, overview.sampled)),
         "studied": [],
     }
@@ -190,6 +191,7 @@ def _read_overview(saved: dict[str, Any]) -> Overview:
         "quantity": version_3.read_quantity(saved["quantity"]),
         "by_class": {label: SizeSums(**sums) for label, sums in saved["by_class"].items()},
         "first_rows": list(map(version_3.read, saved["first_rows"])),
+        "extremes": list(map(version_3.read, saved["extremes"])),
         "sampled": list(map(version_3.read, saved["sampled"])),
     }
     return Overview(**(saved | typed))

@@ -311,8 +311,13 @@ def as_results(shown: Result | Results[Any]) -> Results[Any]:
     return shown._results[[shown._index]] if isinstance(shown, Result) else shown
 
 
-def rows_of(results: Results[Any]) -> Rows:
-    return results._rows
+def rows_of(shown: Result | Results[Any]) -> Rows:
+    """For one row's result, those among which it was explained."""
+    return shown._rows
+
+
+def with_rows(results: Results[Any], rows: Rows) -> Results[Any]:
+    return type(results)(results.method, rows, results._answers)
 
 
 def mean_of(result: Result) -> Mean | None:
@@ -343,9 +348,14 @@ def long_frame(results: Results[Any]) -> pd.DataFrame:
     return pd.concat([headers, lines], axis=1)
 
 
+def headers_of(results: Results[Any]) -> dict[str, Any]:
+    """What `to_frame` repeats on each of a row's lines."""
+    return results._headers()
+
+
 def common_fields(result: Result) -> dict[str, Any]:
     names = ("row", "output", "target", "prediction", "model_rows", "exact", "value_function", "dropped_shortcuts")
-    return {name: getattr(result, name) for name in names}
+    return {name: getattr(result, name) for name in names} | {"background": result._rows.sources.background or None}
 
 
 def effect_sums(answers: Answers) -> SizeSums:

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from esvbench.errors import InputError, listing
-from esvbench.results.displayed import Displayed
+from esvbench.results.displayed import Displayed, ForShap
 from esvbench.system.signatures import public
 
 
@@ -13,10 +13,11 @@ class UnknownLabelError(InputError, KeyError):
     __str__ = Exception.__str__  # A KeyError would put the sentence in quotes.
 
 
-class Compared[T](Displayed, dict[Any, T]):
+class Compared[T](Displayed, ForShap, dict[Any, T]):
     """A dict of results by class or, if `by` names what the rows were divided by, by cohort.
 
-    It also has `importance` and `importance_std_error`. It can `plot` its one of `plot_kinds`, and `save` itself.
+    It also has `importance`, `importance_std_error` and `to_shap`. It can `plot` its one of `plot_kinds`, and `save`
+    itself.
     """
 
     def __init__(self, results: Any = (), by: str | None = None) -> None:

@@ -7,13 +7,16 @@ Views and files are functions of results, so they stand above them. This file al
 # ruff: noqa: UP037
 
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
 from esvbench.results.rows import text_index
+from esvbench.system.reporting import reporting_to
 from esvbench.system.signatures import public
 
 if TYPE_CHECKING:
@@ -53,20 +56,57 @@ class Displayed:
         return drawing.draw(self, kind, ax, max_features, options)
 
     @public
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        layout: Literal["long", "wide"] | None = None,
+        reasons: int | None = None,
+        direction: Literal["up", "down"] | None = None,
+        keep: pd.DataFrame | pd.Series | None = None,
+        title: str | None = None,
+        notes: str | Sequence[str] | None = None,
+        class_names: Mapping[Any, str] | Sequence[str] | None = None,
+        sections: Sequence[str] | None = None,
+    ) -> None:
         """Writes a .html report, a .png figure, a .csv or .parquet table, or a .json file for `esvbench.load`.
 
-        None of them holds a background row.
+        None of them holds a background row. The first four options are for tables, and the others for the report.
+
+        Args:
+            path: The file. Its suffix chooses the format.
+            layout: "long" has a line for each row and feature. "wide" has a line for each row, and a column for each
+                feature. The default is "long", unless there are `reasons`.
+            reasons: Write a line for each row, with this many of its largest effects.
+            direction: "up" or "down" takes as reasons only the effects that raise or lower the output.
+            keep: Columns to carry through, such as `data["id"]`. They are matched to the rows by index.
+            title: The report's heading.
+            notes: A paragraph, or several, to stand under the heading.
+            class_names: What to call the classes: a dict by label, or a list if the labels are 0, 1 and so on.
+            sections: Some of "importance", "effects", "groups", "hierarchy", "interactions", "dependence", "examples"
+                and "terms". The default is all of them.
         """
         from esvbench.views import export
+        from esvbench.views.layouts import Layout
+        from esvbench.views.report_options import ReportOptions
 
-        export.save(self, path)
+        options = ReportOptions.of(title, notes, class_names, sections)
+        export.save(self, path, Layout(layout, reasons, direction), keep, options)
+
+
+@contextmanager
+def showing_progress(description: str) -> Iterator[None]:
+    """For a question that may take seconds."""
+    from esvbench.views.progress import progress_bar
+
+    with progress_bar(description, enabled=True, forecasts=False) as show, reporting_to(show):
+        yield
 
 
 class ForShap:
     @public
     def to_shap(self, interactions: bool = False) -> "shap.Explanation":
-        """Returns the same values as a `shap.Explanation`, for shap's plots.
+        """Returns the same values as a `shap.Explanation`, for shap's plots. Several classes make a last axis.
 
         With `interactions`, each row has shap's matrix of features x features. That holds half of a pair's interaction
         on either side of the diagonal, and on the diagonal what is left of each feature's Shapley value.

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from esvbench.data.players import find_features
-from esvbench.results.base import Results
-from esvbench.results.displayed import ForShap
+from esvbench.results.base import Results, effect_sums
+from esvbench.results.displayed import ForShap, showing_progress
 from esvbench.results.indices import named_index
 from esvbench.results.shapley import Explanation, groups_frame
 from esvbench.results.study import GroupStudy
@@ -88,7 +88,8 @@ class ShapleyResults(Results[Explanation], ForShap):
             count: The most pairs to list. Those that do not interact are left out.
             max_rows: Use only this many evenly spaced rows. `std_error` then allows for that.
         """
-        return GroupStudy(self._answers, len(self), max_rows).pairs_frame(self.features, count)
+        with showing_progress("Comparing pairs"):
+            return self._study(max_rows).pairs_frame(self.features, count)
 
     @public
     def top_groups(self, max_size: int | None = None, *, max_rows: int | None = None) -> pd.DataFrame:
@@ -98,7 +99,11 @@ class ShapleyResults(Results[Explanation], ForShap):
             max_size: The largest size to consider.
             max_rows: Use only this many evenly spaced rows. `std_error` then allows for that.
         """
-        return groups_frame(self.features, GroupStudy(self._answers, len(self), max_rows).top_groups(max_size))
+        with showing_progress("Comparing groups"):
+            return groups_frame(self.features, self._study(max_rows).top_groups(max_size))
+
+    def _study(self, max_rows: int | None) -> GroupStudy:
+        return GroupStudy(self._answers, effect_sums(self._answers), max_rows)
 
     def _group(self, features: Iterable[Any]) -> Measured:
         return many.group_values(self._answers, find_features(self._rows.features, features))

@@ -16,7 +16,7 @@ from esvbench.solvers.groups.sizes import SizeSums
 
 ROWS_IN_FULL = 10
 _MOST_SAMPLED_ROWS = 2000
-_MOST_STUDIED_ROWS = 500
+_MOST_STUDIED_ROWS, _GLANCED_ROWS = 500, 40
 _MOST_STUDIED_PAIRS = 1 << 22  # An estimated row keeps numbers for each pair.
 
 
@@ -32,6 +32,7 @@ class Overview:
     estimates: int
     by_class: dict[str, SizeSums]  # Of the effects, by the class that a row explains.
     first_rows: list[Results[Any]]
+    extremes: list[Results[Any]]  # The row with the lowest output, and that with the highest, without their groups.
     sampled: list[Results[Any]]  # Evenly spaced rows for figures, without their groups.
     studied: list[ShapleyAnswers]  # Fewer rows, with their groups. It is empty for a method that has none.
     dropped_shortcuts: dict[str, str]
@@ -59,6 +60,7 @@ class Overview:
             estimates=int(np.count_nonzero(~answers.exact)),
             by_class=_sums_by_class(results),
             first_rows=chunks_with(np.arange(ROWS_IN_FULL)),
+            extremes=_extremes([results]) if len(results) else [],
             sampled=list(map(without_groups, chunks_with(evenly_spaced(total, _MOST_SAMPLED_ROWS)))),
             studied=list(map(answers_of, studied)),
             dropped_shortcuts=results.dropped_shortcuts,
@@ -75,6 +77,7 @@ class Overview:
             estimates=self.estimates + later.estimates,
             by_class=_in_order(by_class),
             first_rows=self.first_rows + later.first_rows,
+            extremes=_extremes(self.extremes + later.extremes),
             sampled=self.sampled + later.sampled,
             studied=self.studied + later.studied,
             dropped_shortcuts=self.dropped_shortcuts | later.dropped_shortcuts,
@@ -99,11 +102,30 @@ class Overview:
 
     @cached_property
     def study(self) -> GroupStudy:
-        return GroupStudy(ShapleyAnswers.joined(self.studied), self.rows)
+        return GroupStudy(ShapleyAnswers.joined(self.studied), self.sums)
+
+    @cached_property
+    def glance(self) -> GroupStudy:
+        """A study of a few rows, for choices that need no precise number."""
+        return GroupStudy(ShapleyAnswers.joined(self.studied), self.sums, _GLANCED_ROWS)
+
+    @property
+    def typical(self) -> Results[Any]:
+        """The sampled row with the median output."""
+        order = answers_of(self.sample).predictions.argsort(kind="stable")
+        return self.sample[[order[order.size // 2]]]
 
 
 def studied_rows(total: int, features: int) -> np.ndarray:
     return evenly_spaced(total, int(np.clip(_MOST_STUDIED_PAIRS // features**2, ROWS_IN_FULL, _MOST_STUDIED_ROWS)))
+
+
+def _extremes(chunks: list[Results[Any]]) -> list[Results[Any]]:
+    def highest(sign: int) -> Results[Any]:
+        chunk = max(chunks, key=lambda each: (sign * answers_of(each).predictions).max())
+        return without_groups(chunk[[(sign * answers_of(chunk).predictions).argmax()]])
+
+    return [highest(-1), highest(1)]
 
 
 def _sums_by_class(results: Results[Any]) -> dict[str, SizeSums]:

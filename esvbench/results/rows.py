@@ -1,6 +1,6 @@
 """What was explained: which rows, with which values, and for which of the model's outputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from esvbench.adapters.output import Kind, Output
+from esvbench.adapters.output import LOG_ODDS, Kind, Output
 from esvbench.data.containers import Selection
 from esvbench.data.distributions import Movement
 from esvbench.data.players import Players
@@ -34,6 +34,10 @@ class Quantity(NamedTuple):
     kind: Kind
     words: str  # Such as "raw score (log-odds)".
     has_classes: bool  # Whether the targets are classes, and not the numbers of several outputs.
+
+    @property
+    def is_log_odds(self) -> bool:
+        return self.words.endswith(f"({LOG_ODDS})")
 
 
 class Question(StrEnum):
@@ -61,6 +65,7 @@ class Rows:
     dropped_shortcuts: dict[str, str] = field(default_factory=dict)  # The reason for each, by its name.
     value_function: str | None = None  # Its name. A game has none.
     mean: Mean | None = None
+    members: Mapping[int, list[str]] = field(default_factory=dict)  # The names of each group's columns.
 
     @classmethod
     def of_game(cls, players: list[Any], description: str) -> Self:
@@ -181,6 +186,7 @@ class Describer:
             sources=self.sources,
             dropped_shortcuts=self.dropped_shortcuts,
             value_function=self.value_function,
+            members=values.players.members,
         )
 
     @cached_property

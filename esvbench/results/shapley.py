@@ -146,7 +146,7 @@ class Explanation(Result, ForShap):
 
     def _fields(self) -> dict[str, Any]:
         solved = {"solver": self.solver, "base_value": self.base_value, "base_std_error": self.base_std_error}
-        top_groups = [_group_record(self._rows.features, group) for group in ranked_groups(self)]
+        top_groups = [_group_record(self._rows.features, group) for group in ranked_groups(self, for_a_file=True)]
         return solved | super()._fields() | {"top_groups": top_groups}
 
     @property
@@ -170,7 +170,9 @@ def interactions_among(result: Explanation, players: np.ndarray) -> Measured:
     return Measured.zeros(players.size, players.size) if groups is None else base.interaction_matrices(groups, players)
 
 
-def ranked_groups(result: Explanation, max_size: int | None = None, direction: str = "prediction") -> list[RankedGroup]:
+def ranked_groups(
+    result: Explanation, max_size: int | None = None, direction: str = "prediction", for_a_file: bool = False
+) -> list[RankedGroup]:
     """The groups of `top_groups`, with their members as indices."""
     if not isinstance(direction, str) or direction not in _DIRECTIONS:
         raise InputError(f"Unknown direction {direction!r}; choose from {listing(_DIRECTIONS)}.")
@@ -178,7 +180,8 @@ def ranked_groups(result: Explanation, max_size: int | None = None, direction: s
     sign = UP if goes_up else DOWN
     values = result._answers.values[result._index]
     largest = values.size if max_size is None else whole_number("max_size", max_size)
-    best = result._groups.best_of_each_size(sign, largest)
+    search = result._groups.best_for_a_file if for_a_file else result._groups.best_of_each_size
+    best = search(sign, largest)
     return base.unpadded(best, sign, np.abs(values).max(initial=0), level=abs(result.base_value) + abs(values.sum()))
 
 

@@ -21,13 +21,16 @@ class GroupSize(NamedTuple):
 
 
 class GroupStudy:
-    """Lets evenly spaced rows speak for `total_rows`. By default it takes all, unless each row's groups take long."""
+    """Lets evenly spaced rows speak for all. By default it takes all of `answers`, unless each row's groups take long.
 
-    def __init__(self, answers: ShapleyAnswers, total_rows: int, max_rows: int | None = None) -> None:
+    `sums` are those of the Shapley values in all the rows.
+    """
+
+    def __init__(self, answers: ShapleyAnswers, sums: SizeSums, max_rows: int | None = None) -> None:
         most = many.reach_of(answers, 0).rows if max_rows is None else whole_number("max_rows", max_rows, 2)
         self._answers = answers if len(answers) <= most else answers.take(evenly_spaced(len(answers), int(most)))
         self.row_count = len(self._answers)
-        self._total_rows = total_rows
+        self._total_rows, self._importance = sums.rows, sums.mean_sizes
         self._rounding = NEGLIGIBLE * np.abs(answers.values).mean(axis=0).max(initial=0) if len(answers) else 0.0
         self._top_groups: dict[int, list[RankedGroup]] = {}
 
@@ -45,8 +48,8 @@ class GroupStudy:
         columns = {"strength": sizes.values[shown], "mean": means[shown], "std_error": sizes.errors[shown]}
         return pd.DataFrame({"features": pd.Series(names, dtype=object)} | columns)
 
-    def mean_size(self, members: list[int], importance: np.ndarray) -> GroupSize:
-        """The mean absolute value of one group in all the rows, whose features have that importance."""
+    def mean_size(self, members: list[int]) -> GroupSize:
+        """The mean absolute value of one group in all the rows."""
         members = sorted(members)
         try:
             measured, is_sum = many.group_values(self._answers, members), False
@@ -57,11 +60,22 @@ class GroupStudy:
         differences = np.abs(measured.values) - np.abs(self._answers.values[:, members]).sum(axis=1)
         sampling_error = differences.std() * np.sqrt(1 / self.row_count - 1 / self._total_rows)
         noise = SizeSums.of(measured.take((slice(None), None))).mean_sizes.errors[0]
-        size = max(0.0, importance[members].sum() + differences.mean())
+        size = max(0.0, self._importance.values[members].sum() + differences.mean())
         return GroupSize(size, float(np.hypot(sampling_error, noise)), is_sum)
 
     def top_groups(self, max_size: int | None) -> list[RankedGroup]:
         largest = self._answers.values.shape[1] if max_size is None else whole_number("max_size", max_size)
         if self.row_count and largest not in self._top_groups:
-            self._top_groups[largest] = many.top_groups(self._answers, self._total_rows, largest)
+            groups = many.top_groups(self._answers, self._total_rows, largest)
+            is_sample = self.row_count < self._total_rows
+            self._top_groups[largest] = list(map(self._among_all_rows, groups)) if is_sample else groups
         return self._top_groups.get(largest, [])
+
+    def _among_all_rows(self, group: RankedGroup) -> RankedGroup:
+        """So that a group has the same value in every figure, and a single feature has its importance."""
+        if len(group.members) > 1:
+            measured = self.mean_size(group.members)
+            return group._replace(value=measured.size, error=measured.error)
+        best = int(self._importance.values.argmax())
+        value, error = self._importance.take(best)
+        return RankedGroup([best], float(value), float(error))

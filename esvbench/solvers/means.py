@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from esvbench.errors import InputError
 from esvbench.games.function import FunctionGame
 from esvbench.games.means import Cells, MeanGame, Permutations, Steps
 from esvbench.games.mixture import positions_in
@@ -22,6 +23,7 @@ from esvbench.solvers.table import TableSolver
 
 _MIXES_AT_ONCE = 1 << 16
 _FIRST_PERMUTATIONS = 4096
+_MOST_ERRORS, _ROUNDING = 4, 1e-6
 
 # Calls a function of the game and an item for each of the items, in order, perhaps on threads or workers.
 Spread = Callable[[Callable[[MeanGame, Any], Any], Iterable[Any]], Iterator[Any]]
@@ -98,9 +100,15 @@ def by_permutations(problem: MeanProblem, task: Task) -> ShapleyAnswers:
         design = StratifiedDesign.of(chunks[0].components, np.ones(data.row_count), np.arange(data.row_count), True)
         estimate = _AnyGroup(chunks[0], problem.empty_value, design, problem.varies, task.max_group_size)
         singles = estimate.singles(players)
-        growth = growth_needed(singles, task.precision)
+        is_typical = _is_typical(chunks[0].empty_values, problem)
+        growth = growth_needed(singles, task.precision) if is_typical else 1.0
         more, expected = min(next_rows(taken, growth), most - taken), min(most, taken * (1 + growth))
 
+    if not is_typical:
+        raise InputError(
+            f"The budget covers {taken:,} pairs of rows, and those miss the rare ones on which the mean depends; "
+            "raise the budget."
+        )
     base_error = 0.0
     if problem.empty_value is None:
         base_error = design.mean_and_error(chunks[0].empty_values[:, None]).errors[0]
@@ -116,6 +124,15 @@ def by_permutations(problem: MeanProblem, task: Task) -> ShapleyAnswers:
         groups=boxed(estimate),
         solvers=boxed(EstimateSolver.name),
     )
+
+
+def _is_typical(empty_values: np.ndarray, problem: MeanProblem) -> bool:
+    """Whether the sample gives the mean that is known. If not, its spread says nothing of its errors either."""
+    if problem.empty_value is None:
+        return True
+    rounding = _ROUNDING * (abs(problem.full_value) + abs(problem.empty_value))
+    error = empty_values.std() / np.sqrt(empty_values.size)
+    return bool(abs(empty_values.mean() - problem.empty_value) <= _MOST_ERRORS * error + rounding)
 
 
 def _sample_of(run: Permutations, values: np.ndarray, full_value: float) -> PermutationSample:

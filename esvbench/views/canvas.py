@@ -15,7 +15,7 @@ RAISES, LOWERS, NEUTRAL = "#d1495b", "#2a77b8", "#57606a"
 SIZE = "#6a51a3"  # For what has no sign.
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b6b6b")  # Okabe and Ito's.
 _SELF_SIZING = "self-sizing"
-_LONGEST_LABEL = 46
+_LONGEST_LABEL = 56
 _WIDE_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans JP", "IPAexGothic", "IPAGothic", "Hiragino Sans", "Yu Gothic"),
     *("MS Gothic", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "Droid Sans Fallback"),
@@ -84,7 +84,7 @@ def leading(ranking: np.ndarray, most: int) -> list[np.ndarray]:
 
 
 def set_title(axes: Any, title: str) -> None:
-    axes.set_title("\n".join(short(title.split("\n"), 70)), fontsize=11, **as_text())
+    axes.set_title("\n".join(short(title.split("\n"), 84)), fontsize=11, **as_text())
 
 
 def save_png(figure: Any, path: Path) -> None:

@@ -15,6 +15,9 @@ _ROW_INCHES = 0.32
 _BAR_ROWS = 5
 _CLEARING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # Keeps lines out of a number.
 _REMARK_WIDTH = 80
+_LABEL_SHARE, _HEAD_SHARE = 0.2, 0.02  # Of the width of the axes.
+_ARROW_HEIGHT = 0.66
+_INCHES_PER_LETTER = 0.085
 
 
 def rows_axes(
@@ -33,21 +36,24 @@ def interval_reach(errors: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(errors), 1.96 * errors, 0)
 
 
-def signed_bars(axes: Any, values: np.ndarray, errors: np.ndarray, starts: Any = 0.0, height: float = 0.66) -> None:
-    """Labelled horizontal bars, with 95% intervals where there are errors."""
-    rows = np.arange(len(values))
-    ends = starts + values
-    bars = axes.barh(rows, values, height, starts, color=np.where(values >= 0, RAISES, LOWERS))
-    for bar in bars:
-        bar.sticky_edges.x.clear()
-    reach = interval_reach(errors)
+def signed_bars(axes: Any, values: np.ndarray, errors: np.ndarray, height: float = 0.66) -> None:
+    axes.barh(range(len(values)), values, height, color=np.where(values >= 0, RAISES, LOWERS))
+    _label_ends(axes, values, errors, ends=values)
+
+
+def _label_ends(axes: Any, values: np.ndarray, errors: np.ndarray, ends: np.ndarray) -> None:
+    """Each bar's number stands beyond its end, and beyond its 95% interval if it has one."""
+    reach, sides = interval_reach(errors), np.where(values >= 0, 1, -1)
     if reach.any():
-        axes.errorbar(ends, rows, xerr=reach, fmt="none", ecolor="black", elinewidth=1, capsize=2)
-    for row, value, right in zip(rows, values, np.maximum(starts, ends + reach), strict=True):
-        text = ("+" if value > 0 else "") + number(value)
-        axes.annotate(text, (right, row), (4, 0), textcoords="offset points", va="center", fontsize=9, bbox=_CLEARING)
+        axes.errorbar(ends, range(len(values)), xerr=reach, fmt="none", ecolor="black", elinewidth=1, capsize=2)
+    anchors = ends + sides * reach
+    for row, (value, anchor, side) in enumerate(zip(values, anchors, sides, strict=True)):
+        text, alignment = ("+" if value > 0 else "") + number(value), "left" if side > 0 else "right"
+        position = {"xy": (anchor, row), "xytext": (4 * side, 0), "textcoords": "offset points"}
+        axes.annotate(text, **position, ha=alignment, va="center", fontsize=9, bbox=_CLEARING)
     left, right = axes.get_xlim()
-    axes.set_xlim(left, right + 0.14 * (right - left))
+    label_ends = anchors + sides * _LABEL_SHARE * (right - left)
+    axes.set_xlim(label_ends.min(initial=left), label_ends.max(initial=right))
     axes.locator_params(axis="x", nbins=6)
 
 
@@ -58,19 +64,29 @@ def waterfall(
     errors: np.ndarray,
     base: float,
     title: str,
-    ends: Sequence[str],
+    legend: Sequence[str],
 ) -> Any:
-    """From the base value at the bottom to the prediction at the top, which `ends` name, with the largest step last."""
+    """From the base value at the bottom to the prediction at the top, which the legend names in that order."""
     prediction = base + values.sum()
-    axes = rows_axes(axes, labels, title)
-    for value, style, name in zip((base, prediction), (":", "--"), ends, strict=True):
-        axes.axvline(value, color=NEUTRAL, ls=style, lw=0.8, zorder=0, label=f"{name} {number(value)}")
+    axes = rows_axes(axes, labels, title, width=max(8.0, 5 + _INCHES_PER_LETTER * max(map(len, short(labels)))))
+    for value, style, name in zip((base, prediction), (":", "--"), legend, strict=True):
+        axes.axvline(value, color=NEUTRAL, ls=style, lw=0.8, zorder=0, label=name)
     starts = prediction - np.cumsum(values)
-    signed_bars(axes, values, errors, starts)
+    longest_head = _HEAD_SHARE * np.ptp(np.r_[starts, prediction])
+    for row, (start, value) in enumerate(zip(starts, values, strict=True)):
+        _arrow(axes, row, start, value, longest_head)
+    _label_ends(axes, values, errors, ends=starts + values)
     axes.vlines(starts[:-1], np.arange(len(values) - 1), np.arange(1, len(values)), NEUTRAL, lw=0.6, zorder=0)
     axes.set_xlabel(" ")  # Reserves the legend's line.
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=1.8, ncols=2, frameon=False)
+    axes.legend(loc="upper right", bbox_to_anchor=(1, 0), borderaxespad=1.8, ncols=2, frameon=False, fontsize=9)
     return axes
+
+
+def _arrow(axes: Any, row: int, start: float, length: float, longest_head: float) -> None:
+    tip = start + length
+    neck = tip - np.clip(length, -longest_head, longest_head)
+    heights = row + _ARROW_HEIGHT / 2 * np.array([-1, -1, 0, 1, 1])
+    axes.fill([start, neck, tip, neck, start], heights, color=RAISES if length >= 0 else LOWERS, lw=0.5)
 
 
 def effects(axes: Any, labels: Sequence[str], values: np.ndarray, errors: np.ndarray, title: str, unit: str) -> Any:

@@ -9,6 +9,7 @@ from esvbench.files.groups import SUFFIXES, write_groups, write_listed
 from esvbench.results.base import Result, as_results
 from esvbench.results.overview import Overview
 from esvbench.views import export, lines
+from esvbench.views.report_options import ReportOptions
 from esvbench.views.sections import SHOWN_LINES, Section, leading_lines
 
 
@@ -21,7 +22,7 @@ def write(path: Path, results: list[Any], index: pd.Series | None) -> None:
     """Writes a picture of all the results, or else the index, every group's value, or an estimate's groups."""
     first = results[0]
     if path.suffix.lower() not in SUFFIXES:
-        export.write(path, [Overview.of(as_results(result)) for result in results], lambda _: [])
+        export.write(path, [Overview.of(as_results(result)) for result in results], lambda _: [], ReportOptions())
     elif index is not None:
         write_listed(path, _index_frame(index))
     elif first.exact:

@@ -47,6 +47,8 @@ def figure(overview: Overview, axes: Any, most: int) -> Any:
     roots = _roots(overview, most)
     lines = list(_lines(roots))
     title = labels.rows_heading(overview)
+    if overview.study.row_count < overview.rows and any(root.children for root in roots):
+        title += f"\nbranches are estimated from {overview.study.row_count:,} of the rows"
     if left_out := len(overview.features) - sum(len(root.players) for root in roots):
         title += f"\n{counted(left_out, 'weaker feature')} left out"
     names = [
@@ -72,7 +74,11 @@ def _roots(overview: Overview, most: int) -> list[_Node]:
     strengths = associations(pd.concat([values.of_player(player) for player in pool.tolist()], axis=1))
     clusters = clusters_of(strengths, _WEAKEST_BRANCH)
     shown, _ = leading(np.lexsort((clusters, -np.bincount(clusters, sizes[pool])[clusters])), most)
-    players, strengths = pool[shown].tolist(), strengths[np.ix_(shown, shown)]
+    # The last branch may have more members than there is room for. It still gets the value of them all.
+    last = np.flatnonzero(clusters == clusters[shown[-1]])
+    is_cut = not np.isin(last, shown).all()
+    whole = shown[~np.isin(shown, last)] if is_cut else shown
+    players = pool[whole].tolist()
 
     def leaf(player: int) -> _Node:
         return _Node([player], [], 1.0, sizes[player], errors[player])
@@ -84,17 +90,23 @@ def _roots(overview: Overview, most: int) -> list[_Node]:
         if 1 - branch.dist < _WEAKEST_BRANCH:
             return below
         members = [player for node in below for player in node.players]
-        return [_Node(members, below, 1 - branch.dist, *overview.study.mean_size(members, sizes))]
+        return [_Node(members, below, 1 - branch.dist, *overview.study.mean_size(members))]
 
-    return strong_nodes(to_tree(linkage_of(strengths))) if len(players) > 1 else [leaf(players[0])]
+    roots = list(map(leaf, players))
+    if len(players) > 1:
+        roots = strong_nodes(to_tree(linkage_of(strengths[np.ix_(whole, whole)])))
+    if is_cut:
+        members, leaves = pool[last].tolist(), list(map(leaf, pool[shown[whole.size :]].tolist()))
+        roots.append(_Node(members, leaves, strengths[np.ix_(last, last)].min(), *overview.study.mean_size(members)))
+    return sorted(roots, key=lambda node: -node.size)
 
 
 def _lines(nodes: list[_Node], first: int = 0, depth: int = 0, parent: int | None = None) -> Iterator[_Line]:
     """Each branch stands above its members. `first` is the number of the first line."""
     for node in nodes:
-        yield _Line(node, depth, parent)
-        yield from _lines(node.children, first + 1, depth + 1, first)
-        first += 2 * len(node.players) - 1
+        below = list(_lines(node.children, first + 1, depth + 1, first))
+        yield from (_Line(node, depth, parent), *below)
+        first += 1 + len(below)
 
 
 def _draw_bars(axes: Any, lines: list[_Line]) -> None:
@@ -117,7 +129,7 @@ def _draw_bars(axes: Any, lines: list[_Line]) -> None:
 
 def _draw_tree(axes: Any, lines: list[_Line]) -> None:
     """It stands between the names and the bars."""
-    end = 1.35 * max(line.node.size + interval_reach(np.array(line.node.error)) for line in lines) or 1.0
+    end = 1.6 * max(line.node.size + interval_reach(np.array(line.node.error)) for line in lines) or 1.0
     levels = max(line.depth for line in lines) + 1
     step = end * min(0.04, 0.2 / levels)
     for row, line in enumerate(lines):

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from esvbench.files.writing import printable
-from esvbench.results.base import Result
+from esvbench.results.base import Result, rows_of
 from esvbench.results.overview import Overview
 from esvbench.results.registry import find_method
 from esvbench.solvers.groups.sizes import SizeSums
@@ -37,13 +38,31 @@ def feature_labels(result: Result, players: Iterable[int]) -> list[str]:
     names, values = result.features, result.feature_values
     if values is None:
         return [str(names[player]) for player in players]
-    cells = values.to_numpy()
-    return [f"{names[player]} = {shown_value(cells[player])}" for player in players]
+    cells, members = values.to_numpy(), rows_of(result).members
+    return [_with_value(names[player], cells[player], members.get(player)) for player in players]
+
+
+def _with_value(name: Any, value: Any, members: list[str] | None) -> str:
+    if not (members and isinstance(value, tuple)):
+        return f"{name} = {shown_value(value)}"
+    named = ", ".join(f"{member} = {shown_value(cell)}" for member, cell in zip(members, value, strict=True))
+    return named if name == " + ".join(members) else f"{name}: {named}"
+
+
+def as_percentage(log_odds: float) -> str:
+    """It never rounds to certainty."""
+    percent = 100 * expit(log_odds)
+    return "under 0.1%" if percent < 0.1 else "over 99.9%" if percent > 99.9 else f"{percent:.1f}%"
+
+
+def output_number(result: Result, value: float) -> str:
+    """A value of the explained output, and for log-odds also the probability."""
+    return number(value) + (f" (probability {as_percentage(value)})" if rows_of(result).quantity.is_log_odds else "")
 
 
 def row_heading(result: Result) -> str:
     row = "" if result.row is None else f"Row {printable(result.row)}: "
-    return f"{row}{result.output} = {number(result.prediction)}"
+    return f"{row}{result.output} = {output_number(result, result.prediction)}"
 
 
 def row_title(result: Result) -> str:

@@ -1,51 +1,49 @@
 """Results as CSV, Parquet or JSON, made a part at a time and then joined."""
 
+import csv
 import io
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from numbers import Real
 from typing import IO, Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from esvbench.errors import InputError
 from esvbench.files.writing import json_text, spreadsheet_text
-from esvbench.results.base import POSITION, Result, Results, common_fields, long_frame, rows_of
-from esvbench.views.labels import shown_value
+from esvbench.results.base import Result, Results, common_fields
+from esvbench.results.registry import find_method
+from esvbench.views.layouts import Layout, Lines, Value, lines_of
 from esvbench.views.methods.base import views_of
-from esvbench.views.row_labels import label_table
+from esvbench.views.row_labels import RowColumns
 
 AllResults = Sequence[Results[Any]]  # For each method in turn, the results for each target.
+_MAY_NEED_ESCAPING = r"^[^0-9A-Za-z]|[^ -~]"
 
 
-def as_bytes(all_results: AllResults, suffix: str, labels: pa.Table | None = None) -> bytes:
-    """`labels` is this part's share of a `label_table`, so that all parts give their labels the same type."""
+def as_bytes(all_results: AllResults, suffix: str, layout: Layout, row_columns: RowColumns) -> bytes:
     if suffix == ".json":
-        body = ",\n".join(json_text(fields, indent=None).rstrip() for fields in records(all_results))
+        body = ",\n".join(json_text(fields, indent=None).rstrip() for fields in _records(all_results, row_columns.kept))
         return f"[\n{body}\n]\n".encode()
-    if labels is None:
-        labels = label_table(rows_of(all_results[0]).labels, suffix)
-    table = pa.concat_tables([_table(results, labels) for results in all_results], promote_options="default")
-    stream = io.BytesIO()
-    # Row by row, so that the order does not depend on where a part ends.
-    table = (table.sort_by(POSITION) if len(all_results) > 1 else table).drop_columns(POSITION)
+    table, stream = _table(all_results, suffix, layout, row_columns), io.BytesIO()
     if suffix == ".csv":
-        stream.write(",".join(name for name in table.column_names if name != "number").encode() + b"\n")
-        pyarrow.csv.write_csv(_for_spreadsheet(table), stream, pyarrow.csv.WriteOptions(include_header=False))
+        header = io.StringIO()
+        csv.writer(header, lineterminator="\n").writerow(map(spreadsheet_text, table.column_names))
+        stream.write(header.getvalue().encode())
+        pyarrow.csv.write_csv(table, stream, pyarrow.csv.WriteOptions(include_header=False))
     else:
-        from pyarrow import parquet
-
-        parquet.write_table(table, stream)
+        _write_parquet(stream, [table])
     return stream.getvalue()
 
 
 def join(stream: IO[bytes], suffix: str, parts: Iterable[bytes]) -> None:
     """Writes one file, from those that `as_bytes` made."""
     if suffix == ".parquet":
-        _join_parquet(stream, parts)
+        from pyarrow import parquet
+
+        _write_parquet(stream, (parquet.ParquetFile(pa.BufferReader(part)).read() for part in parts))
         return
     for index, part in enumerate(parts):
         first_line, _, rest = part.partition(b"\n")  # The header, or the opening bracket.
@@ -56,15 +54,6 @@ def join(stream: IO[bytes], suffix: str, parts: Iterable[bytes]) -> None:
     stream.write(b"\n]\n" if suffix == ".json" else b"")
 
 
-def records(all_results: AllResults) -> list[dict[str, Any]]:
-    """Returns one object for each row and target."""
-    by_method = [list(by_target) for _, by_target in groupby(all_results, lambda results: results.method)]
-    # A method that explains the predicted class has one set of results, which serves every target.
-    by_target = [[found[target % len(found)] for found in by_method] for target in range(len(by_method[0]))]
-    rows = range(len(all_results[0]))
-    return [record([results[row] for results in same_target]) for row in rows for same_target in by_target]
-
-
 def record(results: list[Result]) -> dict[str, Any]:
     fields = common_fields(results[0])
     for result in results:
@@ -72,67 +61,87 @@ def record(results: list[Result]) -> dict[str, Any]:
     return fields
 
 
-def _join_parquet(stream: IO[bytes], parts: Iterable[bytes]) -> None:
+def _records(all_results: AllResults, kept: pa.Table | None) -> list[dict[str, Any]]:
+    """Returns one object for each row and target."""
+    by_method = [list(by_target) for _, by_target in groupby(all_results, lambda results: results.method)]
+    # A method that explains the predicted class has one set of results, which serves every target.
+    by_target = [[found[target % len(found)] for found in by_method] for target in range(len(by_method[0]))]
+    starts = [{}] * len(all_results[0]) if kept is None else [{"kept": cells} for cells in kept.to_pylist()]
+    return [
+        start | record([results[row] for results in same_target])
+        for row, start in enumerate(starts)
+        for same_target in by_target
+    ]
+
+
+def _write_parquet(stream: IO[bytes], tables: Iterable[pa.Table]) -> None:
     from pyarrow import parquet
 
-    tables = (parquet.ParquetFile(pa.BufferReader(part)).read() for part in parts)
-    first = next(tables)
-    with parquet.ParquetWriter(stream, first.schema) as writer:
+    remaining = iter(tables)
+    first = next(remaining)
+    # Seeking repeats among the effects takes most of the time, and finds none. The long layout does repeat these.
+    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with parquet.ParquetWriter(stream, first.schema, use_dictionary=[*repeating, "prediction", "base_value"]) as writer:
         writer.write_table(first)
-        for table in tables:
+        for table in remaining:
             writer.write_table(table)
 
 
-def _table(results: Results[Any], labels: pa.Table) -> pa.Table:
-    """Its types do not depend on the rows, so that parts can be joined."""
-    lines = long_frame(results)
-    columns: dict[str, pa.Array] = {}
-    for name, cells in lines.items():
-        if name == "row":
-            labels_by_line = labels.take(lines[POSITION].to_numpy(np.intp))
-            columns |= dict(zip(labels.column_names, labels_by_line.columns, strict=True))
-        elif name == "value":
-            columns |= _value_columns(cells)
-        elif name in ("output", "feature"):
-            codes, distinct = pd.factorize(cells)
-            columns[name] = pa.array(list(map(str, distinct)), pa.string()).take(codes)
-        elif cells.dtype == object:  # Tuples of features.
-            columns[name] = pa.array([" + ".join(map(str, features)) for features in cells], pa.string())
-        else:
-            columns[name] = pa.array(cells)
-    return pa.table({"method": pa.repeat(results.method, len(columns["row"]))} | columns)
+def _table(all_results: AllResults, suffix: str, layout: Layout, row_columns: RowColumns) -> pa.Table:
+    by_results = [lines_of(results, layout) for results in all_results]
+    tables = [
+        _with_row_columns(results.method, lines, suffix, row_columns)
+        for results, lines in zip(all_results, by_results, strict=True)
+    ]
+    if len(tables) == 1:
+        return tables[0]
+    # Row by row, so that the order does not depend on where a part ends.
+    order = np.concatenate([lines.positions for lines in by_results]).argsort(kind="stable")
+    return pa.concat_tables(tables, promote_options="default").take(order)
 
 
-def _value_columns(cells: pd.Series) -> dict[str, pa.Array]:
-    """A column has one type, so each value stands as text, and a number also as itself."""
-    if cells.dtype.kind in "iuf":
-        numbers = pa.array(cells, from_pandas=True)
-        return {"value": pc.cast(numbers, pa.string()), "number": pc.cast(numbers, pa.float64(), safe=False)}
-    values = cells.to_numpy(object)
-    type_codes, types = pd.factorize(np.frompyfunc(type, 1, 1)(values))
-    texts, numbers = np.empty(values.size, object), np.full(values.size, np.nan)
-    for code, cell_type in enumerate(types):
-        alike = type_codes == code
-        if issubclass(cell_type, Real) and cell_type is not bool:
-            numbers[alike] = values[alike]
-        texts[alike] = list(map(str if issubclass(cell_type, Real | str) else shown_value, values[alike]))
-    return {"value": pa.array(texts, pa.string(), mask=pd.isna(values)), "number": pa.array(numbers, from_pandas=True)}
-
-
-def _for_spreadsheet(table: pa.Table) -> pa.Table:
-    """Every column of text has been made `pa.string()`, whichever type it came in."""
-    columns = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_boolean(column.type):
-            columns[name] = pc.if_else(column, "True", "False")
-        elif name == "value":  # Most are numbers, which need no care.
-            is_number = pc.is_valid(table["number"])
-            columns[name] = pc.if_else(is_number, column, _as_spreadsheet_text(pc.if_else(is_number, None, column)))
-        elif name != "number":
-            columns[name] = _as_spreadsheet_text(column) if pa.types.is_string(column.type) else column
+def _with_row_columns(method: str, lines: Lines, suffix: str, row_columns: RowColumns) -> pa.Table:
+    cells: dict[str, Any] = {"method": pa.repeat(method, lines.positions.size)}
+    cells |= _by_line(row_columns.labels, lines)
+    kept = {} if row_columns.kept is None else _by_line(row_columns.kept, lines)
+    numbers = [_number_name(name) for name, column in lines.columns.items() if isinstance(column, Value)]
+    if clashes := kept.keys() & {*cells, *lines.columns, *numbers}:
+        raise InputError(f"The output has its own column {min(clashes)!r}, so a kept column cannot have that name.")
+    cells |= kept | lines.columns
+    for name, effects in lines.by_feature.items():
+        heading = name
+        while heading in cells or heading in numbers or (heading != name and heading in lines.by_feature):
+            heading = f"{find_method(method).effect_name}_{heading}"
+        cells[heading] = effects
+    if suffix == ".csv":
+        return pa.table({name: _for_spreadsheet(column) for name, column in cells.items()})
+    columns: dict[str, Any] = {}
+    for name, column in cells.items():
+        columns |= (
+            {name: column.text, _number_name(name): column.number} if isinstance(column, Value) else {name: column}
+        )
     return pa.table(columns)
 
 
-def _as_spreadsheet_text(column: pa.ChunkedArray) -> pa.Array:
-    encoded = column.combine_chunks().dictionary_encode()
-    return pa.array(list(map(spreadsheet_text, encoded.dictionary.to_pylist())), pa.string()).take(encoded.indices)
+def _by_line(table: pa.Table, lines: Lines) -> dict[str, pa.ChunkedArray]:
+    return dict(zip(table.column_names, table.take(lines.positions).columns, strict=True))
+
+
+def _number_name(value_name: str) -> str:
+    return value_name.replace("value", "number")
+
+
+def _for_spreadsheet(column: Any) -> Any:
+    if isinstance(column, Value):  # Most are numbers, which need no care.
+        is_number = pc.is_valid(column.number)
+        return pc.if_else(is_number, column.text, _as_spreadsheet_text(pc.if_else(is_number, None, column.text)))
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, "True", "False")
+    return _as_spreadsheet_text(column) if pa.types.is_string(column.type) else column
+
+
+def _as_spreadsheet_text(column: Any) -> pa.Array:
+    encoded = (column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column).dictionary_encode()
+    is_doubtful = pc.match_substring_regex(encoded.dictionary, _MAY_NEED_ESCAPING)
+    escaped = pa.array(list(map(spreadsheet_text, encoded.dictionary.filter(is_doubtful).to_pylist())), pa.string())
+    return pc.replace_with_mask(encoded.dictionary, is_doubtful, escaped).take(encoded.indices)

@@ -9,10 +9,10 @@ from esvbench.solvers.groups.base import Measured
 from esvbench.views.canvas import NEUTRAL, SERIES, SIZE, add_legend, as_text, set_title, short, sized
 from esvbench.views.charts import interval_reach, rows_axes
 from esvbench.views.sections import number
-from esvbench.views.shading import Shading
 
 _SWARM_BINS = 110
 _SWARM_HEIGHT = 0.42  # Of a row, to each side.
+_HEIGHT_BESIDE_KEY, _KEY_OFFSET = 0.6, 0.38
 _MOST_VECTOR_DOTS = 1000
 _MOST_LABELLED_SERIES = 4
 _MOST_LABELLED_CELLS = 14
@@ -41,10 +41,11 @@ def sizes(axes: Any, labels: Sequence[str], series: dict[str, Measured], title: 
             )
         if count > _MOST_LABELLED_SERIES:
             continue
-        for row, value, end in zip(rows, values, np.maximum(0, values + reach), strict=True):
-            axes.annotate(number(value, 3), (end, row), (4, 0), textcoords="offset points", va="center", fontsize=8.5)
+        for row, value, side, extra in zip(rows, values, np.where(values < 0, -1, 1), reach, strict=True):
+            position = {"xy": (value + side * extra, row), "xytext": (4 * side, 0), "textcoords": "offset points"}
+            axes.annotate(number(value, 3), **position, ha="left" if side > 0 else "right", va="center", fontsize=8.5)
     left, right = axes.get_xlim()
-    axes.set_xlim(left if is_signed else 0, right + 0.1 * (right - left))
+    axes.set_xlim(left - 0.15 * (right - left) if is_signed else 0, right + 0.1 * (right - left))
     if is_signed:
         axes.axvline(0, color=NEUTRAL, lw=0.8)
     axes.set_xlabel(unit)
@@ -66,18 +67,32 @@ def swarms(
     labels: Sequence[str],
     rows: np.ndarray,
     values: np.ndarray,
-    shading: Shading | None,
+    colours: np.ndarray | None,
     title: str,
     unit: str,
+    keys: dict[int, dict[str, str]],
 ) -> Any:
-    """Each dot stands in its label's row, and dots of like value pile up."""
-    axes = rows_axes(axes, labels, title, 8.6, row_height=1.25)
+    """Each dot stands in its label's row, and dots of like value pile up. Some rows have a key to their colours."""
+    axes = rows_axes(axes, labels, title, 8.6, row_height=1.7 if keys else 1.25)
     axes.axvline(0, color=NEUTRAL, lw=0.8, zorder=0)
     axes.grid(axis="y", color="#e3e7eb", lw=0.6)
     axes.set_axisbelow(True)
-    _dots(axes, values, rows + _pile_offsets(rows, values), shading)
+    room = np.where(np.isin(rows, list(keys)), _HEIGHT_BESIDE_KEY, 1)
+    _dots(axes, values, rows + room * _pile_offsets(rows, values), colours)
+    for row, key in keys.items():
+        _write_key(axes, row + _KEY_OFFSET, key)
     axes.set_xlabel(unit, **as_text())
     return axes
+
+
+def _write_key(axes: Any, height: float, key: dict[str, str]) -> None:
+    """From right to left, each word beside the one before."""
+    position = {"xy": (1, height), "xycoords": axes.get_yaxis_transform()}
+    for word, colour in reversed(key.items()):
+        style = {"color": colour, "fontsize": 8, "ha": "right", "va": "center", **as_text()}
+        text = axes.annotate(word, **position, xytext=(-7, 0), textcoords="offset points", **style)
+        text.set_in_layout(False)
+        position = {"xy": (0, 0.5), "xycoords": text}
 
 
 def _pile_offsets(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -93,17 +108,15 @@ def _pile_offsets(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     return _SWARM_HEIGHT * np.where(heights % 2, layers, -layers) / highest[rows]
 
 
-def _dots(axes: Any, x: np.ndarray, y: np.ndarray, shading: Shading | None) -> None:
+def _dots(axes: Any, x: np.ndarray, y: np.ndarray, colours: np.ndarray | None) -> None:
     order = np.random.default_rng(0).permutation(len(x))  # So that no kind of row is always on top.
-    colours = shading.colours()[order] if shading else SIZE
+    shuffled = SIZE if colours is None else colours[order]
     size = 24 if len(x) < 200 else 11
-    axes.scatter(x[order], y[order], size, colours, linewidths=0, rasterized=len(x) > _MOST_VECTOR_DOTS, zorder=2)
-    if shading:
-        shading.add_key(axes)
+    axes.scatter(x[order], y[order], size, shuffled, linewidths=0, rasterized=len(x) > _MOST_VECTOR_DOTS, zorder=2)
 
 
 def dependence(
-    axes: Any, x: np.ndarray, y: np.ndarray, shading: Shading | None, feature: str, title: str, unit: str
+    axes: Any, x: np.ndarray, y: np.ndarray, colours: np.ndarray | None, feature: str, title: str, unit: str
 ) -> Any:
     """For numbers or dates. The histogram shows where the rows are; those with no finite value stand at the left."""
     axes = sized(axes, 7.6, 4.6)
@@ -115,7 +128,7 @@ def dependence(
     step = np.diff(distinct).min(initial=span) if distinct.size <= 40 else 0
     spread = np.random.default_rng(0).uniform(-0.5, 0.5, len(x))
     missing_at = low - 0.12 * span - 0.2 * step
-    _dots(axes, np.where(is_known, along_x + 0.3 * step * spread, missing_at + 0.03 * span * spread), y, shading)
+    _dots(axes, np.where(is_known, along_x + 0.3 * step * spread, missing_at + 0.03 * span * spread), y, colours)
     axes.axhline(0, color=NEUTRAL, lw=0.8, zorder=1)
 
     counts, edges = np.histogram(along_x[is_known], 40, (low - span / 78, high + span / 78))

@@ -12,7 +12,7 @@ from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views import labels, model_charts
 from esvbench.views.canvas import Draw, leading
-from esvbench.views.shading import Shading, as_numbers, commonest, shades_of, shading_of
+from esvbench.views.shading import LOW_TO_HIGH, Shading, as_numbers, commonest, grey_swarm, shading_of, swarm_of
 from esvbench.views.words import counted
 
 _MOST_SWARMS = 36
@@ -33,6 +33,7 @@ def compared(overviews: list[Overview], axes: Any, most: int, *, signed: bool = 
     target = "class" if first.quantity.has_classes else "output"
     output = labels.output_words(first) if first.by else f"{first.quantity.words} of each {target}"
     title = f"{counted(labels.total_rows(overviews), 'row')}: {output}"
+    title += "\nestimated" * any(overview.estimates for overview in overviews)
     return _bars(first, labels.series_of(overviews), title, axes, most, signed)
 
 
@@ -42,19 +43,22 @@ def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
     shown, rest = leading(overview.ranking, min(most, max(1, _MOST_SWARMS // len(classes) - 1)))
     effects = overview.sample.effects.to_numpy()
     values = np.column_stack([effects[:, shown], effects[:, rest].sum(axis=1)]) if rest.size else effects[:, shown]
-    shades = np.full(values.shape, np.nan)
+    colourings = [grey_swarm(len(values))] * values.shape[1]
     if rows.values is not None:
         for column, player in enumerate(shown.tolist()):
-            shades[:, column] = shades_of(rows.column(player))
+            colourings[column] = swarm_of(rows.column(player), values[:, column], rows.members.get(player))
 
     names = _names(overview, shown, rest)
     swarms = len(classes) * np.arange(len(names)) + pd.Index(classes).get_indexer(rows.class_labels())[:, None]
     if len(classes) > 1:
         names = [f"{name}, {label}" for name in names for label in classes]
-    key = "feature value (grey: not a number)" if np.isnan(shades[:, : shown.size]).any() else "feature value"
-    shading = Shading(shades.ravel(), key, end_labels=["low", "high"])
+    colours = np.stack([colouring.colours for colouring in colourings], axis=1).reshape(values.size, -1)
+    keys = {len(classes) * column: colouring.key for column, colouring in enumerate(colourings) if colouring.key}
     title, unit = labels.sample_title(overview, len(effects), "are drawn"), labels.unit_of(overview.method)
-    return model_charts.swarms(axes, names, swarms.ravel(), values.ravel(), shading, title, unit)
+    axes = model_charts.swarms(axes, names, swarms.ravel(), values.ravel(), colours, title, unit, keys)
+    if any(colouring.is_on_scale for colouring in colourings):
+        LOW_TO_HIGH.add_key(axes)
+    return axes
 
 
 def dependence(overview: Overview, axes: Any, most: int, *, feature: Any = None, color: Any = None) -> Any:
@@ -65,13 +69,18 @@ def dependence(overview: Overview, axes: Any, most: int, *, feature: Any = None,
     shading = None if color is False else _partner_shading(overview, player, color)
 
     title, unit = labels.sample_title(overview, len(effects), "are drawn"), labels.unit_of(overview.method)
+    colours = shading.colours() if shading else None
     if (numbers := as_numbers(cells)) is not None:
-        return model_charts.dependence(axes, numbers, effects, shading, name, title, unit)
-    codes, categories = commonest(cells, most)
-    counts = np.bincount(codes)
-    order = np.argsort(-np.bincount(codes, effects) / counts, kind="stable")
-    names = [f"{categories[code]} ({counts[code]:,})" for code in order]
-    return model_charts.swarms(axes, names, order.argsort()[codes], effects, shading, title, f"{unit} of {name}")
+        axes = model_charts.dependence(axes, numbers, effects, colours, name, title, unit)
+    else:
+        codes, categories = commonest(cells, most)
+        counts = np.bincount(codes)
+        order = np.argsort(-np.bincount(codes, effects) / counts, kind="stable")
+        names, swarms = [f"{categories[code]} ({counts[code]:,})" for code in order], order.argsort()[codes]
+        axes = model_charts.swarms(axes, names, swarms, effects, colours, title, f"{unit} of {name}", keys={})
+    if shading:
+        shading.add_key(axes)
+    return axes
 
 
 def _bars(
@@ -112,7 +121,7 @@ def _partner_shading(overview: Overview, player: int, color: Any) -> Shading | N
 
 
 def _strongest_partner(overview: Overview, player: int) -> int | None:
-    pairs = overview.study.strong_pairs.pairs.tolist() if overview.studied else []
+    pairs = overview.glance.strong_pairs.pairs.tolist() if overview.studied else []
     return next((other for pair in pairs if player in pair for other in pair if other != player), None)
 
 

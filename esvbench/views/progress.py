@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from esvbench.system.jit import on_long_compiling, working_clock
+from esvbench.views.pace import Pace
 
 _QUIET_SECONDS = 1.5
-_MEASURING_SECONDS = 2.0
 _SILENT_SECONDS = 6.0  # Work that has reported nothing by now is slow.
 _LONG_SECONDS = 100.0
+_WRONG_FORECAST = 1.5
 _NOTEBOOK_REFRESH_SECONDS = 0.5
 
 
@@ -23,12 +24,13 @@ class Waiting:
         advice: Says what would shorten the work.
     """
 
-    def __init__(self, description: str, enabled: bool) -> None:
+    def __init__(self, description: str, enabled: bool, forecasts: bool) -> None:
         self._description = description
         self._enabled = enabled
         self._shown_from = time.monotonic() + _QUIET_SECONDS
         self._bar: _TerminalBar | _NotebookBar | None = None
-        self._first_time = self._first_fraction = self._fraction = 0.0
+        self._forecasts, self._pace, self._fraction = forecasts, Pace(), 0.0
+        self._told_end: float | None = None
         self._has_warned = False
         self._closed = threading.Event()
         self.advice: Callable[[], str] = str
@@ -65,20 +67,24 @@ class Waiting:
             self._bar.close()
 
     def _forecast(self, fraction: float) -> None:
-        """Forecasts from the pace since the first report, so that setting up does not count."""
-        now = working_clock()
-        if not self._fraction or fraction < self._fraction:  # Another method starts again from 0.
-            self._first_time, self._first_fraction = now, fraction
-        self._fraction = fraction
-        elapsed, done = now - self._first_time, fraction - self._first_fraction
-        if elapsed >= _MEASURING_SECONDS and done > 0 and (left := elapsed * (1 - fraction) / done) >= _LONG_SECONDS:
-            self._warn(f"This will take about {_in_words(left)}.")
+        self._fraction, now = fraction, working_clock()
+        left = self._pace.seconds_left(now, fraction) if self._forecasts else None
+        if left is None:
+            return
+        if self._told_end is None:
+            if left >= _LONG_SECONDS:
+                self._told_end = now + left
+                self._warn(f"This will take about {_in_words(left)}.")
+            return
+        shorter, longer = sorted([left, max(0, self._told_end - now)])
+        if longer > _WRONG_FORECAST * shorter and longer - shorter > _LONG_SECONDS:
+            self._told_end = now + left
+            self._warn(f"The pace has changed, and the rest will take about {_in_words(left)}.")
 
     def _warn(self, forecast: str) -> None:
-        if self._has_warned:
-            return
+        """The advice is given once."""
+        message = forecast if self._has_warned else f"{forecast} {self.advice()}".rstrip()
         self._has_warned = True
-        message = f"{forecast} {self.advice()}".rstrip()
         if self._bar:
             self._bar.tell(message)
         else:
@@ -86,9 +92,9 @@ class Waiting:
 
 
 @contextmanager
-def progress_bar(description: str, enabled: bool) -> Iterator[Waiting]:
+def progress_bar(description: str, enabled: bool, forecasts: bool = True) -> Iterator[Waiting]:
     """The bar is drawn only on a terminal or in a notebook."""
-    waiting = Waiting(description, enabled)
+    waiting = Waiting(description, enabled, forecasts)
     on_long_compiling(_tell_of_compiling if enabled else None)
     try:
         yield waiting
@@ -102,6 +108,8 @@ def _tell_of_compiling() -> None:
 
 def _in_words(seconds: float) -> str:
     minutes = round(seconds / 60)
+    if minutes < 2:
+        return "a minute"
     return f"{minutes} minutes" if minutes < 120 else f"{round(minutes / 60):,} hours"
 
 

@@ -1,17 +1,60 @@
-"""The rows' labels as columns of a CSV or Parquet file."""
+"""The rows' labels, and any columns that the user keeps, as columns of a file."""
 
 from contextlib import suppress
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import pyarrow as pa
 
+from esvbench.errors import InputError
+from esvbench.results.rows import Rows
 
-def label_table(labels: pd.Index, suffix: str) -> pa.Table:
-    """The column "row", and for a MultiIndex also "row_0", "row_1" and so on, with each level by itself."""
-    columns = {"row": labels.to_flat_index()}
-    if isinstance(labels, pd.MultiIndex):
-        columns |= {f"row_{level}": labels.get_level_values(level) for level in range(labels.nlevels)}
-    return pa.table({name: _column(index, suffix) for name, index in columns.items()})
+
+class RowColumns(NamedTuple):
+    """They get their types before the rows are cut into parts, so that all parts have the same."""
+
+    labels: pa.Table  # The column "row", and for a MultiIndex also "row_0", "row_1" and so on, with each level.
+    kept: pa.Table | None
+
+    @classmethod
+    def of(cls, labels: pd.Index, kept: pa.Table | None, suffix: str) -> Self:
+        columns = {"row": labels.to_flat_index()}
+        if isinstance(labels, pd.MultiIndex):
+            columns |= {f"row_{level}": labels.get_level_values(level) for level in range(labels.nlevels)}
+        if kept is not None and suffix != ".json":
+            kept = pa.table([_in_format(column, suffix) for column in kept.columns], kept.column_names)
+        return cls(pa.table({name: _column(index, suffix) for name, index in columns.items()}), kept)
+
+    def take(self, rows: slice) -> RowColumns:
+        return RowColumns(self.labels[rows], None if self.kept is None else self.kept[rows])
+
+
+def kept_table(keep: Any, rows: Rows) -> pa.Table:
+    """`keep` is the argument of `save`."""
+    if not isinstance(keep, pd.DataFrame | pd.Series):
+        raise InputError('keep takes the columns themselves, such as data["id"] or data[["id", "branch"]].')
+    if isinstance(keep, pd.Series) and keep.name is None:
+        raise InputError('The column to keep has no name; give it one with .rename("id").')
+    frame = pd.DataFrame(keep)
+    if not frame.index.equals(rows.labels):
+        if not frame.index.is_unique or not rows.labels.isin(frame.index).all():
+            raise InputError("The index of keep does not match the rows' labels; give it the explained rows' index.")
+        frame = frame.loc[rows.labels]
+    if len(set(map(str, frame.columns))) < frame.shape[1]:
+        raise InputError("Two of the columns to keep have the same name.")
+    return pa.table(
+        {str(name): _column(pd.Index(cells, tupleize_cols=False), ".parquet") for name, cells in frame.items()}
+    )
+
+
+def _in_format(column: pa.ChunkedArray, suffix: str) -> Any:
+    if pa.types.is_dictionary(column.type):  # Its other categories may be the background's, and differ among parts.
+        column = column.cast(column.type.value_type)
+    if _format_keeps(suffix, column.type):
+        return column
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return column.cast(pa.string())
+    return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
 
 
 def _column(labels: pd.Index, suffix: str) -> pa.Array:

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from esvbench.data.association import associations
 from esvbench.views import labels
-from esvbench.views.canvas import LOWERS, RAISES, SERIES, add_legend, as_text, leading, short
+from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, SERIES, add_legend, as_text, leading, short
 
 _GREY = "#9aa3ad"
+_CATEGORY_COLOURS = ("#009e73", "#e69f00", "#1c2128")  # None of them is on the scale from low to high.
+_LONGEST_CATEGORY = 20
 
 
 class Shading(NamedTuple):
@@ -50,6 +53,43 @@ class Shading(NamedTuple):
         return cm.ScalarMappable(colors.Normalize(low, high), low_to_high.with_extremes(bad=_GREY))
 
 
+class Swarm(NamedTuple):
+    """The colours of one feature's dots in a beeswarm."""
+
+    colours: np.ndarray  # rows x RGBA
+    key: dict[str, str]  # Words to write beside the dots, each with its colour.
+    is_on_scale: bool
+
+
+LOW_TO_HIGH = Shading(np.zeros(1), "feature value", end_labels=["low", "high"])
+
+
+def grey_swarm(rows: int) -> Swarm:
+    return Swarm(LOW_TO_HIGH._replace(values=np.full(rows, np.nan)).colours(), {}, is_on_scale=False)
+
+
+def swarm_of(cells: pd.Series, effects: np.ndarray, members: list[str] | None) -> Swarm:
+    """A group takes the colours of the member that tells most of its effect."""
+    if not (members and isinstance(cells.iloc[0], tuple)):
+        return _swarm_of_column(cells)
+    columns = pd.DataFrame(cells.tolist())
+    telling = int(associations(columns.assign(effect=effects))[-1, :-1].argmax())
+    swarm = _swarm_of_column(columns[telling])
+    return swarm._replace(key={f"colour: {short([members[telling]], _LONGEST_CATEGORY)[0]}": NEUTRAL} | swarm.key)
+
+
+def _swarm_of_column(cells: pd.Series) -> Swarm:
+    from matplotlib.colors import to_rgba_array
+
+    shades = shades_of(cells)
+    if not np.isnan(shades).all() or cells.isna().all():
+        return Swarm(LOW_TO_HIGH._replace(values=shades).colours(), {}, is_on_scale=True)
+    codes, categories = commonest(cells, len(_CATEGORY_COLOURS))
+    palette = [*_CATEGORY_COLOURS, _GREY]
+    key = {f"● {name}": colour for name, colour in zip(short(categories, _LONGEST_CATEGORY), palette, strict=False)}
+    return Swarm(to_rgba_array(palette)[codes], key, is_on_scale=False)
+
+
 def as_numbers(cells: pd.Series) -> np.ndarray | None:
     """Numbers as floats, or dates. None for categories, which booleans are too."""
     cells = cells.infer_objects()
@@ -72,11 +112,16 @@ def _limits(numbers: np.ndarray) -> tuple[float, float]:
     return middle - abs(middle) - 1, middle + abs(middle) + 1
 
 
+def in_order_of_categories(cells: pd.Series) -> pd.Series:
+    """Booleans and ordered categories as numbers, and any other cells as they are."""
+    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
+        return cells.cat.codes.where(cells.notna())
+    return cells.astype("Float64") if cells.infer_objects().dtype.kind == "b" else cells
+
+
 def shades_of(cells: pd.Series) -> np.ndarray:
     """Each cell's shade from 0 to 1, or NaN for what has no order."""
-    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
-        cells = cells.cat.codes.where(cells.notna())
-    numbers = as_numbers(cells.astype("Float64") if cells.infer_objects().dtype.kind == "b" else cells)
+    numbers = as_numbers(in_order_of_categories(cells))
     if numbers is None:
         return np.full(len(cells), np.nan)
     numbers = np.where(np.isfinite(numbers), numbers.astype(float), np.nan)

@@ -11,7 +11,8 @@ from esvbench.views.canvas import NEUTRAL, SIZE, as_text, short
 
 _BEFORE = "#c3cad2"
 _ROW_HEIGHT, _SCALE_TICKS = 2.7, 4
-_LONGEST_CATEGORY = 10
+_LONGEST_CATEGORY = 9
+_TOWERING = 5
 _BARS_SHARE = 0.42  # Of the width. The distributions have the rest.
 
 
@@ -44,13 +45,26 @@ def draw(
     return axes
 
 
+def _cut_towering_bar(panel: Any, movement: Movement, positions: np.ndarray) -> None:
+    """A value that nearly all rows have, such as 0, would flatten the rest. Its shares are written out instead."""
+    heights = np.maximum(movement.before, movement.after)
+    tallest = int(heights.argmax())
+    second = np.delete(heights, tallest).max(initial=0)
+    if movement.ordered_bins and 0 < _TOWERING * second < heights[tallest]:
+        panel.set_ylim(0, 1.6 * second)
+        side = 1 if tallest < heights.size / 2 else -1
+        text = f"cut off: {movement.before[tallest]:.0%} before, {movement.after[tallest]:.0%} after"
+        alignment = {"ha": "left" if side > 0 else "right", "va": "top"}
+        panel.text(positions[tallest] + 0.6 * side, 1.6 * second, text, fontsize=7.5, **alignment)
+
+
 def _distributions(panel: Any, movement: Movement) -> None:
     count, ordered = len(movement.bins), movement.ordered_bins
-    positions = np.arange(count) + 1.5 * (np.arange(count) >= ordered) * (
-        ordered > 0
-    )  # Missing values stand apart from a scale.
+    gap = 1.5 if ordered else 0  # Missing values stand apart from a scale.
+    positions = np.arange(count) + gap * (np.arange(count) >= ordered)
     panel.bar(positions - 0.2, movement.before, 0.4, color=_BEFORE, label="before")
     panel.bar(positions + 0.2, movement.after, 0.4, color=SIZE, label="after")
+    _cut_towering_bar(panel, movement, positions)
     ticks = [*range(0, ordered, max(1, -(-ordered // _SCALE_TICKS))), *range(ordered, count)]
     names = short([movement.bins[tick] for tick in ticks], _LONGEST_CATEGORY + 3 * (ordered > 0 or count < 5))
     panel.set_xticks(positions[ticks], names, fontsize=7.5, **as_text())

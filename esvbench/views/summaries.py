@@ -40,13 +40,14 @@ def overviews_of(shown: Any) -> list[Overview]:
     ]
 
 
-def terminal_sections(overviews: list[Overview]) -> Iterator[Section]:
+def terminal_sections(overviews: list[Overview], wrote_files: bool) -> Iterator[Section]:
     """A summary if there are several rows, and each row in full if there are only a few."""
     count = overviews[0].rows
     if count > 1:
         yield from map(_summary, overviews)
     if count > ROWS_IN_FULL:
-        yield Section("For each row's own values, write a .csv, .parquet or .json file with --out.")
+        if not wrote_files:
+            yield Section("For each row's own values, write a .csv, .parquet or .json file with --out.")
         return
     for result in first_rows(overviews, count):
         yield from sections_of(result)
@@ -62,7 +63,8 @@ def _summary(overview: Overview) -> Section:
     heading = labels.rows_heading(overview).replace("\n", "; ")
     if not overview.rows:
         return Section(heading)
-    about = [*value_function_notes(overview.value_function), *dropped_shortcut_notes(overview.dropped_shortcuts)]
+    about = value_function_notes(overview.value_function, overview.sources.background)
+    about += dropped_shortcut_notes(overview.dropped_shortcuts)
     if len(overview.by_class) > 1:
         section = _side_by_side(heading, overview, labels.with_row_counts(overview.by_class))
         return section._replace(notes=[*section.notes, *about])

@@ -20,8 +20,9 @@ def from_file(text: str, name: str) -> str:
     return f"{text}, from {name}" if name else text
 
 
-def value_function_notes(name: str | None) -> list[str]:
-    return [f"The values are {name}{_VALUE_FUNCTION_MEANINGS.get(name, '')}."] if name else []
+def value_function_notes(name: str | None, background: str = "") -> list[str]:
+    source = f" ({background})" if background else ""
+    return [f"The values are {name}{_VALUE_FUNCTION_MEANINGS.get(name, '')}{source}."] if name else []
 
 
 def dropped_shortcut_notes(dropped: Mapping[str, str]) -> list[str]:

@@ -119,6 +119,9 @@ def _trees() -> Iterator[Entry]:
     for entry in _trees_on_all_cores():
         yield entry._replace(name=f"{entry.name}-1-core", work=f"{entry.work}, 1 core", target=None, on_one_core=True)
 
+    work = "save {} rows of 300 trees as JSON"
+    yield Entry("vs-pairs-save", work, "their pair interactions", trees.saving_beside_pairs, size=200, target=1 / 20)
+
     work = "the mean log loss of {:,} rows, 300 trees"
     yield Entry("vs-shap-loss", work, "shap tree", trees.loss_beside_shap, size=2000, target=20, is_long=True)
 

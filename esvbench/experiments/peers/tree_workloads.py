@@ -1,6 +1,8 @@
 """The speed comparisons on tree ensembles. Both sides include their set-up."""
 
+import tempfile
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -78,6 +80,12 @@ def loss_beside_shap(count: int) -> Comparison:
         lambda: explain_loss(model, rows, labels, progress=False).shapley,
         lambda: explainer().shap_values(rows, labels, check_additivity=False).mean(axis=0),
     )
+
+
+def saving_beside_pairs(count: int) -> Comparison:
+    results = explain_many(boosted_trees(), frame_of(count, seed=1), frame_of(100, seed=2), progress=False)
+    folder = tempfile.TemporaryDirectory()
+    return Comparison(lambda: results.save(Path(folder.name, "a.json")), lambda: results.interactions, context=folder)
 
 
 def cores_beside_one(cores: int, count: int) -> Comparison:

@@ -1,7 +1,10 @@
 """The public functions that explain a whole data set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
+
+import pandas as pd
 
 from esvbench.errors import InputError
 from esvbench.explaining.explainer import FeatureGroups, ModelOutput, OneHot, Workers
@@ -52,8 +55,11 @@ def explain_loss(
         (2.0, [-2.0, 0.0], 0.0)
     """
     options = _without(locals(), "model", "rows", "labels", "background", "loss")
+    if isinstance(labels, pd.DataFrame) and isinstance(rows, pd.DataFrame) and labels.columns.equals(rows.columns):
+        raise InputError("The labels have the rows' own columns; the order is explain_loss(model, rows, labels).")
     background = _given(rows, "rows") if background is None else background
-    return MeanExplainer(model, background, **options).loss(rows, labels, loss, background is rows, Sources())
+    with _naming_tables(rows="`rows`", background="`rows`" if background is rows else "`background`"):
+        return MeanExplainer(model, background, **options).loss(rows, labels, loss, background is rows, Sources())
 
 
 @public
@@ -93,7 +99,20 @@ def explain_shift(
         (11.0, [0.0, 20.0], 31.0)
     """
     options = _without(locals(), "model", "before", "after")
-    return MeanExplainer(model, _given(before, "before"), **options).shift(after, Sources())
+    with _naming_tables(rows="`after`", background="`before`"):
+        return MeanExplainer(model, _given(before, "before"), **options).shift(after, Sources())
+
+
+@contextmanager
+def _naming_tables(rows: str, background: str) -> Iterator[None]:
+    """The shared checks speak of a row and a background, which these functions know by other names."""
+    try:
+        yield
+    except InputError as error:
+        for start, name in (("The row ", rows), ("The background ", background)):
+            if str(error).startswith(start):
+                error.args = (f"{name} {str(error).removeprefix(start)}",)
+        raise
 
 
 def _without(arguments: dict[str, Any], *names: str) -> dict[str, Any]:

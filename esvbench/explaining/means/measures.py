@@ -160,6 +160,10 @@ def _require_probabilities(loss: str, output: Output, scores: np.ndarray) -> Non
         raise InputError(f"{loss} takes one class for each row; for several labels, pass a function as `loss`.")
     adds_up = scores.shape[1] == 1 or np.allclose(scores.sum(axis=1), 1, atol=1e-4)
     may_be_probability = output.kind in (Kind.PROBABILITY, Kind.OUTPUT, Kind.PREDICTION)
+    if output.kind == Kind.PROBABILITY and not adds_up:
+        raise InputError(
+            f"{loss} needs probabilities that add up to 1, and this model's do not; pass a function as `loss`."
+        )
     if not (may_be_probability and adds_up and scores.min() >= 0 and scores.max() <= 1):
         raise InputError(
             f"{loss} needs the probabilities of the classes, which this model's {output.quantity} does not give; "

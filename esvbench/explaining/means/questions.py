@@ -1,5 +1,6 @@
 """The mean loss and the shift, each as one `Explanation`."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +32,10 @@ from esvbench.views.progress import progress_bar
 
 _DESCRIBED_FEATURES = 6
 _PROBABILITY_ROUNDING = np.array(1e-6)
+_NO_BETTER = 0.98
+_LIKE_SHUFFLED = (
+    "The model does hardly better with these labels than with shuffled ones; check that they belong to these rows."
+)
 
 
 class MeanExplainer(OneCallExplainer):
@@ -50,6 +55,8 @@ class MeanExplainer(OneCallExplainer):
         if isinstance(measure, LogLoss) and (raw := _raw_scores_behind(explained, checked, call)):
             (explained, checked), measure = raw, LogLossOfRawScores(measure.labels, measure.columns)
         answers, words = self._answer_mean(explained, call, checked, measure, is_symmetric), f"mean {measure.words}"
+        if is_symmetric and 0 < _NO_BETTER * answers.base_values[0] < answers.predictions[0]:
+            warnings.warn(_LIKE_SHUFFLED, stacklevel=1)
         quantity = Quantity(Kind.OUTPUT, words, has_classes=False)
         return self._explanation(call, answers, quantity, words, None, Mean(Question.LOSS, data.row_count), files)
 
@@ -128,7 +135,7 @@ class MeanExplainer(OneCallExplainer):
 
 
 def _checked(explained: Interventional, call: Call) -> CheckedModel:
-    any_target = replace(call.request, target=0)  # No row's own class is needed.
+    any_target = replace(call.request, target=0, wants_all_targets=False)  # No row's own class is needed.
     return check_model(explained.adapter, explained.output, call.aligned, any_target, MOST_CHECK_ROWS)
 
 

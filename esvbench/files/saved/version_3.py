@@ -35,6 +35,7 @@ def content(results: Results[Any]) -> dict[str, Any]:
         "dropped_shortcuts": rows.dropped_shortcuts,
         "value_function": rows.value_function,
         "mean": rows.mean and rows.mean._asdict() | {"movements": [each._asdict() for each in rows.mean.movements]},
+        "members": list(rows.members.items()),
         "answers": {field.name: _field_content(answers, field.name) for field in fields(answers)},
     }
 
@@ -60,6 +61,7 @@ def read(saved: dict[str, Any]) -> Results[Any]:
         dropped_shortcuts=saved["dropped_shortcuts"],
         value_function=saved["value_function"],
         mean=_read_mean(saved.get("mean")),
+        members=dict(saved.get("members", ())),
     )
     arrays = {name: _read_field(name, field, len(features)) for name, field in saved["answers"].items()}
     return assemble(saved["method"], rows, arrays)

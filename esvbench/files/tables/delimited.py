@@ -23,8 +23,13 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_delimited(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
+    return delimited_sheet(path, read_bytes(path), names, hints)
+
+
+def delimited_sheet(path: Path, content: bytes, names: Sequence[str] | None, hints: Hints) -> Sheet:
     """`names` are columns to expect: they tell the header and the separator."""
-    data, certain_encoding = as_utf8(path, read_bytes(path), hints.encoding)
+    data, certain_encoding = as_utf8(path, content, hints.encoding)
+    del content  # It may be large.
     head = b"".join(io.BytesIO(data).readlines(_HEAD_BYTES))
     first_rows = {separator: _first_rows(head, separator) for separator in _SEPARATORS}
     separator = max(first_rows, key=lambda separator: _fit(first_rows[separator], names))

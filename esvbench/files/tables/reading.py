@@ -21,6 +21,8 @@ from esvbench.files.tables.texts import Spelling
 from esvbench.files.tables.vocabulary import convert_directly, convert_for_a_step
 from esvbench.system.threads import available_cores, in_order
 
+PARQUET_SUFFIXES, WORKBOOK_SUFFIXES = (".parquet", ".pq"), (".xlsx", ".xlsm")
+
 Kinds = Callable[[list[FileColumn]], Mapping[str, Column]]
 
 
@@ -32,11 +34,11 @@ class Label(NamedTuple):
 def read_sheet(path: Path, names: Sequence[str] | None, hints: Hints) -> Sheet:
     """`names` are columns to expect: they tell the header."""
     with reading(path, "a table"):
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if path.suffix.lower() in PARQUET_SUFFIXES:
             from esvbench.files.tables.parquet import read_parquet
 
-            return read_parquet(path, names)
-        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            return read_parquet(path, [*(names or ()), *hints.keep])
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
             from esvbench.files.tables.workbook import read_workbook
 
             return read_workbook(path, names, hints)
@@ -51,13 +53,24 @@ def read_tables(
     `kinds` tells what is known of those columns. The others are typed by their content. The first file's
     `label` comes last in its frame, and is no feature.
     """
-    sheets: list[Sheet] = []
-    positions: list[dict[str, int]] = []
-    for path in paths:
+    return tables_with(read_sheet(paths[0], names, hints), paths[1:], names, kinds, hints, label)
+
+
+def tables_with(
+    first: Sheet,
+    others: Sequence[Path],
+    names: Sequence[str] | None,
+    kinds: Kinds,
+    hints: Hints,
+    label: Label | None = None,
+) -> list[pd.DataFrame]:
+    """As `read_tables`, where the first file's cells are at hand."""
+    not_features = [*hints.drop, *hints.keep, *([label.name] if label else [])]
+    sheets, positions = [first], [_wanted_columns(first, names, replace(hints, drop=not_features))]
+    paths, names = [first.path, *others], list(positions[0])
+    for path in others:
         sheets.append(read_sheet(path, names, hints))
-        not_features = replace(hints, drop=[*hints.drop, label.name]) if label and not positions else hints
-        positions.append(_wanted_columns(sheets[-1], names, not_features))
-        names = list(positions[-1])
+        positions.append(_wanted_columns(sheets[-1], names, hints))
     files = list(zip(sheets, positions, strict=True))
     with reading(" and ".join(map(str, paths)), "a table"):
         unparsed = {name: [Cells(sheet, found[name], Spelling()) for sheet, found in files] for name in positions[0]}

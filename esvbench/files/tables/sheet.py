@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from esvbench.errors import InputError, listing
 
@@ -26,6 +27,7 @@ class Hints:
     sheet: str | None = None
     header: bool | None = None
     drop: Sequence[str] = ()
+    keep: Sequence[str] = ()  # They go to the output, and are features only if they are named as such.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Sheet:
         certain_encoding: False if the encoding of a text file is a guess.
         has_header: False if the names in `header` are made up.
         has_padded_header: Whether a text file has spaces around its headings.
+        stored: A Parquet file's own columns. In pandas a whole number beside a missing one would be rounded.
     """
 
     path: Path
@@ -49,6 +52,7 @@ class Sheet:
     certain_encoding: bool = True
     has_header: bool = True
     has_padded_header: bool = False
+    stored: pa.Table | None = None
 
     @property
     def is_parquet(self) -> bool:
@@ -79,6 +83,18 @@ class Sheet:
         if repeated := [name for name, found in matches.items() if len(found) > 1]:
             raise InputError(f"{self.path} has more than one column named {listing(repeated)}.")
         return {name: found[0] for name, found in matches.items()}
+
+    def unchanged(self, names: Sequence[str]) -> pa.Table:
+        """Those columns as the file has them. In a text file every cell is text, and an empty one is missing."""
+        return pa.table({self.header[index]: self._unchanged(index) for index in self.find_columns(names).values()})
+
+    def _unchanged(self, index: int) -> pa.Array | pa.ChunkedArray:
+        if self.stored is not None and self.header[index] in self.stored.column_names:
+            return self.stored[self.header[index]]
+        if self.typed is not None and len(set(map(type, self.typed[index].dropna()))) == 1:
+            return pa.array(self.typed[index], from_pandas=True)
+        assert self.texts is not None
+        return pc.if_else(pc.equal(self.texts[index], ""), None, self.texts[index])
 
     def columns_by_position(self, names: Sequence[str], drop: Sequence[str]) -> dict[str, int]:
         """Each name with its position, in a file without a header whose columns stand in the order of the names."""

@@ -108,6 +108,10 @@ class Groups(ABC):
             best.append(RankedGroup(groups[winner].tolist(), float(values[winner]), float(errors[winner])))
         return best
 
+    def best_for_a_file(self, sign: int, largest: int) -> list[RankedGroup]:
+        """The same, for a file of many rows. It may search where proving the best would take far longer."""
+        return self.best_of_each_size(sign, largest)
+
     def index_values(self, players: int, index: Index) -> np.ndarray:
         """An exact game's interaction index, for the sets of all the players as in `flags_up_to`."""
         raise _lacks_the_game(index.name)

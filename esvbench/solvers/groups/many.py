@@ -14,6 +14,7 @@ from esvbench.solvers.groups.base import LARGEST_RANKED, UP, Groups, Measured, R
 from esvbench.solvers.groups.listing import flags_up_to, groups_of_size
 from esvbench.solvers.groups.sizes import SizeSums, is_noisy
 from esvbench.solvers.indices import Index
+from esvbench.system.reporting import reported
 
 _CELLS_AT_ONCE = 1 << 22
 _MOST_LISTED = 5000  # All groups of 12 players, or those of up to 3 among 30.
@@ -96,7 +97,7 @@ def top_groups(answers: ShapleyAnswers, total_rows: int, largest: int) -> list[R
         best = int(np.where(flags.sum(axis=1) == size, sums.sizes, -1).argmax())
         winners.append(_Winner(pool[flags[best]].tolist(), sums, best, is_proven_best=tried_all or size == 1))
     values = group_values(answers, winners[-1].members).values
-    while len(winners) < largest:
+    for _ in reported(range(largest - largest_listed), largest - largest_listed):
         winner, values = _with_one_more_member(answers, winners[-1].members, values)
         winners.append(winner)
 
@@ -148,7 +149,8 @@ def listed_values(answers: ShapleyAnswers, pool: np.ndarray, largest: int) -> Me
 
 def _sums_in_chunks(answers: ShapleyAnswers, width: int, measure: Callable[[ShapleyAnswers], Measured]) -> SizeSums:
     step = max(1, _CELLS_AT_ONCE // max(1, width))
-    chunks = (answers.take(slice(start, start + step)) for start in range(0, max(1, len(answers)), step))
+    starts = range(0, max(1, len(answers)), step)
+    chunks = (answers.take(slice(start, start + step)) for start in reported(starts, len(starts)))
     return reduce(add, (SizeSums.of(measure(chunk)) for chunk in chunks))
 
 

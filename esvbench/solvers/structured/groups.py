@@ -3,24 +3,28 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import repeat
 from math import comb, inf
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from esvbench.games.sums import SubTable, TableSum
-from esvbench.solvers.groups.base import LARGEST_RANKED, Groups, Measured, RankedGroup, Reach
-from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, group_indices, summed_over_subsets
+from esvbench.solvers.groups.base import DOWN, LARGEST_RANKED, UP, Groups, Measured, RankedGroup, Reach
+from esvbench.solvers.groups.listing import MOST_GROUPS, group_at, group_indices, groups_of_size, summed_over_subsets
 from esvbench.solvers.groups.stored import NARROW_PLAYERS, StoredGroups
 from esvbench.solvers.groups.tabulated import TabulatedGroups
 from esvbench.solvers.indices import PAIR_INTERACTIONS, Index
 from esvbench.solvers.structured.base import RowGame, ScoreGames
 from esvbench.solvers.structured.subsets import small_group_values
 from esvbench.system.memory import without_collections
+from esvbench.system.reporting import reported
 from esvbench.system.threads import available_cores, in_order
 
 _SEARCHED_SIZE = 3
+_MOST_TABULATED_FOR_FILES = 17  # Past this, a table costs more than the search.
 _MOST_MOVES = 8 * LARGEST_RANKED
 _MOST_WORK = 3e9  # In nanoseconds.
 _ROUNDING = 1e-9
@@ -28,11 +32,16 @@ _ROUNDING = 1e-9
 _latest = threading.local()
 
 
-class _Shared(NamedTuple):
+@dataclass(frozen=True)
+class _Shared:
     """What the rows of one batch have in common."""
 
     games: ScoreGames
     max_size: int
+
+    @cached_property
+    def small_term_work(self) -> np.ndarray:
+        return self.games.term_work(self.games.players, _SEARCHED_SIZE)
 
 
 class StructuredGroups(Groups):
@@ -109,12 +118,24 @@ class StructuredGroups(Groups):
         """For few players it tries all groups. Otherwise it tries all small ones, and then searches locally."""
         if self.players.size <= max(_SEARCHED_SIZE, self._shared.games.most_tabulated):
             return self._tabulated().best_of_each_size(sign, largest)
-        game, players = _row_game(self), self._shared.games.players
-        work = self._shared.games.term_work(players, _SEARCHED_SIZE)
+        return self._searched(self._small_groups(largest), sign, largest)
+
+    def best_for_a_file(self, sign: int, largest: int) -> list[RankedGroup]:
+        if self.players.size <= _MOST_TABULATED_FOR_FILES:
+            return self.best_of_each_size(sign, largest)
+        return self._searched(self._small_groups(largest), sign, largest)
+
+    def _small_groups(self, largest: int) -> list[np.ndarray]:
+        """The values of all groups of 1, 2 and up to 3 players, as far as that is quick."""
+        players, work = self._shared.games.players, self._shared.small_term_work
         sizes = range(1, min(largest, _SEARCHED_SIZE) + 1)
         affordable = [size for size in sizes if comb(players, size) <= MOST_GROUPS and work[size - 1] <= _MOST_WORK]
+        return small_group_values(_row_game(self).joint_terms(players, max(affordable, default=1)))
+
+    def _searched(self, small_groups: list[np.ndarray], sign: int, largest: int) -> list[RankedGroup]:
+        game, players = _row_game(self), self._shared.games.players
         best = []
-        for size, values in enumerate(small_group_values(game.joint_terms(players, max(affordable, default=1))), 1):
+        for size, values in enumerate(small_groups, 1):
             winner = int((sign * values).argmax())
             best.append(RankedGroup(group_at(winner, size), float(values[winner]), 0.0))
         if min(largest, self.max_size) > _SEARCHED_SIZE:
@@ -134,12 +155,27 @@ class StructuredGroups(Groups):
             row = rows[index]
             if players[index].size <= NARROW_PLAYERS:
                 return row._tabulated()
-            if pairs is None:
+            if len(rows) == 1:
                 return StoredGroups.of(row)
-            row_pairs = pairs[index, group_indices(pool.searchsorted(row.of_size(2)))]
-            return StoredGroups.of(row, pairs=Measured.exactly(row_pairs))
+            own_pairs = pool.searchsorted(players[index][groups_of_size(players[index].size, 2)])
+            interactions = (
+                row.interactions() if pairs is None else Measured.exactly(pairs[index, group_indices(own_pairs)])
+            )
+            return row._stored(players[index], interactions)
 
-        return list(in_order(saved, range(len(rows)), min(len(rows), available_cores())))
+        return list(reported(in_order(saved, range(len(rows)), min(len(rows), available_cores())), len(rows)))
+
+    def _stored(self, players: np.ndarray, interactions: Measured) -> StoredGroups:
+        """It works out one table, or one list of the small groups, for all that is stored."""
+        if players.size <= min(_MOST_TABULATED_FOR_FILES, self._shared.games.most_tabulated):
+            return StoredGroups.of(self._tabulated(), pairs=interactions)
+        small = self._small_groups(_SEARCHED_SIZE)
+        best = {sign: self._searched(small, sign, players.size) for sign in (UP, DOWN)}
+        if self.max_size > len(small):
+            return replace(StoredGroups.of(self, ranked=False, pairs=interactions), best=best)
+        own_groups = (players[groups_of_size(players.size, size)] for size in range(1, self.max_size + 1))
+        by_size = [Measured.exactly(values[group_indices(own)]) for values, own in zip(small, own_groups, strict=False)]
+        return StoredGroups(players, self.max_size, by_size, interactions, best)
 
     def _tabulated(self) -> TabulatedGroups:
         players = self.players

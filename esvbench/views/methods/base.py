@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from esvbench.results.base import Result, ranking
+from esvbench.results.base import Result, ranking, rows_of
 from esvbench.results.overview import Overview
 from esvbench.results.registry import find_method
 from esvbench.views import charts, labels
@@ -17,7 +17,8 @@ from esvbench.views.words import dropped_shortcut_notes, value_function_notes
 
 
 def row_section(result: Result, notes: list[str], frame: pd.DataFrame, total: int | None = None) -> Section:
-    notes = [*notes, *value_function_notes(result.value_function), *dropped_shortcut_notes(result.dropped_shortcuts)]
+    about = value_function_notes(result.value_function, rows_of(result).sources.background)
+    notes = [*notes, *about, *dropped_shortcut_notes(result.dropped_shortcuts)]
     return leading_lines(labels.row_heading(result), notes, frame, total)
 
 
@@ -50,7 +51,8 @@ class Views:
         row_sections: The tables that one row prints as.
         row_figures: One row's figures by name. The first is the default.
         model_figures: Figures of an `Overview`, beside those that every method has.
-        report_sections: What a report says of many rows, after their importance and their effects.
+        report_sections: What a report says of many rows after their importance and effects, by the section's name.
+        has_signs: Whether its effects go up or down.
         leads_json: Whether its fields stand at the top of a row's JSON record, and not under the method's name.
     """
 
@@ -59,7 +61,8 @@ class Views:
     row_sections: Callable[[Any], list[Section]] = effect_sections
     row_figures: Mapping[str, Draw] = field(default_factory=lambda: {"effects": effect_bars})
     model_figures: Mapping[str, Draw] = field(default_factory=dict)
-    report_sections: Callable[[Overview], Iterable[Section]] = lambda overview: ()
+    report_sections: Mapping[str, Callable[[Overview], Iterable[Section]]] = field(default_factory=dict)
+    has_signs: bool = True
     leads_json: bool = False
 
 

@@ -52,6 +52,7 @@ def _notes(result: PatternExplanation) -> list[str]:
 PATTERN_VIEWS = Views(
     unit="share of minimal patterns",
     terms={"Minimal pattern": "Features that alone keep the predicted class, and lose it without any one."},
+    has_signs=False,
     row_sections=_sections,
     row_figures={"patterns": _patterns},
 )

@@ -18,19 +18,19 @@ from esvbench.views.sections import Section, leading_lines, number
 from esvbench.views.words import counted
 
 _SHOWN_GROUP_SIZE = 6
-_SHOWN_PAIRS = 5
 _DEPENDENCE_FIGURES = 3
 
 
 def _sections(result: Explanation) -> list[Section]:
-    base = f"Base value {number(result.base_value)}"
+    base = f"Base value {labels.output_number(result, result.base_value)}"
     if result.base_std_error:
         base += f" (standard error {number(result.base_std_error)})"
     status = f"{labels.exactness(result)} Shapley values{labels.cost(result)}."
     names = feature_labels(result, range(len(result.features)))
     groups = _without_idle_columns(groups_frame(names, ranked_groups(result, _SHOWN_GROUP_SIZE)))
     way = "raise" if result.prediction >= result.base_value else "lower"
-    note = f"The features that {way} the output most together{'' if result.exact else ' (estimate)'}."
+    subject = result.output if mean_of(result) else "output"
+    note = f"The features that {way} the {subject} most together{'' if result.exact else ' (estimate)'}."
     notes = [*means.findings(result, mean), status] if (mean := mean_of(result)) else [f"{base}. {status}"]
     return [
         row_section(result, notes, feature_lines(result)),
@@ -46,9 +46,12 @@ def _waterfall(result: Explanation, axes: Any, most: int) -> Any:
         names.append(feature_labels(result, rest)[0] if rest.size == 1 else f"{rest.size} other features")
         steps = np.r_[steps, values[rest].sum()]
         step_errors = np.r_[step_errors, np.hypot.reduce(errors[rest])]
-    return charts.waterfall(
-        axes, names, steps, step_errors, result.base_value, _title_with_intervals(result), means.ends_of(result)
-    )
+    ends = means.ends_of(result)
+    legend = [
+        f"{ends.base} {labels.output_number(result, result.base_value)}",
+        f"{ends.prediction} {labels.output_number(result, result.prediction)}",
+    ]
+    return charts.waterfall(axes, names, steps, step_errors, result.base_value, _title_with_intervals(result), legend)
 
 
 def _row_groups(result: Explanation, axes: Any, most: int) -> Any:
@@ -60,9 +63,12 @@ def _row_groups(result: Explanation, axes: Any, most: int) -> Any:
 def _row_interactions(result: Explanation, axes: Any, most: int) -> Any:
     values = result.shapley.to_numpy()
     shown = ranking(values, result.varies)[:most]
-    matrix = interactions_among(result, shown).values
+    matrix, errors = interactions_among(result, shown)
+    title = labels.row_title(result)
+    if result.exact and errors.any():
+        title += f"\ninteractions are estimated, to ± {number(1.96 * errors.max(), 1)} or better"
     floor = NEGLIGIBLE * np.abs(values).max(initial=0)
-    return charts.interactions(axes, feature_labels(result, shown), matrix, floor, labels.row_title(result))
+    return charts.interactions(axes, feature_labels(result, shown), matrix, floor, title)
 
 
 def _model_groups(overview: Overview, axes: Any, most: int) -> Any:
@@ -89,25 +95,36 @@ def _model_interactions(overview: Overview, axes: Any, most: int) -> Any:
     return model_charts.strengths(axes, [str(overview.features[player]) for player in shown], matrix, title)
 
 
-def _report_sections(overview: Overview) -> Iterator[Section]:
-    note = "Of each size, the features that move the output most together. A size that adds nothing is left out."
-    groups = _without_idle_columns(groups_frame(overview.features, overview.study.top_groups(_SHOWN_GROUP_SIZE)))
-    groups = groups.rename(columns={"group_value": "mean size"})
-    if overview.study.row_count < overview.rows:
-        groups = groups.drop(columns="proven_best", errors="ignore")
-    yield Section("Top groups", [note], groups, drawn(_model_groups, overview))
+def _groups_section(overview: Overview) -> Iterator[Section]:
+    note = (
+        "Each column is a set of features that move the output far together, and its bar tells how far in an average "
+        "row. These are the strongest that we found of each size."
+    )
+    yield Section("Top groups", [note, *_sample_notes(overview)], figure=drawn(_model_groups, overview))
 
+
+def _hierarchy_section(overview: Overview) -> Iterator[Section]:
     if hierarchy.can_be_drawn(overview):
         note = "Features that carry the same information share their effect. Each branch shows what they do together."
         yield Section("Features that belong together", [note], figure=drawn(hierarchy.figure, overview))
 
-    pairs = overview.study.pairs_frame(overview.features, _SHOWN_PAIRS).rename(columns={"strength": "mean size"})
-    table = _without_idle_columns(pairs) if len(pairs) else None
-    yield Section("Interactions", [], table, drawn(_model_interactions, overview))
 
+def _interactions_section(overview: Overview) -> Iterator[Section]:
+    note = "A darker cell means that the effect of one of its two features depends more on the other."
+    yield Section("Interactions", [note, *_sample_notes(overview)], figure=drawn(_model_interactions, overview))
+
+
+def _dependence_sections(overview: Overview) -> Iterator[Section]:
     if rows_of(overview.sample).values is not None:
         for name in (overview.features[player] for player in overview.ranking[:_DEPENDENCE_FIGURES]):
             yield Section(f"The effect of {name}", figure=drawn(model_figures.dependence, overview, feature=name))
+
+
+def _sample_notes(overview: Overview) -> list[str]:
+    used = overview.study.row_count
+    if used == overview.rows:
+        return []
+    return [f"The numbers for several features are estimates, from {used:,} of the {overview.rows:,} rows."]
 
 
 def _without_idle_columns(table: pd.DataFrame) -> pd.DataFrame:
@@ -125,14 +142,18 @@ SHAPLEY_VIEWS = Views(
     unit="Shapley value",
     terms={
         "Base value": "The model's mean output over the background or, where there is none, over its training data.",
-        "Shapley value": "How far a feature moves one row's output. They add up to the output less the base value.",
+        "Shapley value": "A feature's effect: how far it moves one row's output away from the base value.",
         "Group value": "How far some features move the output together, when they are switched on as one.",
         "Interaction": "How much one feature's effect changes when another is present.",
-        "Proven best": "Every group of that size was tried, on every row.",
     },
     row_sections=_sections,
     row_figures={"waterfall": _waterfall, "groups": _row_groups, "interactions": _row_interactions},
     model_figures={"groups": _model_groups, "interactions": _model_interactions, "hierarchy": hierarchy.figure},
-    report_sections=_report_sections,
+    report_sections={
+        "groups": _groups_section,
+        "hierarchy": _hierarchy_section,
+        "interactions": _interactions_section,
+        "dependence": _dependence_sections,
+    },
     leads_json=True,
 )

@@ -253,6 +253,18 @@ def command_line() -> Call:
     return partial(subprocess.run, command, check=True, capture_output=True)
 
 
+def nightly(through_command: bool) -> Call:
+    """The command, and the Python call that is its core."""
+    model, rows, background = _boosted_trees(), _frame(200_000, seed=1), _frame(100, seed=2)
+    if not through_command:
+        return lambda: esvbench.explain_many(model, rows, background, progress=False).shapley
+    model.save_model("model.ubj")
+    rows.assign(id=[f"A{number}" for number in rows.index]).to_parquet("rows.parquet")
+    background.to_parquet("background.parquet")
+    command = "explain model.ubj rows.parquet --background background.parquet --row all --keep id --layout wide"
+    return partial(_command_in_this_process, [*command.split(), "--out", "wide.parquet"])
+
+
 def route(make_model: Callable[[], Any], rows: int, features: int = 30, **options: Any) -> Call:
     """The routes of docs/models.md, each against 100 background rows."""
     data = _frame(_ROUTE_TRAINING_ROWS, features).to_numpy()
@@ -331,6 +343,8 @@ WORKLOADS = {
     "save": Workload("save 20 rows of 300 trees as JSON", saving),
     "load": Workload("load that file", loading),
     "report": Workload("the report of 50 rows of 300 trees", report),
+    "nightly-python": Workload("200,000 rows of 300 trees", partial(nightly, through_command=False)),
+    "nightly-command": Workload("the same, from Parquet to wide Parquet", partial(nightly, through_command=True)),
     "csv-numbers": Workload("read 20 MB of numbers, and explain a row", csv_of_numbers),
     "csv-text": Workload("read 20 MB of the Adult data, and explain a row", csv_of_text),
     "command-line": Workload("esvbench explain, from its start to a CSV of 500 rows", command_line),

@@ -1,5 +1,6 @@
 """One row's game as a sum of *cubes*, each worth its value when all of some players and none of others are present."""
 
+from functools import partial
 from math import comb
 from typing import NamedTuple
 
@@ -15,23 +16,51 @@ from esvbench.system.memory import empty_table
 from esvbench.system.simd import popcount
 from esvbench.system.wide import first_lane
 
+_GUESSED_CUBES_PER_STEP, _GUESSED_MEMBERS, _MOST_GUESSED_CUBES = 6, 6, 1 << 22
+
 
 class Cubes(NamedTuple):
     values: np.ndarray
     starts: np.ndarray  # Where each cube's run of `members` starts, and where the last one ends.
     present_counts: np.ndarray  # The first so many of a run must be present, and the rest absent.
     members: np.ndarray
+    signatures: np.ndarray  # Each has the bit of every member's number modulo 64.
 
     @classmethod
     def of(cls, paths: Paths, cells: np.ndarray) -> Cubes:
         """In `cells`, the one explained row follows the background."""
         distinct = DistinctMasks.empty(cells.shape[1] - 1, paths.slots)
-        return _find_cubes(paths, cells, distinct, paths.masks(cells.shape[1]))
+        find = partial(_find_cubes, paths, cells, distinct, paths.masks(cells.shape[1]))
+        room = min(_MOST_GUESSED_CUBES, _GUESSED_CUBES_PER_STEP * paths.steps.size)
+        cubes = cls._empty(room, room * min(paths.slots, _GUESSED_MEMBERS))
+        count, members = find(cubes)
+        if count > cubes.values.size or members > cubes.members.size:
+            cubes = cls._empty(count, members)
+            find(cubes)
+        return cls(
+            cubes.values[:count],
+            cubes.starts[: count + 1],
+            cubes.present_counts[:count],
+            cubes.members[:members],
+            cubes.signatures[:count],
+        )
+
+    @classmethod
+    def _empty(cls, count: int, members: int) -> Cubes:
+        starts, present_counts = np.empty(count + 1, np.int64), np.empty(count, np.int64)
+        return cls(np.empty(count), starts, present_counts, np.empty(members, np.int32), np.empty(count, np.uint64))
+
+
+class _Neighbourhood(NamedTuple):
+    is_member: np.ndarray
+    value: float
+    changes: np.ndarray
 
 
 class CubeGame(RowGame):
     def __init__(self, cubes: Cubes) -> None:
         self._cubes = cubes
+        self._latest: _Neighbourhood | None = None
 
     def table(self, players: np.ndarray) -> np.ndarray:
         cubes = self._cubes._replace(members=players.searchsorted(self._cubes.members).astype(np.int32))
@@ -43,7 +72,17 @@ class CubeGame(RowGame):
         return table
 
     def value_and_neighbours(self, is_member: np.ndarray) -> tuple[float, np.ndarray]:
-        return _value_and_neighbours(self._cubes, WEIGHTS, is_member)
+        """A search moves one player at a time, and then only the cubes that have that player change."""
+        measure, latest = partial(_value_and_neighbours, self._cubes, WEIGHTS), self._latest
+        moved = np.flatnonzero(is_member != latest.is_member) if latest else np.zeros(0)
+        if latest and moved.size == 1:
+            chosen = np.flatnonzero((self._cubes.signatures & np.uint64(1 << int(moved[0]) % 64)).astype(bool))
+            (old_value, old_changes), (value, changes) = measure(latest.is_member, chosen), measure(is_member, chosen)
+            value, changes = latest.value + (value - old_value), latest.changes + (changes - old_changes)
+        else:
+            value, changes = measure(is_member, np.arange(self._cubes.values.size))
+        self._latest = _Neighbourhood(is_member.copy(), value, changes)
+        return value, changes
 
     def joint_terms(self, players: int, largest: int) -> list[np.ndarray]:
         singles, pairs, triples = (np.zeros(comb(players, size) if size <= largest else 0) for size in (1, 2, 3))
@@ -54,11 +93,14 @@ class CubeGame(RowGame):
 
 
 @kernel
-def _find_cubes(paths: Paths, cells: np.ndarray, distinct: DistinctMasks, masks: np.ndarray) -> Cubes:
+def _find_cubes(
+    paths: Paths, cells: np.ndarray, distinct: DistinctMasks, masks: np.ndarray, cubes: Cubes
+) -> tuple[int, int]:
+    """Returns how many cubes and members there are. It writes them for as long as they fit."""
+    values, starts, present_counts, members, signatures = cubes
     background_size = distinct.masks.size
     slot_players = np.empty(len(masks), np.int32)
-    values, present_counts, members = [0.0][:0], [0][:0], [np.int32(0)][:0]  # Numba needs a type for an empty list.
-    starts = [0]
+    count = end = starts[0] = 0
     for step in paths.steps:
         take_step(step, cells, paths.is_member, masks)
         slot_players[step.slot] = step.player
@@ -67,16 +109,22 @@ def _find_cubes(paths: Paths, cells: np.ndarray, distinct: DistinctMasks, masks:
         absent = np.uint64(masks[step.depth + 1, background_size])
         for index in range(count_distinct(masks[step.depth + 1, :background_size], step.slots, distinct)):
             present = distinct.masks[index]
-            if not present & absent:
-                for side in (present, absent):
-                    mask = side
-                    while mask:
-                        members.append(slot_players[first_lane(mask)])
-                        mask &= mask - np.uint64(1)
-                values.append(step.value * distinct.counts[index] / background_size)
-                present_counts.append(size_of(present))
-                starts.append(len(members))
-    return Cubes(np.array(values), np.array(starts), np.array(present_counts), np.array(members))
+            if present & absent:
+                continue
+            at, end, count = end, end + size_of(present | absent), count + 1
+            if count > values.size or end > members.size:
+                continue
+            signature = np.uint64(0)
+            for side in (present, absent):
+                mask = side
+                while mask:
+                    members[at] = slot_players[first_lane(mask)]
+                    signature |= np.uint64(1) << np.uint64(members[at] & 63)
+                    at += 1
+                    mask &= mask - np.uint64(1)
+            values[count - 1] = step.value * distinct.counts[index] / background_size
+            present_counts[count - 1], signatures[count - 1], starts[count] = size_of(present), signature, end
+    return count, end
 
 
 @inline
@@ -87,11 +135,14 @@ def _group_value(weights: np.ndarray, present: int, absent: int, of_present: int
 
 
 @kernel
-def _value_and_neighbours(cubes: Cubes, weights: np.ndarray, is_member: np.ndarray) -> tuple[float, np.ndarray]:
-    values, starts, present_counts, members = cubes
+def _value_and_neighbours(
+    cubes: Cubes, weights: np.ndarray, is_member: np.ndarray, chosen: np.ndarray
+) -> tuple[float, np.ndarray]:
+    values, starts, present_counts, members, _ = cubes
     total, changes = 0.0, np.zeros(is_member.size)
     if_moved = np.empty((2, 2))  # [whether the player is an absent one, whether it leaves]
-    for cube, value in enumerate(values):
+    for cube in chosen:
+        value = values[cube]
         start, stop = np.uint64(starts[cube]), np.uint64(starts[cube + 1])
         present = present_counts[cube]
         absent = starts[cube + 1] - starts[cube] - present
@@ -118,7 +169,7 @@ def _add_joint_terms(
     cubes: Cubes, weights: tuple[np.ndarray, ...], singles: np.ndarray, pairs: np.ndarray, triples: np.ndarray
 ) -> None:
     """Adds what each set of one to three players is worth beyond its subsets. An empty array is skipped."""
-    values, starts, present_counts, members = cubes
+    values, starts, present_counts, members, _ = cubes
     for cube, value in enumerate(values):
         start, size = starts[cube], starts[cube + 1] - starts[cube]
         present = present_counts[cube]
@@ -143,7 +194,7 @@ def _add_joint_terms(
 def _tabulate(cubes: Cubes, players: int, as_terms: bool, table: np.ndarray) -> None:
     """Adds the cubes that are shorter as Möbius terms over their absent players, or else those that are shorter as
     plain values over the players that they ignore."""
-    values, starts, present_counts, members = cubes
+    values, starts, present_counts, members, _ = cubes
     for cube, value in enumerate(values):
         start, middle, stop = starts[cube], starts[cube] + present_counts[cube], starts[cube + 1]
         if (stop - middle <= players - (stop - start)) != as_terms:
