@@ -36,12 +36,16 @@ def interval_reach(errors: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(errors), 1.96 * errors, 0)
 
 
-def signed_bars(axes: Any, values: np.ndarray, errors: np.ndarray, height: float = 0.66) -> None:
+def signed_bars(
+    axes: Any, values: np.ndarray, errors: np.ndarray, height: float = 0.66, room: float = _LABEL_SHARE
+) -> None:
     axes.barh(range(len(values)), values, height, color=np.where(values >= 0, RAISES, LOWERS))
-    _label_ends(axes, values, errors, ends=values)
+    _label_ends(axes, values, errors, ends=values, room=room)
 
 
-def _label_ends(axes: Any, values: np.ndarray, errors: np.ndarray, ends: np.ndarray) -> None:
+def _label_ends(
+    axes: Any, values: np.ndarray, errors: np.ndarray, ends: np.ndarray, room: float = _LABEL_SHARE
+) -> None:
     """Each bar's number stands beyond its end, and beyond its 95% interval if it has one."""
     reach, sides = interval_reach(errors), np.where(values >= 0, 1, -1)
     if reach.any():
@@ -52,7 +56,7 @@ def _label_ends(axes: Any, values: np.ndarray, errors: np.ndarray, ends: np.ndar
         position = {"xy": (anchor, row), "xytext": (4 * side, 0), "textcoords": "offset points"}
         axes.annotate(text, **position, ha=alignment, va="center", fontsize=9, bbox=_CLEARING)
     left, right = axes.get_xlim()
-    label_ends = anchors + sides * _LABEL_SHARE * (right - left)
+    label_ends = anchors + sides * room * (right - left)
     axes.set_xlim(label_ends.min(initial=left), label_ends.max(initial=right))
     axes.locator_params(axis="x", nbins=6)
 

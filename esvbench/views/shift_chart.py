@@ -21,7 +21,7 @@ def draw(
 ) -> Any:
     axes = charts.rows_axes(axes, labels, title, width=11, row_height=_ROW_HEIGHT)
     axes.axvline(0, color=NEUTRAL, lw=0.8)
-    charts.signed_bars(axes, values, errors, height=0.35)
+    charts.signed_bars(axes, values, errors, height=0.35, room=0.4)
     left, right = axes.get_xlim()
     axes.set_xticks([tick for tick in axes.get_xticks() if left <= tick <= right])
     axes.spines["bottom"].set_bounds(left, right)
