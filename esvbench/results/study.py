@@ -9,7 +9,7 @@ import pandas as pd
 from esvbench.errors import whole_number
 from esvbench.results.rows import evenly_spaced
 from esvbench.solvers.answers import ShapleyAnswers
-from esvbench.solvers.groups import many
+from esvbench.solvers.groups import many, search
 from esvbench.solvers.groups.base import NEGLIGIBLE, Measured, NotCovered, RankedGroup
 from esvbench.solvers.groups.sizes import SizeSums
 
@@ -66,7 +66,7 @@ class GroupStudy:
     def top_groups(self, max_size: int | None) -> list[RankedGroup]:
         largest = self._answers.values.shape[1] if max_size is None else whole_number("max_size", max_size)
         if self.row_count and largest not in self._top_groups:
-            groups = many.top_groups(self._answers, self._total_rows, largest)
+            groups = search.top_groups(self._answers, self._total_rows, largest)
             is_sample = self.row_count < self._total_rows
             self._top_groups[largest] = list(map(self._among_all_rows, groups)) if is_sample else groups
         return self._top_groups.get(largest, [])

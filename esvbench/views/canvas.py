@@ -71,7 +71,7 @@ def short(labels: Iterable[Any], longest: int = _LONGEST_LABEL) -> list[str]:
 
 def add_legend(axes: Any, handles: Sequence[Any], labels: Sequence[str], title: str) -> None:
     legend = axes.legend(handles, [" "] * len(labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    legend.set_title(short([title], 28)[0])
+    legend.set_title(short([title], 40)[0])
     for text, label in zip(legend.get_texts(), short(labels, 40), strict=True):
         text.set(text=label, fontsize=9)  # Given at first, a label that starts with "_" would be left out.
     for text in (*legend.get_texts(), legend.get_title()):
@@ -84,7 +84,7 @@ def leading(ranking: np.ndarray, most: int) -> list[np.ndarray]:
 
 
 def set_title(axes: Any, title: str) -> None:
-    axes.set_title("\n".join(short(title.split("\n"), 84)), fontsize=11, **as_text())
+    axes.set_title("\n".join(short(title.split("\n"), 70)), fontsize=11, **as_text())
 
 
 def save_png(figure: Any, path: Path) -> None:

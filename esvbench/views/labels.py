@@ -60,13 +60,19 @@ def output_number(result: Result, value: float) -> str:
     return number(value) + (f" (probability {as_percentage(value)})" if rows_of(result).quantity.is_log_odds else "")
 
 
-def row_heading(result: Result) -> str:
+def _row_and_output(result: Result) -> str:
     row = "" if result.row is None else f"Row {printable(result.row)}: "
-    return f"{row}{result.output} = {output_number(result, result.prediction)}"
+    return f"{row}{result.output} = "
+
+
+def row_heading(result: Result) -> str:
+    return _row_and_output(result) + output_number(result, result.prediction)
 
 
 def row_title(result: Result) -> str:
-    return row_heading(result) if result.exact else f"{row_heading(result)}\nestimate{cost(result)}"
+    """For a figure, which has no room for the probability."""
+    title = _row_and_output(result) + number(result.prediction)
+    return title if result.exact else f"{title}\nestimate{cost(result)}"
 
 
 def exactness(result: Result) -> str:

@@ -13,6 +13,7 @@ from esvbench.views.sections import number
 _SWARM_BINS = 110
 _SWARM_HEIGHT = 0.42  # Of a row, to each side.
 _HEIGHT_BESIDE_KEY, _KEY_OFFSET = 0.6, 0.38
+_MOST_TALL_ROWS = 16
 _MOST_VECTOR_DOTS = 1000
 _MOST_LABELLED_SERIES = 4
 _MOST_LABELLED_CELLS = 14
@@ -73,7 +74,7 @@ def swarms(
     keys: dict[int, dict[str, str]],
 ) -> Any:
     """Each dot stands in its label's row, and dots of like value pile up. Some rows have a key to their colours."""
-    axes = rows_axes(axes, labels, title, 8.6, row_height=1.7 if keys else 1.25)
+    axes = rows_axes(axes, labels, title, 8.6, row_height=1.7 if keys and len(labels) <= _MOST_TALL_ROWS else 1.25)
     axes.axvline(0, color=NEUTRAL, lw=0.8, zorder=0)
     axes.grid(axis="y", color="#e3e7eb", lw=0.6)
     axes.set_axisbelow(True)

@@ -8,6 +8,7 @@ import pandas as pd
 from esvbench.data.players import find_feature
 from esvbench.results.base import rows_of
 from esvbench.results.overview import Overview
+from esvbench.results.rows import Rows
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views import labels, model_charts
@@ -63,8 +64,7 @@ def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
 
 def dependence(overview: Overview, axes: Any, most: int, *, feature: Any = None, color: Any = None) -> Any:
     player = int(overview.ranking[0]) if feature is None else find_feature(overview.features, feature)
-    name = str(overview.features[player])
-    cells = rows_of(overview.sample).column(player)
+    name, cells = _with_members(rows_of(overview.sample), player), rows_of(overview.sample).column(player)
     effects = overview.sample.effects.to_numpy()[:, player]
     shading = None if color is False else _partner_shading(overview, player, color)
 
@@ -112,12 +112,18 @@ def _names(overview: Overview, shown: np.ndarray, rest: np.ndarray) -> list[str]
     return [str(overview.features[player]) for player in shown] + others
 
 
+def _with_members(rows: Rows, player: int) -> str:
+    """A group's values are tuples, which only its members' names explain."""
+    members = rows.members.get(player) if isinstance(rows.column(player).iloc[0], tuple) else None
+    return f"{rows.features[player]} ({', '.join(members)})" if members else str(rows.features[player])
+
+
 def _partner_shading(overview: Overview, player: int, color: Any) -> Shading | None:
     rows = rows_of(overview.sample)
     if color is None and len(overview.by_class) > 1:
         return shading_of(pd.Series(rows.class_labels()), "")
     partner = _strongest_partner(overview, player) if color is None else find_feature(rows.features, color)
-    return None if partner is None else shading_of(rows.column(partner), str(rows.features[partner]))
+    return None if partner is None else shading_of(rows.column(partner), _with_members(rows, partner))
 
 
 def _strongest_partner(overview: Overview, player: int) -> int | None:

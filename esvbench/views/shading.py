@@ -39,7 +39,7 @@ class Shading(NamedTuple):
             dots = [Line2D([], [], ls="", marker="o", color=colour) for colour in SERIES[: len(self.categories)]]
             add_legend(axes, dots, self.categories, self.label)
         elif not np.isnan(self.values).all():
-            scale = axes.figure.colorbar(self._scale(), ax=axes, aspect=35)
+            scale = axes.figure.colorbar(self._scale(), ax=axes, aspect=max(35, 5 * axes.figure.get_figheight()))
             scale.set_label(short([self.label])[0], **as_text())
             scale.outline.set_visible(False)
             if self.end_labels:

@@ -62,9 +62,10 @@ class Reach(NamedTuple):
     known: float = inf  # The largest groups that they all cover.
     listed: float = inf  # The largest of which all can be listed quickly.
     rows: float = inf  # How many of the games can be asked quickly.
+    listed_rows: float = inf  # In how many of them all small groups can be listed quickly.
 
     def within(self, other: Reach) -> Reach:
-        return Reach(min(self.known, other.known), min(self.listed, other.listed), min(self.rows, other.rows))
+        return Reach._make(map(min, self, other, strict=True))
 
 
 def unpadded(groups: Iterable[RankedGroup], sign: int, largest_effect: float, level: float) -> list[RankedGroup]:
@@ -144,6 +145,12 @@ class Groups(ABC):
     def values_in_each(cls, games: Sequence[Self], members: list[int]) -> Measured:
         """One group's value in each game."""
         return cls._ask_each(games, lambda game: game.values(np.array([members])).take(0))
+
+    @classmethod
+    def nested_in_each(cls, games: Sequence[Self], order: list[int], shortest: int) -> Measured:
+        """Returns games x the groups of the first `shortest` players of the order, of one more, and so on."""
+        groups = (sorted(order[:size]) for size in range(shortest, len(order) + 1))
+        return Measured.joined([cls.values_in_each(games, group) for group in groups], np.column_stack)
 
     @classmethod
     def listed_in_each(cls, games: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:

@@ -10,17 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from esvbench.solvers.answers import ShapleyAnswers
-from esvbench.solvers.groups.base import LARGEST_RANKED, UP, Groups, Measured, RankedGroup, Reach, unpadded
+from esvbench.solvers.groups.base import Groups, Measured, Reach
 from esvbench.solvers.groups.listing import flags_up_to, groups_of_size
 from esvbench.solvers.groups.sizes import SizeSums, is_noisy
 from esvbench.solvers.indices import Index
 from esvbench.system.reporting import reported
 
 _CELLS_AT_ONCE = 1 << 22
-_MOST_LISTED = 5000  # All groups of 12 players, or those of up to 3 among 30.
-_POOL_FOR_GROUPS = 30
 _POOL_FOR_PAIRS = 100
-_CANDIDATES = 2
 
 
 class PairSizes(NamedTuple):
@@ -29,26 +26,18 @@ class PairSizes(NamedTuple):
     means: np.ndarray
 
 
-class _Winner(NamedTuple):
-    """The best group of one size."""
-
-    members: list[int]
-    sums: SizeSums
-    column: int  # Of the sums.
-    is_proven_best: bool
-
-    def ranked(self, total_rows: int) -> RankedGroup:
-        value, error = self.sums.mean_sizes_among(total_rows).take(self.column)
-        is_proven_best = self.is_proven_best and self.sums.rows == total_rows
-        return RankedGroup(self.members, float(value), float(error), is_proven_best)
-
-
 def group_values(answers: ShapleyAnswers, members: list[int]) -> Measured:
     """One group's value in each row."""
     additive = answers.values[:, members].sum(axis=1)
     if len(members) < 2:
         return Measured(additive, answers.errors[:, members].sum(axis=1))
     return _ask_by_type(answers, additive, lambda cls, rows: cls.values_in_each(answers.groups[rows], members))
+
+
+def nested_values(answers: ShapleyAnswers, order: list[int], shortest: int) -> Measured:
+    """Returns rows x the groups of the first `shortest` players of the order, of one more, and so on up to all."""
+    additive = answers.values[:, order].cumsum(axis=1)[:, shortest - 1 :]
+    return _ask_by_type(answers, additive, lambda cls, rows: cls.nested_in_each(answers.groups[rows], order, shortest))
 
 
 def interactions(answers: ShapleyAnswers, pool: np.ndarray) -> Measured:
@@ -71,40 +60,12 @@ def index_values(answers: ShapleyAnswers, index: Index) -> np.ndarray:
 
 def strongest_pairs(answers: ShapleyAnswers, total_rows: int) -> PairSizes:
     """The pairs by falling mean absolute interaction. The answers are of `total_rows` rows, or a sample of them."""
-    pool = _leading_players(answers, _POOL_FOR_PAIRS)
+    pool = leading_players(answers, _POOL_FOR_PAIRS)
     pairs = pool[groups_of_size(pool.size, 2)]
-    sums = _sums_in_chunks(answers, len(pairs), lambda chunk: interactions(chunk, pool))
+    sums = sums_in_chunks(answers, len(pairs), lambda chunk: interactions(chunk, pool))
     sizes = sums.mean_sizes_among(total_rows)
     order = np.argsort(-sizes.values, kind="stable")
     return PairSizes(pairs[order], sizes.take(order), sums.means[order])
-
-
-def top_groups(answers: ShapleyAnswers, total_rows: int, largest: int) -> list[RankedGroup]:
-    """Of each size, the group with the largest mean absolute value, unless a smaller one does as well."""
-    pool = _leading_players(answers, _POOL_FOR_GROUPS)
-    reach = reach_of(answers, pool.size)
-    largest = int(min(largest, reach.known, pool.size, LARGEST_RANKED))
-    counts = np.cumsum([comb(pool.size, size) for size in range(1, largest + 1)])
-    largest_listed = int(min(reach.listed, int((counts <= _MOST_LISTED).sum())))
-    if not largest_listed:
-        return []
-
-    flags = flags_up_to(pool.size, largest_listed)
-    sums = _sums_in_chunks(answers, len(flags), lambda chunk: listed_values(chunk, pool, largest_listed))
-    tried_all = len(answers) == total_rows and pool.size == _varying_players(answers).size
-    winners = []
-    for size in range(1, largest_listed + 1):
-        best = int(np.where(flags.sum(axis=1) == size, sums.sizes, -1).argmax())
-        winners.append(_Winner(pool[flags[best]].tolist(), sums, best, is_proven_best=tried_all or size == 1))
-    values = group_values(answers, winners[-1].members).values
-    for _ in reported(range(largest - largest_listed), largest - largest_listed):
-        winner, values = _with_one_more_member(answers, winners[-1].members, values)
-        winners.append(winner)
-
-    # Groups share their rows, so a sample's error says little of which of two is larger.
-    within_sample = [winner.ranked(len(answers)) for winner in winners]
-    kept = unpadded(within_sample, UP, largest_effect=np.abs(answers.values).mean(axis=0).max(), level=0)
-    return [winners[len(group.members) - 1].ranked(total_rows) for group in kept]
 
 
 def reach_of(answers: ShapleyAnswers, pool_size: int) -> Reach:
@@ -112,27 +73,13 @@ def reach_of(answers: ShapleyAnswers, pool_size: int) -> Reach:
     return reduce(Reach.within, reaches, Reach())
 
 
-def _with_one_more_member(
-    answers: ShapleyAnswers, members: list[int], values: np.ndarray
-) -> tuple[_Winner, np.ndarray]:
-    """Tries the players whose Shapley values promise most. Also returns the winner's value in each row."""
-    others = np.setdiff1d(_varying_players(answers), members)
-    promise = [np.abs(values + answers.values[:, player]).sum() for player in others]
-    candidates = others[np.argsort(promise)[::-1][:_CANDIDATES]]
-    groups = [sorted([*members, int(player)]) for player in candidates]
-    measured = Measured.joined([group_values(answers, group) for group in groups], np.column_stack)
-    sums = SizeSums.of(measured)
-    best = int(sums.sizes.argmax())
-    return _Winner(groups[best], sums, best, is_proven_best=False), measured.values[:, best]
-
-
-def _varying_players(answers: ShapleyAnswers) -> np.ndarray:
+def varying_players(answers: ShapleyAnswers) -> np.ndarray:
     return np.flatnonzero(answers.varies.any(axis=0))
 
 
-def _leading_players(answers: ShapleyAnswers, most: int) -> np.ndarray:
+def leading_players(answers: ShapleyAnswers, most: int) -> np.ndarray:
     """The most important players, ascending."""
-    varying = _varying_players(answers)
+    varying = varying_players(answers)
     importance = np.abs(answers.values).sum(axis=0)[varying]
     return np.sort(varying[np.argsort(-importance, kind="stable")[:most]])
 
@@ -147,7 +94,7 @@ def listed_values(answers: ShapleyAnswers, pool: np.ndarray, largest: int) -> Me
     )
 
 
-def _sums_in_chunks(answers: ShapleyAnswers, width: int, measure: Callable[[ShapleyAnswers], Measured]) -> SizeSums:
+def sums_in_chunks(answers: ShapleyAnswers, width: int, measure: Callable[[ShapleyAnswers], Measured]) -> SizeSums:
     step = max(1, _CELLS_AT_ONCE // max(1, width))
     starts = range(0, max(1, len(answers)), step)
     chunks = (answers.take(slice(start, start + step)) for start in reported(starts, len(starts)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from esvbench.solvers.groups.base import LARGEST_RANKED
 from esvbench.solvers.indices import Index
+from esvbench.system.reporting import reported
 
 OnProgress = Callable[[float], None]
 
@@ -77,6 +78,15 @@ class ScoreGames(ABC):
     @abstractmethod
     def with_joined(self, members: list[int]) -> ScoreGames:
         """The games in which those players act as one, which is the first of them."""
+
+    def group_values(self, members: list[int]) -> np.ndarray:
+        """In each row, a group's value is the Shapley value of its members joined as one player."""
+        return self.with_joined(members).shapley_values(lambda _: None).shapley[:, members[0]]
+
+    def nested_values(self, order: list[int], shortest: int) -> np.ndarray:
+        """Returns rows x the groups of the first `shortest` players of the order, of one more, and so on."""
+        sizes = range(shortest, len(order) + 1)
+        return np.column_stack([self.group_values(sorted(order[:size])) for size in reported(sizes, len(sizes))])
 
     @abstractmethod
     def row_game(self, row: int) -> RowGame: ...

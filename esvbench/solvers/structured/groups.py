@@ -27,6 +27,7 @@ _SEARCHED_SIZE = 3
 _MOST_TABULATED_FOR_FILES = 17  # Past this, a table costs more than the search.
 _MOST_MOVES = 8 * LARGEST_RANKED
 _MOST_WORK = 3e9  # In nanoseconds.
+_MOST_LISTING_WORK, _ALWAYS_LISTED_ROWS = 3e8, 500
 _ROUNDING = 1e-9
 
 _latest = threading.local()
@@ -85,17 +86,17 @@ class StructuredGroups(Groups):
 
     @classmethod
     def reach(cls, rows: Sequence[Self], pool_size: int) -> Reach:
-        work = len(rows) * np.cumsum(rows[0]._shared.games.term_work(pool_size, pool_size))
-        return Reach(listed=max(_SEARCHED_SIZE, int((work <= _MOST_WORK).sum())))
+        work = np.cumsum(rows[0]._shared.games.term_work(pool_size, pool_size))
+        listed_rows = max(_ALWAYS_LISTED_ROWS, _MOST_LISTING_WORK / work[:_SEARCHED_SIZE].max(initial=1))
+        return Reach(listed=max(_SEARCHED_SIZE, int((len(rows) * work <= _MOST_WORK).sum())), listed_rows=listed_rows)
 
     @classmethod
     def values_in_each(cls, rows: Sequence[Self], members: list[int]) -> Measured:
-        """A group's value is the Shapley value of its members joined as one player."""
+        return Measured.exactly(_in_batches(rows, lambda games: games.group_values(members)))
 
-        def joined(games: ScoreGames) -> np.ndarray:
-            return games.with_joined(members).shapley_values(lambda _: None).shapley[:, members[0]]
-
-        return Measured.exactly(_in_batches(rows, joined))
+    @classmethod
+    def nested_in_each(cls, rows: Sequence[Self], order: list[int], shortest: int) -> Measured:
+        return Measured.exactly(_in_batches(rows, lambda games: games.nested_values(order, shortest)))
 
     @classmethod
     def listed_in_each(cls, rows: Sequence[Self], pool: np.ndarray, largest: int, singles: np.ndarray) -> Measured:

@@ -55,6 +55,12 @@ class TreeScore(ScoreGames):
         paths = Paths.of(games.nodes, self.score.number, owners)
         return TreeScore(replace(games, owners=owners), replace(self.score, paths=paths))
 
+    def nested_values(self, order: list[int], shortest: int) -> np.ndarray:
+        tree_shap = self._tree_shap()
+        if not isinstance(tree_shap, InterventionalTreeShap):
+            return super().nested_values(order, shortest)
+        return self.score.sign * tree_shap.nested_values(self.games.rows, order)[:, shortest - 1 :]
+
     def row_game(self, row: int) -> RowGame:
         return self._tree_shap().row_game(self.games.rows[:, row], self.score.sign)
 

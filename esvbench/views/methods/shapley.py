@@ -124,7 +124,7 @@ def _sample_notes(overview: Overview) -> list[str]:
     used = overview.study.row_count
     if used == overview.rows:
         return []
-    return [f"The numbers for several features are estimates, from {used:,} of the {overview.rows:,} rows."]
+    return [f"A number for two or more features together is an estimate, from {used:,} of the {overview.rows:,} rows."]
 
 
 def _without_idle_columns(table: pd.DataFrame) -> pd.DataFrame:

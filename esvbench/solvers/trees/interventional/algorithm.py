@@ -14,11 +14,12 @@ from esvbench.solvers.structured.base import RowGame, Values
 from esvbench.solvers.structured.sets import binomials, ranks_in
 from esvbench.solvers.trees.base import TreeShap
 from esvbench.solvers.trees.interventional.cubes import CubeGame, Cubes
-from esvbench.solvers.trees.interventional.masks import DistinctMasks, empty_index
+from esvbench.solvers.trees.interventional.masks import WEIGHTS, DistinctMasks, empty_index
 from esvbench.solvers.trees.interventional.scanning import by_scanning
 from esvbench.solvers.trees.interventional.shapley import by_leaves
 from esvbench.solvers.trees.interventional.tables import LeafTables, trees_that_fit
 from esvbench.solvers.trees.interventional.terms import add_terms, joint_weights
+from esvbench.system.reporting import reported
 from esvbench.system.threads import available_cores, in_order, run_stages
 
 _ROWS_AT_ONCE = 1 << 12  # More would spread a table's cost further, but leave the cache.
@@ -67,11 +68,19 @@ class InterventionalTreeShap(TreeShap):
         return Values(values, mean)
 
     def set_terms(self, rows: np.ndarray, pool: np.ndarray, size: int, index: Index | None) -> np.ndarray:
+        slots = self.paths.slots
+        if size > slots:
+            return np.zeros((rows.shape[1], comb(pool.size, size)))
+        weights = joint_weights(slots, size) if index is None else cube_weights(index, size, slots)
+        return self._terms(rows, pool, size, weights, is_nested=False)
+
+    def nested_values(self, rows: np.ndarray, order: list[int]) -> np.ndarray:
+        """Returns rows x the groups of the first player of the order, of the first two, and so on."""
+        return self._terms(rows, np.array(order), 1, WEIGHTS[None], is_nested=True).cumsum(axis=1)
+
+    def _terms(self, rows: np.ndarray, pool: np.ndarray, size: int, weights: np.ndarray, is_nested: bool) -> np.ndarray:
         paths, row_count, background_size = self.paths, rows.shape[1], self.background.shape[1]
         terms = np.zeros((row_count, comb(pool.size, size)))
-        if size > paths.slots:
-            return terms
-        weights = joint_weights(paths.slots, size) if index is None else cube_weights(index, size, paths.slots)
         ranks, choices = ranks_in(pool, paths), binomials(pool.size, size)
         block = min(_ROWS_AT_ONCE // 4, ceil(row_count / available_cores()))
 
@@ -79,9 +88,12 @@ class InterventionalTreeShap(TreeShap):
             cells = self._after_background(rows[:, start : start + block])
             distinct, masks = DistinctMasks.empty(background_size, paths.slots), paths.masks(cells.shape[1])
             clashing = empty_index(background_size, paths.slots)
-            add_terms(run, cells, distinct, masks, weights, ranks, choices, clashing, terms[start : start + block])
+            add_terms(
+                run, cells, distinct, masks, weights, ranks, choices, clashing, is_nested, terms[start : start + block]
+            )
 
-        for run in _runs(paths, background_size + block):
+        runs = _runs(paths, background_size + block)
+        for run in reported(runs, len(runs)) if is_nested else runs:
             run_stages(partial(add, run), [range(0, row_count, block)], min(row_count, available_cores()))
         return terms
 

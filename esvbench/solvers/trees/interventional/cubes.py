@@ -9,9 +9,9 @@ import numpy as np
 from esvbench.games.forest.paths import MOST_SLOTS, Paths, take_step
 from esvbench.solvers.structured.base import RowGame
 from esvbench.solvers.structured.subsets import sum_over_subsets
-from esvbench.solvers.trees.interventional.masks import WEIGHTS, DistinctMasks, count_distinct, size_of
+from esvbench.solvers.trees.interventional.masks import WEIGHTS, DistinctMasks, count_distinct, size_of, value_in_cube
 from esvbench.solvers.trees.interventional.terms import joint_weights
-from esvbench.system.jit import inline, kernel, scratch_kernel
+from esvbench.system.jit import kernel, scratch_kernel
 from esvbench.system.memory import empty_table
 from esvbench.system.simd import popcount
 from esvbench.system.wide import first_lane
@@ -127,13 +127,6 @@ def _find_cubes(
     return count, end
 
 
-@inline
-def _group_value(weights: np.ndarray, present: int, absent: int, of_present: int, of_absent: int) -> float:
-    """Returns the value, in a cube worth 1, of a group with that many of its present and its absent players."""
-    sign = int(of_present > 0) - int(of_absent > 0)
-    return sign * weights[present - max(of_present, 0), absent - max(of_absent, 0)]
-
-
 @kernel
 def _value_and_neighbours(
     cubes: Cubes, weights: np.ndarray, is_member: np.ndarray, chosen: np.ndarray
@@ -153,11 +146,11 @@ def _value_and_neighbours(
             of_absent += is_member[np.uint64(members[at])] & (at >= middle)
         if min(of_present, of_absent) > 1:  # No single move makes it count.
             continue
-        now = _group_value(weights, present, absent, of_present, of_absent)
+        now = value_in_cube(weights, present, absent, of_present, of_absent)
         total += value * now
         for leaves in range(2):  # A move that no player can make reads a wrong weight, which is not used.
-            if_moved[0, leaves] = _group_value(weights, present, absent, of_present + 1 - 2 * leaves, of_absent)
-            if_moved[1, leaves] = _group_value(weights, present, absent, of_present, of_absent + 1 - 2 * leaves)
+            if_moved[0, leaves] = value_in_cube(weights, present, absent, of_present + 1 - 2 * leaves, of_absent)
+            if_moved[1, leaves] = value_in_cube(weights, present, absent, of_present, of_absent + 1 - 2 * leaves)
         for at in range(start, stop):
             player = np.uint64(members[at])
             changes[player] += value * (if_moved[np.uint64(at >= middle), np.uint64(is_member[player])] - now)

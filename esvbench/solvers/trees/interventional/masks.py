@@ -38,6 +38,13 @@ def size_of(mask: np.uint64) -> int:
     return popcount(np.int64(mask))
 
 
+@inline
+def value_in_cube(weights: np.ndarray, present: int, absent: int, of_present: int, of_absent: int) -> float:
+    """Returns the value, in a cube worth 1, of a group with that many of its present and its absent players."""
+    sign = int(of_present > 0) - int(of_absent > 0)
+    return sign * weights[present - max(of_present, 0), absent - max(of_absent, 0)]
+
+
 @subroutine
 def count_distinct(masks: np.ndarray, slots: int, into: DistinctMasks) -> int:
     """Writes the distinct masks and their counts, and returns how many there are."""

@@ -19,8 +19,9 @@ from esvbench.solvers.trees.interventional.masks import (
     index_masks,
     partners_in_word,
     size_of,
+    value_in_cube,
 )
-from esvbench.system.jit import kernel
+from esvbench.system.jit import inline, kernel
 from esvbench.system.wide import first_lane
 
 
@@ -50,6 +51,20 @@ def _list_sets(ranks: np.ndarray, choices: np.ndarray, sets: np.ndarray, indices
     return choices[-1, slots.size]
 
 
+@inline
+def _add_gains(
+    value: float, present: np.uint64, absent: np.uint64, joining: np.ndarray, weights: np.ndarray, gains: np.ndarray
+) -> None:
+    """Adds the change in a group's value in one cube, as the players in `joining` join it in turn."""
+    members, earlier = np.uint64(0), 0.0
+    for number in range(np.uint64(joining.size)):
+        members |= joining[number]
+        of_present, of_absent = size_of(members & present), size_of(members & absent)
+        now = value_in_cube(weights, size_of(present), size_of(absent), of_present, of_absent)
+        gains[number] += value * (now - earlier)
+        earlier = now
+
+
 @kernel
 def add_terms(
     paths: Paths,
@@ -60,9 +75,13 @@ def add_terms(
     ranks: np.ndarray,
     choices: np.ndarray,
     clashing: np.ndarray,
+    is_nested: bool,
     terms: np.ndarray,
 ) -> None:
-    """Adds to explained rows x sets of a pool of players. `ranks` has each player's rank in the pool, or -1."""
+    """Adds to explained rows x sets of a pool of players. `ranks` has each player's rank in the pool, or -1.
+
+    With `is_nested`, the sets are single players, and each gets what it adds to the group of those before it.
+    """
     background, counts, seen = distinct
     row_count, background_size = len(terms), background.size
     order = len(choices) - 1
@@ -101,6 +120,9 @@ def add_terms(
                         partners &= partners - np.uint64(1)
                         ignored, value = ~(mask | background[partner]), share * counts[partner]
                         present, absent = np.uint64(size_of(background[partner])), np.uint64(size_of(mask))
+                        if is_nested:
+                            _add_gains(value, background[partner], mask, sets[:set_count], weights[0], by_mask[row])
+                            continue
                         for number in range(np.uint64(set_count)):
                             weight = weights[present, absent, np.uint64(size_of(sets[number] & mask))]
                             by_mask[row, number] += 0.0 if sets[number] & ignored else value * weight
