@@ -51,7 +51,7 @@ def test_the_wide_layout_has_a_line_for_each_row_with_its_id(cli, files):
     text = pd.read_csv("a.csv", dtype=str, keep_default_na=False)
     assert text["id"].tolist() == [*IDS[:-2], "'=1+1", "NA"] and "'=debt, old" in text
 
-    RESULTS.save("b.parquet", layout="wide", keep=IDS[::-1])
+    RESULTS.save("b.parquet", layout="wide", keep=IDS)
     assert_frame_equal(pd.read_parquet("b.parquet"), table)
 
 
@@ -103,8 +103,26 @@ def test_an_option_that_cannot_be_followed_is_refused(cli, files, options, cause
 
 
 def test_columns_of_other_rows_are_refused(tmp_path):
-    with pytest.raises(InputError, match="index of keep"):
-        RESULTS.save(tmp_path / "a.csv", keep=IDS[5:])
+    repeating = DATA.set_axis(DATA.index % 2)
+    for results, ids in [
+        (RESULTS, IDS[5:]),
+        (RESULTS, IDS[::-1]),
+        (explain_many(MODEL, repeating, DATA), repeating.age),
+    ]:
+        with pytest.raises(InputError, match="index of keep"):
+            results.save(tmp_path / "a.csv", keep=ids)
+
+
+@pytest.mark.parametrize("keep", [IDS[::-1], {"id": IDS[[9, 4]].to_numpy()}], ids=["by index", "by position"])
+def test_kept_columns_follow_a_selection(keep, tmp_path):
+    RESULTS[[9, 4]].save(tmp_path / "a.parquet", reasons=1, keep=keep)
+    assert pd.read_parquet(tmp_path / "a.parquet")["id"].tolist() == ["00009", "00004"]
+
+
+def test_a_groups_values_are_written_in_full(tmp_path):
+    row = DATA[:1].assign(age=250000.75, prediction=2.0)
+    explain_many(MODEL, row, DATA, groups=[["age", "prediction"]]).save(tmp_path / "a.csv", reasons=1)
+    assert pd.read_csv(tmp_path / "a.csv")["value_1"][0] == "250000.75, 2"
 
 
 def test_a_job_in_blocks_writes_the_same_file(cli, files, request):

@@ -38,6 +38,15 @@ def test_it_takes_a_title_notes_and_class_names_and_gives_probabilities(tmp_path
     assert not re.search("class 1|extended.value|proven.best|mean size", words, re.IGNORECASE)
 
 
+def test_no_figure_of_many_rows_names_a_single_persons_value(tmp_path):
+    people = DATA[:60].assign(job=["Zebedee", *["clerk"] * 59], pay=1234.5 + np.arange(60))
+    model = lambda rows: rows.pay * rows.debt * rows.age + 1e4 * rows.job.str.len()  # noqa: E731
+    results = esvbench.explain_many(model, people, people[1:5], groups={"money": ["pay", "debt"]})
+    results.save(tmp_path / "a.html", sections=["effects", "dependence"])
+    words = words_of(tmp_path / "a.html")
+    assert "clerk" in words and "(in money)" in words and not re.search(r"Zebedee|>12\d\d\.5", words)
+
+
 def test_examples_can_be_left_out(tmp_path):
     RESULTS.save(tmp_path / "a.html", sections=["importance", "groups"])
     assert not re.search(r"Row \d|pay = ", words_of(tmp_path / "a.html"))

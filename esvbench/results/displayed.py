@@ -63,7 +63,7 @@ class Displayed:
         layout: Literal["long", "wide"] | None = None,
         reasons: int | None = None,
         direction: Literal["up", "down"] | None = None,
-        keep: pd.DataFrame | pd.Series | None = None,
+        keep: pd.DataFrame | pd.Series | Mapping[str, Any] | None = None,
         title: str | None = None,
         notes: str | Sequence[str] | None = None,
         class_names: Mapping[Any, str] | Sequence[str] | None = None,
@@ -79,7 +79,8 @@ class Displayed:
                 feature. The default is "long", unless there are `reasons`.
             reasons: Write a line for each row, with this many of its largest effects.
             direction: "up" or "down" takes as reasons only the effects that raise or lower the output.
-            keep: Columns to carry through, such as `data["id"]`. They are matched to the rows by index.
+            keep: Columns to carry through, such as `data["id"]`. They are matched to the rows by index, or by
+                position if they come as a dict.
             title: The report's heading.
             notes: A paragraph, or several, to stand under the heading.
             class_names: What to call the classes: a dict by label, or a list if the labels are 0, 1 and so on.

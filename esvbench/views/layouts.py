@@ -75,7 +75,7 @@ def lines_of(results: Results[Any], layout: Layout) -> Lines:
         columns |= _reasons(results, largest_effects(answers.effects, layout.reasons, layout.direction))
     by_feature = {}
     if layout.name == "wide":
-        by_feature = dict(zip(map(str, results.features), map(pa.array, answers.effects.T), strict=True))
+        by_feature = dict(zip(map(str, results.features), map(pa.array, answers.effects.T + 0.0), strict=True))
         if len(by_feature) < len(results.features):
             raise InputError("Two features have names that are written alike, so they cannot each head a column.")
     return Lines(np.arange(len(results)), columns, by_feature)
@@ -118,6 +118,14 @@ def _chosen_values(rows: Rows, players: np.ndarray) -> tuple[Value, np.ndarray]:
     return Value(*map(pa.concat_arrays, zip(*pieces, strict=True))), places
 
 
+def _in_full(value: Any) -> str:
+    """A label rounds a group's numbers, and a file must not."""
+    if isinstance(value, tuple):
+        return ", ".join(map(_in_full, value))
+    is_number = isinstance(value, float | np.floating) and not np.isnan(value)
+    return str(value).removesuffix(".0") if is_number else shown_value(value)
+
+
 def _value(cells: pd.Series) -> Value:
     if cells.dtype.kind in "iuf":
         typed = pa.table([pa.array(cells, from_pandas=True)], ["cells"])[0].combine_chunks()
@@ -129,5 +137,5 @@ def _value(cells: pd.Series) -> Value:
         alike = type_codes == code
         if issubclass(cell_type, Real) and cell_type is not bool:
             numbers[alike] = values[alike]
-        texts[alike] = list(map(str if issubclass(cell_type, Real | str) else shown_value, values[alike]))
+        texts[alike] = list(map(str if issubclass(cell_type, Real | str) else _in_full, values[alike]))
     return Value(pa.array(texts, pa.string(), mask=pd.isna(values)), pa.array(numbers, from_pandas=True))

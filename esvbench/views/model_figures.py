@@ -8,12 +8,20 @@ import pandas as pd
 from esvbench.data.players import find_feature
 from esvbench.results.base import rows_of
 from esvbench.results.overview import Overview
-from esvbench.results.rows import Rows
 from esvbench.solvers.groups.base import Measured
 from esvbench.solvers.groups.sizes import SizeSums
 from esvbench.views import labels, model_charts
 from esvbench.views.canvas import Draw, leading
-from esvbench.views.shading import LOW_TO_HIGH, Shading, as_numbers, commonest, grey_swarm, shading_of, swarm_of
+from esvbench.views.shading import (
+    LOW_TO_HIGH,
+    Shading,
+    as_numbers,
+    commonest,
+    grey_swarm,
+    shading_of,
+    shown_column,
+    swarm_of,
+)
 from esvbench.views.words import counted
 
 _MOST_SWARMS = 36
@@ -47,7 +55,7 @@ def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
     colourings = [grey_swarm(len(values))] * values.shape[1]
     if rows.values is not None:
         for column, player in enumerate(shown.tolist()):
-            colourings[column] = swarm_of(rows.column(player), values[:, column], rows.members.get(player))
+            colourings[column] = swarm_of(shown_column(rows, player, values[:, column]))
 
     names = _names(overview, shown, rest)
     swarms = len(classes) * np.arange(len(names)) + pd.Index(classes).get_indexer(rows.class_labels())[:, None]
@@ -64,7 +72,7 @@ def beeswarm(overview: Overview, axes: Any, most: int) -> Any:
 
 def dependence(overview: Overview, axes: Any, most: int, *, feature: Any = None, color: Any = None) -> Any:
     player = int(overview.ranking[0]) if feature is None else find_feature(overview.features, feature)
-    name, cells = _with_members(rows_of(overview.sample), player), rows_of(overview.sample).column(player)
+    name, cells = _named_column(overview, player)
     effects = overview.sample.effects.to_numpy()[:, player]
     shading = None if color is False else _partner_shading(overview, player, color)
 
@@ -77,7 +85,9 @@ def dependence(overview: Overview, axes: Any, most: int, *, feature: Any = None,
         counts = np.bincount(codes)
         order = np.argsort(-np.bincount(codes, effects) / counts, kind="stable")
         names, swarms = [f"{categories[code]} ({counts[code]:,})" for code in order], order.argsort()[codes]
-        axes = model_charts.swarms(axes, names, swarms, effects, colours, title, f"{unit} of {name}", keys={})
+        axes = model_charts.swarms(
+            axes, names, swarms, effects, colours, title, f"{unit} of {overview.features[player]}", keys={}
+        )
     if shading:
         shading.add_key(axes)
     return axes
@@ -112,10 +122,11 @@ def _names(overview: Overview, shown: np.ndarray, rest: np.ndarray) -> list[str]
     return [str(overview.features[player]) for player in shown] + others
 
 
-def _with_members(rows: Rows, player: int) -> str:
-    """A group's values are tuples, which only its members' names explain."""
-    members = rows.members.get(player) if isinstance(rows.column(player).iloc[0], tuple) else None
-    return f"{rows.features[player]} ({', '.join(members)})" if members else str(rows.features[player])
+def _named_column(overview: Overview, player: int) -> tuple[str, pd.Series]:
+    effects = overview.sample.effects.to_numpy()[:, player]
+    cells, member = shown_column(rows_of(overview.sample), player, effects)
+    name = str(overview.features[player])
+    return name if member is None else f"{member} (in {name})", cells
 
 
 def _partner_shading(overview: Overview, player: int, color: Any) -> Shading | None:
@@ -123,7 +134,10 @@ def _partner_shading(overview: Overview, player: int, color: Any) -> Shading | N
     if color is None and len(overview.by_class) > 1:
         return shading_of(pd.Series(rows.class_labels()), "")
     partner = _strongest_partner(overview, player) if color is None else find_feature(rows.features, color)
-    return None if partner is None else shading_of(rows.column(partner), _with_members(rows, partner))
+    if partner is None:
+        return None
+    name, cells = _named_column(overview, partner)
+    return shading_of(cells, name)
 
 
 def _strongest_partner(overview: Overview, player: int) -> int | None:

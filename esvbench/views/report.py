@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby, zip_longest
 from typing import Any
 
+from esvbench.errors import InputError
 from esvbench.results.base import Result, mean_of
 from esvbench.results.overview import ROWS_IN_FULL, Overview
 from esvbench.results.registry import find_method
@@ -27,6 +28,8 @@ def page(overviews: list[Overview], options: ReportOptions, show: Callable[[floa
     first_result = overviews[0].first_rows[0][0]
     if mean := mean_of(first_result):
         return _page_of_mean(first_result, mean, overviews[0], options)
+    if labels.total_rows(overviews) == 1 and "examples" not in options.sections:
+        raise InputError("The report of one row consists of that example, so its sections must include 'examples'.")
     sections = [_opening(overviews, options)]
     if "importance" in options.sections:
         sections += _comparisons(overviews)
@@ -86,7 +89,7 @@ def _opening(overviews: list[Overview], options: ReportOptions) -> Section:
         "Data": from_file(f"{counted(rows, 'row')} of {counted(len(first.features), 'feature')}", first.sources.data),
         "Background": first.sources.background,
         "Output": "; ".join(dict.fromkeys(map(labels.output_words, overviews))),
-        "Values": f"{labels.unit_of(first.method)}s, {exactness}",
+        "Values": f"{_plural_unit(first)}, {exactness}",
         "Method": " ".join(value_function_notes(first.value_function)),
     }
     dropped = {name: reason for overview in overviews for name, reason in overview.dropped_shortcuts.items()}
@@ -103,7 +106,11 @@ def _opening(overviews: list[Overview], options: ReportOptions) -> Section:
 def _subject(overview: Overview) -> str:
     if overview.by:
         return f"{overview.by} = {overview.cohort}"
-    return f"{labels.unit_of(overview.method)}s of the {labels.output_words(overview)}"
+    return f"{_plural_unit(overview)} of the {labels.output_words(overview)}"
+
+
+def _plural_unit(overview: Overview) -> str:
+    return labels.unit_of(overview.method).removesuffix("s") + "s"
 
 
 def _by_method(overviews: list[Overview]) -> list[list[Overview]]:
@@ -122,6 +129,8 @@ def _comparisons(overviews: list[Overview]) -> Iterator[Section]:
 
 def _importance(overview: Overview) -> Iterator[Section]:
     note = "A longer bar means that the feature moves the output further in an average row, whether up or down."
+    if not views_of(overview.method).has_signs:
+        note = f"Each bar is the feature's {labels.unit_of(overview.method)} in an average row."
     yield Section("Importance", [note], figure=drawn(model_figures.importance, overview))
 
 
@@ -130,7 +139,8 @@ def _effects(overview: Overview) -> Iterator[Section]:
         "Each dot is a row. It stands to the right where the feature raises the output. "
         "Its colour tells the feature's value in that row."
     )
-    yield Section("Effects, row by row", [note], figure=drawn(model_figures.beeswarm, overview))
+    notes = [note] if views_of(overview.method).has_signs else []
+    yield Section("Effects, row by row", notes, figure=drawn(model_figures.beeswarm, overview))
 
 
 def _whole_row(result: Result) -> Iterator[Section]:
@@ -146,10 +156,13 @@ def _examples(overviews: list[Overview]) -> Iterator[Section]:
     for by_target in _by_method(overviews):
         for overview in by_target:
             lowest, highest = overview.extremes
-            yield _example("The row with the highest output", highest[0])
+            subject = overview.outputs[0] if len(by_target) > 1 else "output"
+            if len(overview.outputs) > 1:
+                subject = "output for its own predicted class"
+            yield _example(f"The row with the highest {subject}", highest[0])
             if len(by_target) == 1:
                 yield _example("A typical row, whose output is in the middle", overview.typical[0])
-                yield _example("The row with the lowest output", lowest[0])
+                yield _example(f"The row with the lowest {subject}", lowest[0])
 
 
 def _example(title: str, result: Result) -> Section:

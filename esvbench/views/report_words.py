@@ -24,8 +24,8 @@ _LOG_ODDS_TERM = {
     "88%, and an effect of +0.7 doubles the odds."
 }
 _ERROR_TERM = {
-    "±, standard error": "A number with ± is an estimate. The exact number is within that distance 95 times in 100, "
-    "which is about twice the standard error."
+    "±": "Marks an estimate. The exact number is within that distance 95 times in 100. A standard error is about "
+    "half of that distance."
 }
 
 
@@ -62,8 +62,9 @@ def starting_point(overviews: list[Overview]) -> list[str]:
     if not np.allclose(base_values, base_values[0], rtol=1e-5, atol=0):
         return []
     start = f"Each row starts from the base value, {number(base_values[0])}"
-    if rows_of(first.sample).quantity.is_log_odds:
-        start += f" in log-odds, which is a probability of {labels.as_percentage(base_values[0])}"
+    if first.quantity.is_log_odds:
+        start += f" in log-odds. That stands for a probability of {labels.as_percentage(base_values[0])}"
+        start += ", but it is the average of log-odds, and the average probability can be quite different"
     return [f"{start}. Its features' effects then add up to the model's output for that row."]
 
 

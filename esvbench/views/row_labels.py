@@ -1,5 +1,6 @@
 """The rows' labels, and any columns that the user keeps, as columns of a file."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
@@ -8,6 +9,8 @@ import pyarrow as pa
 
 from esvbench.errors import InputError
 from esvbench.results.rows import Rows
+
+_BY_POSITION = 'to go by position, pass a dict such as {"id": ids}'
 
 
 class RowColumns(NamedTuple):
@@ -31,20 +34,27 @@ class RowColumns(NamedTuple):
 
 def kept_table(keep: Any, rows: Rows) -> pa.Table:
     """`keep` is the argument of `save`."""
-    if not isinstance(keep, pd.DataFrame | pd.Series):
-        raise InputError('keep takes the columns themselves, such as data["id"] or data[["id", "branch"]].')
-    if isinstance(keep, pd.Series) and keep.name is None:
-        raise InputError('The column to keep has no name; give it one with .rename("id").')
-    frame = pd.DataFrame(keep)
-    if not frame.index.equals(rows.labels):
-        if not frame.index.is_unique or not rows.labels.isin(frame.index).all():
-            raise InputError("The index of keep does not match the rows' labels; give it the explained rows' index.")
-        frame = frame.loc[rows.labels]
-    if len(set(map(str, frame.columns))) < frame.shape[1]:
-        raise InputError("Two of the columns to keep have the same name.")
-    return pa.table(
-        {str(name): _column(pd.Index(cells, tupleize_cols=False), ".parquet") for name, cells in frame.items()}
-    )
+    if isinstance(keep, Mapping):
+        columns = {name: pd.Index(cells, tupleize_cols=False) for name, cells in keep.items()}
+        if not columns or any(len(cells) != len(rows.labels) for cells in columns.values()):
+            raise InputError(f"Each column of keep needs one cell for each of the {len(rows.labels):,} rows.")
+    elif isinstance(keep, pd.DataFrame) or (isinstance(keep, pd.Series) and keep.name is not None):
+        frame = _by_index(pd.DataFrame(keep), rows.labels)
+        columns = {name: pd.Index(cells, tupleize_cols=False) for name, cells in frame.items()}
+        if len(set(map(str, columns))) < frame.shape[1]:
+            raise InputError("Two of the columns to keep have the same name.")
+    else:
+        raise InputError(f'keep takes a pandas DataFrame, or a named Series such as data["id"]; {_BY_POSITION}.')
+    return pa.table({str(name): _column(cells, ".parquet") for name, cells in columns.items()})
+
+
+def _by_index(frame: pd.DataFrame, labels: pd.Index) -> pd.DataFrame:
+    """An array's rows are numbered from 0 too, so such labels match only the very same index."""
+    are_positions = labels.equals(pd.RangeIndex(len(labels)))
+    fits = frame.index.equals(labels) if are_positions else labels.isin(frame.index).all()
+    if not (fits and frame.index.is_unique):
+        raise InputError(f"The index of keep does not tell which row each cell belongs to; {_BY_POSITION}.")
+    return frame.loc[labels]
 
 
 def _in_format(column: pa.ChunkedArray, suffix: str) -> Any:

@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from esvbench.data.association import associations
+from esvbench.results.overview import ROWS_IN_FULL
+from esvbench.results.rows import Rows
 from esvbench.views import labels
 from esvbench.views.canvas import LOWERS, NEUTRAL, RAISES, SERIES, add_legend, as_text, leading, short
+from esvbench.views.words import counted
 
 _GREY = "#9aa3ad"
 _CATEGORY_COLOURS = ("#009e73", "#e69f00", "#1c2128")  # None of them is on the scale from low to high.
 _LONGEST_CATEGORY = 20
+_LEAST_NAMED_ROWS = 3  # A rarer value may be one person's.
 
 
 class Shading(NamedTuple):
@@ -68,14 +72,29 @@ def grey_swarm(rows: int) -> Swarm:
     return Swarm(LOW_TO_HIGH._replace(values=np.full(rows, np.nan)).colours(), {}, is_on_scale=False)
 
 
-def swarm_of(cells: pd.Series, effects: np.ndarray, members: list[str] | None) -> Swarm:
-    """A group takes the colours of the member that tells most of its effect."""
-    if not (members and isinstance(cells.iloc[0], tuple)):
-        return _swarm_of_column(cells)
+class Shown(NamedTuple):
+    """The values by which a feature is drawn."""
+
+    cells: pd.Series
+    member: str | None = None  # For a group, the one whose values these are.
+
+
+def shown_column(rows: Rows, player: int, effects: np.ndarray) -> Shown:
+    """A group is drawn by the member that tells most of its effect."""
+    cells = rows.column(player)
+    if not isinstance(cells.iloc[0], tuple):
+        return Shown(cells)
     columns = pd.DataFrame(cells.tolist())
     telling = int(associations(columns.assign(effect=effects))[-1, :-1].argmax())
-    swarm = _swarm_of_column(columns[telling])
-    return swarm._replace(key={f"colour: {short([members[telling]], _LONGEST_CATEGORY)[0]}": NEUTRAL} | swarm.key)
+    members = rows.members.get(player)  # A file of an earlier release has no names for them.
+    return Shown(columns[telling], members[telling] if members else f"member {telling + 1}")
+
+
+def swarm_of(shown: Shown) -> Swarm:
+    swarm = _swarm_of_column(shown.cells)
+    if shown.member is None:
+        return swarm
+    return swarm._replace(key={f"colour: {short([shown.member], _LONGEST_CATEGORY)[0]}": NEUTRAL} | swarm.key)
 
 
 def _swarm_of_column(cells: pd.Series) -> Swarm:
@@ -141,7 +160,10 @@ def shading_of(cells: pd.Series, name: str) -> Shading:
 def commonest(cells: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
     """Each cell's index among the commonest categories, and their names. The last may stand for all the others."""
     texts = pd.Series(list(map(labels.shown_value, cells.array)), dtype=object)
-    shown, rest = leading(texts.value_counts().index.to_numpy(), most)
+    counts = texts.value_counts()
+    common = len(counts) if len(cells) <= ROWS_IN_FULL else int((counts >= _LEAST_NAMED_ROWS).sum())
+    names = counts.index.to_numpy()
+    shown, rest = leading(names, most) if common == len(counts) else np.split(names, [min(most, common)])
     codes = pd.Index(shown).get_indexer(texts)
-    others = [f"{rest.size:,} others"] if rest.size else []
+    others = [counted(rest.size, "other")] if rest.size else []
     return np.where(codes < 0, shown.size, codes), [*shown, *others]
