@@ -162,7 +162,7 @@ def test_a_pipelines_encoders_see_each_row_once_and_not_each_mix(adult, monkeypa
     transform = model[0].transform
     monkeypatch.setattr(model[0], "transform", lambda batch: encoded.append(len(batch)) or transform(batch))
     results = explain_many(model, frame[:3], frame[10:40])
-    assert sum(encoded) < 300 and results.exact.all() and results.solver == "table"
+    assert sum(encoded) < 300 and all(result.exact for result in results) and results.solver == "table"
     assert_allclose(
         results.shapley, explain_many(lambda x: model.predict_proba(x), frame[:3], frame[10:40]).shapley, atol=1e-12
     )

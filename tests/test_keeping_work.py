@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -62,8 +63,10 @@ def test_parts_join_to_what_the_library_gives_at_once(cli):
         )
     assert table.query("feature == 'a'")["number"].tolist() == list(range(100, 400))
     assert "=w" in set(table["value"]) and "'=w" in set(lines["value"])
-    assert repr(expected).split() == outcome.out.split()[: len(repr(expected).split())] and "Row 0" not in outcome.out
-    assert Path("out.html").read_text("utf-8").count("<h3>An example. Row ") == 3
+    assert (
+        repr(expected).split() == re.sub(r", from\s+\S+\.csv", "", outcome.out).split() and "Row 0" not in outcome.out
+    )
+    assert Path("out.html").read_text("utf-8").count("<p>Its ") == 3
     assert not list(Path().glob("*.unfinished")) and not list(Path().glob(".*"))
 
 

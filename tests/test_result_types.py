@@ -111,7 +111,7 @@ def test_words_in_a_class_label_do_not_change_the_report(tmp_path):
     results = esvbench.linear_lime_many(model, FRAME, FRAME, samples="all")
     results.save(tmp_path / "report.html")
     assert "class top of class 1 (1 row)" in repr(results)
-    assert "Log-odds of 0" not in (tmp_path / "report.html").read_text("utf-8")
+    assert "Log-odds of -2, 0 and 2" not in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_an_old_file_has_its_quantity_read_from_its_words(tmp_path):
@@ -120,7 +120,7 @@ def test_an_old_file_has_its_quantity_read_from_its_words(tmp_path):
     result = esvbench.load(tmp_path / "old.json")
     result.save(tmp_path / "report.html")
     assert result.output == "raw score of class 1"
-    assert "Log-odds of 0" in (tmp_path / "report.html").read_text("utf-8")
+    assert "Log-odds of -2, 0 and 2" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def test_a_wide_tree_model_is_searched_and_its_larger_groups_marked(features, mo
 def test_a_sample_of_rows_carries_its_own_error():
     results = explain_many(signal, NARROW, NARROW[-3:])
     whole, sample = results.top_groups(2), results.top_groups(2, max_rows=60)
-    assert not sample["proven_best"].any() and (sample["std_error"] > 0).all()
+    assert (sample["proven_best"] == (sample["size"] == 1)).all() and (sample["std_error"][1:] > 0).all()
     assert (abs(sample["group_value"] - whole["group_value"]) < 3 * sample["std_error"]).all()
 
 
