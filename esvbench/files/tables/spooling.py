@@ -1,5 +1,6 @@
 """The rows to explain, in memory or, for a large file, in a temporary file from which one block is loaded at a time."""
 
+import gc
 import pickle
 import tempfile
 import warnings
@@ -118,6 +119,7 @@ def _read_in_blocks(path: Path, others: list[Path], names: Sequence[str] | None,
             head, background = frame, next(iter(with_it), None)
         _require_same_cells(head[:repeated], frame[:repeated])
         spool.add(Records(frame[repeated:], sheet.unchanged(hints.keep)[repeated:] if hints.keep else None))
+        gc.collect()  # The parsed columns refer to themselves, and are too few for Python to collect them soon.
     if not spool.sizes:
         raise InputError(f"{path} has no rows.")
     data = spool.finished(background)
