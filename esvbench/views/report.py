@@ -67,7 +67,8 @@ def _page_of_mean(result: Any, mean: Mean, overview: Overview, options: ReportOp
     if "groups" in options.sections:
         sections.append(groups._replace(figure=drawn(figures["groups"], result)))
     if "interactions" in options.sections:
-        sections.append(Section("Interactions", figure=drawn(figures["interactions"], result)))
+        note = "Two related features can interact here even if nothing changed, since mixing rows pulls them apart."
+        sections.append(Section("Interactions", [note] * is_shift, figure=drawn(figures["interactions"], result)))
     return _as_page(sections, [overview], "Why the output shifted" if is_shift else "Why the model errs", options)
 
 
