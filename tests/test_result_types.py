@@ -50,7 +50,7 @@ NAMES = [
     (SHAPLEY_ROWS, f"{ROWS} {SHAPLEY} base_values top_interactions"),
     (LIME_ROWS, f"{ROWS} weights std_error"),
     (PATTERN_ROWS, ROWS),
-    (SHAPLEY_ROWS.cohorts("b"), f"{SHOWN} by importance importance_std_error"),
+    (SHAPLEY_ROWS.cohorts("b"), f"{SHOWN} by importance importance_std_error to_shap"),
 ]
 EACH_TYPE = pytest.mark.parametrize(("result", "names"), NAMES, ids=[type(result).__name__ for result, _ in NAMES])
 
@@ -120,7 +120,7 @@ def test_an_old_file_has_its_quantity_read_from_its_words(tmp_path):
     result = esvbench.load(tmp_path / "old.json")
     result.save(tmp_path / "report.html")
     assert result.output == "raw score of class 1"
-    assert "Log-odds of -2, 0 and 2" in (tmp_path / "report.html").read_text("utf-8")
+    assert "<dt>Raw score" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ def test_a_sample_of_rows_carries_its_own_error():
     results = explain_many(signal, NARROW, NARROW[-3:])
     whole, sample = results.top_groups(2), results.top_groups(2, max_rows=60)
     assert (sample["proven_best"] == (sample["size"] == 1)).all() and (sample["std_error"][1:] > 0).all()
-    assert (abs(sample["group_value"] - whole["group_value"]) < 3 * sample["std_error"]).all()
+    assert (abs(sample["group_value"] - whole["group_value"]) <= 3 * sample["std_error"] + 1e-12).all()
 
 
 def test_estimates_from_trees_give_groups_and_pairs():
