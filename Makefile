@@ -7,14 +7,19 @@ RANDOM_MODELS := -m pytest -n 2 -m "stress or not stress" tests/test_random_mode
 # Set this to nothing where PyTorch's own index cannot be reached. Its default build also runs on the CPU.
 CPU_TORCH ?= --torch-backend cpu
 
-.PHONY: reproduce bench bench-quick test lint stress stress-newest stress-oldest
+# Python then compiles only the modules that are imported, which saves over a minute.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+# Two processes already fill two cores, and the libraries' own threads would only contend.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
+
+.PHONY: reproduce bench bench-quick test test-slow docs lint stress stress-newest stress-oldest
 
 reproduce: $(VENV)/installed
 	$(BIN)/esvbench reproduce
 
 # Each time, since a comparison counts only against the newest releases that this Python can install.
 bench: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet --upgrade --upgrade-strategy eager --editable ".[peers,tree-peers]"
+	$(INSTALL) --upgrade --upgrade-strategy eager --editable ".[peers,tree-peers,shapleig]"
 	$(BIN)/esvbench run-peers
 	$(BIN)/esvbench plot
 
@@ -22,9 +27,14 @@ bench: $(VENV)/installed
 bench-quick: $(VENV)/installed-test
 	$(BIN)/esvbench run-peers --only features $(if $(AGAINST),--against "$(AGAINST)")
 
-# Two processes already fill two cores, and the libraries' own threads would only contend.
 test: $(VENV)/installed-test
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
+	$(PYTEST) -m "not slow and not stress"
+
+test-slow: $(VENV)/installed-test
+	$(PYTEST) -m "slow and not stress"
+
+docs: $(VENV)/installed
+	$(BIN)/python docs/write_api.py
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
@@ -47,11 +57,13 @@ stress-oldest: $(VENV)/installed-uv
 	$(BIN)/uv pip install --quiet --python $(VENV)/oldest $(CPU_TORCH) imbalanced-learn torch
 	OMP_NUM_THREADS=1 $(VENV)/oldest/$(SCRIPTS)/python $(RANDOM_MODELS)
 
-$(VENV)/installed: pyproject.toml
+$(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable .
+
+$(VENV)/installed: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/installed-%: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+$(VENV)/installed-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(INSTALL) --editable ".[$*]"
 	touch $@

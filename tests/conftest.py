@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from typing import NamedTuple
@@ -76,6 +77,11 @@ def close_figures():
     from matplotlib import pyplot
 
     pyplot.close("all")
+
+
+def pytest_collection_finish():
+    """The garbage collector need not go through all the imported libraries again and again."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

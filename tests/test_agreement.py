@@ -22,6 +22,7 @@ def test_the_network_game_agrees_with_shapiq():
         assert ours[sum(1 << player for player in group)] == pytest.approx(value, abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["Adult pipeline", "boosted regressor"])
 def test_a_model_agrees_with_shap_and_shapiq(case, adult):
     if case == "Adult pipeline":

@@ -36,6 +36,7 @@ def test_pair_scores_are_never_read_as_classes():
         explain(model, data[0], data, model_output="raw")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -152,6 +153,7 @@ def test_a_cast_that_changes_the_models_answer_is_named():
         explain(lambda x: x["code"].astype(str) == "1", row, background)
 
 
+@pytest.mark.slow
 def test_the_check_stays_within_any_budget():
     class Counted(Classifier):
         classes_, rows = ("a", "b", "c"), 0

@@ -37,10 +37,12 @@ def files(cli):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(spooling, "_SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(spooling.gc, "collect", lambda: 0)  # After each tiny block, it would take all the time.
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 1000)
     monkeypatch.setattr(blocks, "_BLOCK_CELLS", 200)
 
 
+@pytest.mark.slow
 def test_the_wide_layout_has_a_line_for_each_row_with_its_id(cli, files):
     outcome = cli(*COMMAND, "--keep", "id", "--layout", "wide", "--out", "a.parquet", "--out", "a.csv")
     assert "300 rows, from data.csv" in " ".join(outcome.out.split()) and "--out" not in outcome.out
@@ -149,6 +151,7 @@ def random_table(random, rows):
     return pd.DataFrame({"number": random.normal(size=rows).round(3)} | {str(name): columns[name] for name in chosen})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_blocks_read_as_the_whole_file_does(seed, tmp_path, request):
     random = np.random.default_rng(seed)
@@ -180,6 +183,7 @@ def test_a_missing_value_far_down_does_not_need_the_whole_file(name, tmp_path, s
     assert len(list(read)) > 5 and read.whole()["count"].equals(table.to_pandas()["count"])
 
 
+@pytest.mark.slow
 def test_an_error_far_down_names_its_line(cli, files, small_blocks):
     DATA.astype(object).mask(np.outer(DATA.index == 250, [True, False, False]), "old").to_csv("data.csv", index=False)
     assert cli(*COMMAND, "--background", "background.csv").refused("line 252", "'old'")

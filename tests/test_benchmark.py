@@ -11,6 +11,8 @@ from esvbench.experiments.peers.entries import ENTRIES
 from esvbench.experiments.peers.features import run as features
 from esvbench.experiments.peers.features import workloads
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 
 

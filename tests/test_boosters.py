@@ -202,6 +202,7 @@ def test_raw_scores_come_through_pipelines_and_searches(front):
     assert check_values(search, MATRIX, raw, model_output="raw").output == "raw score (log-odds) of class 1"
 
 
+@pytest.mark.slow
 def test_a_tuned_threshold_over_xgboost_keeps_the_predicted_class():
     data = RANDOM.normal(size=(200, 3))
     tuned = TunedThresholdClassifierCV(xgboost.XGBClassifier(n_estimators=4, n_jobs=1), scoring="f1", cv=2)

@@ -45,6 +45,7 @@ def differing_on(model, row):
     return changed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "shortcut"), [(FOREST, "trees"), (Ridge(), "linear")])
 def test_every_explained_row_and_the_whole_background_are_compared(model, shortcut):
     wide_rows = {"rows": DATA[:300], "background": DATA[300:]}
@@ -53,6 +54,7 @@ def test_every_explained_row_and_the_whole_background_are_compared(model, shortc
         assert reason in results.dropped_shortcuts[shortcut] and results.solver == "table"
 
 
+@pytest.mark.slow
 def test_the_finished_values_are_compared_and_not_a_twin_of_the_solver(monkeypatch):
     def wrong_in_large_batches(*arguments, real=InterventionalTreeShap.shapley_values):
         values, mean = real(*arguments)
@@ -118,6 +120,7 @@ def test_more_rows_get_more_mixes(monkeypatch):
     assert 32 <= beyond_the_data[0] < 100 and beyond_the_data[1] > beyond_the_data[0] + 300
 
 
+@pytest.mark.slow
 def test_a_dropped_shortcut_is_named_wherever_the_result_goes(tmp_path, monkeypatch, capsys):
     model, sentence = differing_on(FOREST, DATA[0]), "was dropped: it gave"
     monkeypatch.setattr(progress, "working_clock", itertools.count(step=10).__next__)

@@ -12,6 +12,8 @@ import pytest
 from esvbench.system import jit
 from esvbench.views.progress import progress_bar
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 LIST_COMPILED = """
 from numba.core import event

@@ -79,6 +79,7 @@ def test_explaining_with_the_correlated_groups(cli):
     assert record["shapley"] == pytest.approx(results.shapley.iloc[0].to_dict())
 
 
+@pytest.mark.slow
 def test_the_hierarchy_shows_that_modest_twins_are_the_strongest_signal(tmp_path):
     results = explain_many(MODEL, TWINS[:200], TWINS[:200])
     axes = results.plot("hierarchy")

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -26,6 +27,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python") and page != ARCHITECTURE], ids=lambda page: page.name
 )
@@ -38,6 +40,7 @@ def test_python_examples_run(page, cli):
     assert e.exact and e.base_value + e.shapley.sum() == pytest.approx(e.prediction)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
 def test_command_examples_run(page, cli, adult):
     joblib.dump(adult[0], "model.joblib")
@@ -75,6 +78,7 @@ def test_a_value_function_is_added_as_the_architecture_page_shows(cli, monkeypat
     assert esvbench.linear_lime(*arguments, value_function="worst case").prediction == 10
 
 
+@pytest.mark.slow
 def test_a_kind_of_result_is_added_as_the_architecture_page_shows(cli, monkeypatch):
     Path("ablation.py").write_text(blocks(ARCHITECTURE, "python")[3])
     monkeypatch.setitem(registry.METHODS, "ablation", "ablation:Ablation")
@@ -101,7 +105,19 @@ def test_each_public_function_shows_its_options_and_an_example_that_runs(name, c
     assert outcome.attempted and not outcome.failed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_api_reference_is_current_and_has_every_public_name():
+    written = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert written == runpy.run_path(str(ROOT / "docs" / "write_api.py"))["page"](), "Run `make docs`."
+    assert set(re.findall(r"^### `(.*)`", written, re.MULTILINE)) == set(esvbench.__all__) - {"__version__"}
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_exist(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists() and (not anchor or anchor in anchors(linked)), (target, anchor)

@@ -92,6 +92,7 @@ def test_harmless_names_do_not_join_into_a_formula(cli, tmp_path, others):
     assert groups[[1, last_bit, last_bit + 1]].tolist() == ["-1", "A1", "'-1 + A1"]
 
 
+@pytest.mark.slow
 def test_row_labels_stay_text_when_shown_or_drawn(tmp_path):
     result = explained(pd.Index(["<b>$x^$\x1b[31m\n[red]"]))[0]
     spelled = "$x^$\\x1b[31m\\n[red]"

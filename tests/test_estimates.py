@@ -28,6 +28,7 @@ def normal(*shape):
     return np.random.default_rng(2).normal(size=shape)
 
 
+@pytest.mark.slow
 @given(st.integers(2, 30), st.integers(1, 40), st.integers(2, 1500), st.booleans())
 def test_the_budget_holds_and_values_add_up(features, rows, budget, coarse):
     data, seen = normal(rows + 1, features), []
@@ -45,6 +46,7 @@ def test_the_budget_holds_and_values_add_up(features, rows, budget, coarse):
         assert result.base_value == pytest.approx(network(features)(data[1:]).mean())
 
 
+@pytest.mark.slow
 @given(st.integers(2, 70), st.integers(1, 20), st.integers(2, 3000))
 def test_lime_and_patterns_keep_the_budget_too(features, rows, budget):
     data, model = normal(rows + 1, features), network(features)
@@ -87,6 +89,7 @@ def test_a_budget_below_one_permutation_claims_no_precision():
     assert np.isinf(explain(network(40), np.ones(40), np.zeros(40), budget=20).std_error).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "budget"), [(1, 400), (1, 2500), (4, 3000), (60, 2500), (150, 3000), (150, 1000)])
 def test_estimates_are_unbiased_and_intervals_hold(rows, budget):
     data, model = normal(rows + 1, 12), network(12)
@@ -112,6 +115,7 @@ def test_estimates_are_unbiased_and_intervals_hold(rows, budget):
     assert (bias**2).mean() < (0.2 if rows < 10 else 2 / len(runs))  # A fit may trade a little bias for less noise.
 
 
+@pytest.mark.slow
 def test_an_estimate_stops_at_its_precision():
     data, model = normal(201, 24), network(24)
     rough, usual, fine = (explain(model, data[0], data[1:], precision=share) for share in (0.1, None, 0.002))
@@ -121,6 +125,7 @@ def test_an_estimate_stops_at_its_precision():
     assert (np.abs(usual.shapley - fine.shapley) < 4 * usual.std_error).all()
 
 
+@pytest.mark.slow
 def test_a_budget_is_spent_unless_a_precision_is_met_first():
     data, model = normal(201, 24), network(24)
     spent = [
@@ -129,6 +134,7 @@ def test_a_budget_is_spent_unless_a_precision_is_met_first():
     assert 79_000 < min(spent[:2]) <= max(spent) <= 80_000 and spent[2] < 30_000
 
 
+@pytest.mark.slow
 def test_an_estimate_that_has_met_no_contribution_does_not_stop():
     result = explain(lambda x: 1.0 * (x[:, ::2].min(axis=1) > x[:, 1::2].max(axis=1)), np.ones(60), np.zeros(60))
     assert result.model_rows > 200_000
@@ -146,6 +152,7 @@ def test_the_base_value_is_exact_where_few_of_many_features_vary():
     assert not result.exact and result.base_value == pytest.approx(network(3000)(data[1:]).mean(), abs=1e-12)
 
 
+@pytest.mark.slow
 def test_a_sparse_cubic_game_is_recovered():
     triples = np.random.default_rng(0).permuted(np.tile(np.arange(40), (30, 1)), axis=1)[:, :3]
     result = explain(lambda x: x[:, triples].prod(axis=2).sum(axis=1), np.ones(40), np.zeros(40), budget=10_000)
@@ -175,6 +182,7 @@ def council(members):
     return 1.0 * (members[:, :5].all(axis=1) & (members.sum(axis=1) >= 9))
 
 
+@pytest.mark.slow
 def test_an_elected_member_of_the_security_council_gets_an_interval_that_holds():
     runs = [solve(council, players=15, budget=1000, seed=seed) for seed in range(10)]
     assert np.mean([(run.shapley[5:] - 4 / 2145).abs() <= 1.96 * run.std_error[5:] for run in runs]) >= 0.9
@@ -190,6 +198,7 @@ def test_only_a_feature_that_never_varies_has_no_error(model, rows, budget):
     assert ((result.interaction_std_error > 0) == np.outer(varies, varies) & ~np.eye(16, dtype=bool)).all(axis=None)
 
 
+@pytest.mark.slow
 def test_rows_have_their_own_draws_and_each_is_the_same_alone():
     data, model = normal(1200, 20), network(20)
     rows, background = data[:200], data[200:]
@@ -198,6 +207,7 @@ def test_rows_have_their_own_draws_and_each_is_the_same_alone():
     assert_allclose(results[7].shapley, explain(model, rows[7], background, budget=1000).shapley)
 
 
+@pytest.mark.slow
 def test_accuracy_has_no_cliff_as_the_background_grows():
     data, model, errors = normal(131, 13), network(13), []
     for rows in (60, 70, 130):
@@ -216,6 +226,7 @@ def test_pairs_cost_nothing_until_they_are_asked_for(monkeypatch, features, budg
     assert results[1].interactions.to_numpy().any()
 
 
+@pytest.mark.slow
 def test_rows_whose_samples_would_fill_the_memory_keep_the_same_answers_as_lists(monkeypatch):
     kept = explain_many(network(20), normal(2, 20), np.zeros(20), budget=600)
     monkeypatch.setattr("esvbench.solvers.groups.lazy._MOST_SAMPLE_BYTES", 0)
@@ -225,6 +236,7 @@ def test_rows_whose_samples_would_fill_the_memory_keep_the_same_answers_as_lists
     assert_allclose(listed.group_value([2, 9]), kept.group_value([2, 9]))
 
 
+@pytest.mark.slow
 def test_with_no_budget_a_model_is_fitted_only_if_permutations_would_miss_the_precision():
     weights = np.random.default_rng(0).integers(1, 20, 40)
     smooth = explain(lambda x: np.tanh(x @ weights / 400), np.ones(40), np.zeros(40))

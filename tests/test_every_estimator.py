@@ -31,7 +31,7 @@ from sklearn.utils import all_estimators
 
 from esvbench import EsvbenchError, explain_many
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 RANDOM = np.random.default_rng(0)
 DATA = RANDOM.uniform(0, 4, (75, 3)) * [1, 2, 0.7]

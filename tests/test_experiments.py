@@ -20,6 +20,8 @@ from esvbench.solvers.groups.base import AdditiveGroups, Measured
 from esvbench.system.processes import private_worker
 from esvbench.system.workers import Pool
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 TINY = ("run-esv", "--algorithms", "sweep", "--n-max", 2, "--threads", 1)
 

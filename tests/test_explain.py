@@ -37,6 +37,7 @@ class Watched:
         return self.function(batch)
 
 
+@pytest.mark.slow
 @given(st.integers(1, 5), st.integers(1, 9), st.integers(0, 1000))
 def test_skipping_and_sharing_rows_changes_nothing(features, rows, seed):
     data = np.random.default_rng(seed).integers(0, 3, (rows + 1, features)).astype(float)
@@ -214,6 +215,7 @@ def test_boosters_take_categories_and_names_with_spaces(library):
         assert result.shapley["kind"] < 0
 
 
+@pytest.mark.slow
 def test_every_row_of_a_large_background_counts_in_flat_memory():
     def peak(background):
         tracemalloc.start()
@@ -341,6 +343,7 @@ def test_bad_arguments_are_named(row, background, options, cause):
         explain(tangled, row, background, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [None, 2000])
 def test_calls_from_several_threads_are_safe(budget):
     data = normal(9, 12)

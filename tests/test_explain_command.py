@@ -65,6 +65,7 @@ def test_options_reach_the_library(cli):
     assert cli(*JOBLIB, *options).json[0]["shapley"] == pytest.approx(expected.shapley.to_dict())
 
 
+@pytest.mark.slow
 def test_raw_scores_a_solver_and_several_targets(cli):
     options = ("--model-output", "raw", "--target", "yes", "--target", "no", "--method", "all", "--format", "json")
     yes, no = cli(*JOBLIB, *options).json
@@ -81,6 +82,7 @@ def test_the_csv_holds_real_values(cli):
     assert (float(lines[1, "size"]), lines[1, "site"]) == (FRAME["size"][1], "NA, 2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", ["0", "0-1"])
 def test_every_output_says_when_it_is_an_estimate(cli, rows):
     outs = [f"--out=out.{suffix}" for suffix in ("csv", "json", "png", "html")]

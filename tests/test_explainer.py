@@ -67,6 +67,7 @@ def assert_same(results, expected):
     assert_allclose(results.interactions, expected.interactions, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
 def test_later_rows_may_have_other_dtypes_unseen_categories_and_missing_values(kind):
     model, background = MODELS[kind](), FRAME[20:40]
@@ -77,6 +78,7 @@ def test_later_rows_may_have_other_dtypes_unseen_categories_and_missing_values(k
         assert_allclose(explainer.explain(row).shapley, esvbench.explain(model, row, background).shapley, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_every_method_is_that_of_its_function():
     model, row, rows, background = MODELS["linked trees"](), FRAME.iloc[0], FRAME[:3], FRAME[20:40]
     explainer = Explainer(model, background, seed=3, groups={"numbers": ["count", "size"]})
@@ -200,6 +202,7 @@ def test_an_edit_that_changes_only_one_background_row_is_noticed():
     assert explainer(row)[0].base_value == pytest.approx(booster.predict(background).mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
 def test_it_can_be_pickled_and_called_from_many_threads(kind):
     model = MODELS[kind]()

@@ -82,6 +82,7 @@ def test_a_shapiq_game_brings_its_players():
     assert result.shapley["x"] == pytest.approx(3 / 20) and result.shapley["z"] == 0
 
 
+@pytest.mark.slow
 @given(st.integers(1, 30), st.integers(6, 1500))
 def test_the_budget_holds_and_only_the_check_repeats_a_coalition(players, budget):
     game = Counted(lambda own: own.sum(axis=1) ** 2.0 + own[:, 0])
@@ -167,6 +168,7 @@ def test_a_random_game_is_refused_and_leaves_no_calls_behind(tmp_path):
     assert not solve(shaken(0), players=6, cache=tmp_path / "calls.db", noisy=True).exact
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [None, 200])
 def test_a_noisy_games_intervals_hold(budget, tmp_path):
     def measures(result):
@@ -186,6 +188,7 @@ def test_a_noisy_games_intervals_hold(budget, tmp_path):
     assert_allclose(measures(esvbench.load(tmp_path / "noisy.json")), measures(runs[0]))
 
 
+@pytest.mark.slow
 def test_a_larger_budget_reuses_the_cache_and_gives_what_it_would_without(tmp_path):
     game, options = Counted(curved), {"players": 11, "cache": tmp_path / "calls.db"}
     for budget in (300, 900, None, None):
@@ -237,6 +240,7 @@ def game(coalitions):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 def test_a_kill_loses_only_the_call_in_flight(cli):
     Path("killed.py").write_text(KILLED)
@@ -249,6 +253,7 @@ def test_a_kill_loses_only_the_call_in_flight(cli):
     assert sys.modules.pop("killed").calls <= 4096 - int(run.stderr) + 4 + 6
 
 
+@pytest.mark.slow
 def test_workers_share_the_calls_and_give_the_same_answer(tmp_path):
     parent = os.getpid()
 
@@ -280,6 +285,7 @@ def test_batches_follow_the_measured_time(overhead, cost, least, most):
     assert len(list(sizer.slices(4096, workers=2))) >= 4
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_function_with_trust(cli):
     Path("votes_game.py").write_text(
         "def wins(c):\n    print('called')\n    return c @ range(1, c.shape[1] + 1) >= 4\n"

@@ -26,6 +26,7 @@ def defined(source):
     return names["game"]
 
 
+@pytest.mark.slow
 def test_a_voting_game_with_one_weight_changed_is_always_refused(tmp_path):
     for seed in range(30):
         weights = np.random.default_rng(seed).integers(1, 9, 8)
@@ -162,6 +163,7 @@ print(esvbench.solve(Game(), players=3, cache="calls.db").shapley.tolist())
 """
 
 
+@pytest.mark.slow
 def test_a_game_is_the_same_in_a_new_process_with_models_fitted_again_and_its_code_moved(tmp_path):
     for library in ("catboost", "lightgbm", "xgboost"):
         pytest.importorskip(library)

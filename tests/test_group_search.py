@@ -31,6 +31,7 @@ def test_screening_gives_exact_values_of_groups_that_are_as_good(model, has_back
     assert_allclose(screened.group_value, listed.group_value, rtol=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [19, 70])
 def test_the_searched_groups_of_a_saved_row_have_their_true_values(width, tmp_path):
     data = DATA[:, :width]

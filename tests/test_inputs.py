@@ -106,6 +106,7 @@ def test_a_function_gets_polars_with_its_own_types():
         explain(model, {**frame.row(3, named=True), "kind": "z"}, frame)
 
 
+@pytest.mark.slow
 @given(st.integers(1, 5), st.integers(0, 1000), st.sampled_from(["csr_matrix", "csc_array", "coo_matrix"]))
 def test_sparse_mixes_equal_dense_ones(features, seed, form):
     data = np.random.default_rng(seed).integers(0, 3, (5, features)).astype(float)
@@ -138,6 +139,7 @@ ENCODERS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @given(st.lists(st.integers(0, len(ENCODERS) - 1), min_size=1, max_size=5), st.integers(1, 4), st.integers(0, 1000))
 def test_mixing_behind_an_encoder_equals_encoding_the_mixes(choices, background_size, seed):

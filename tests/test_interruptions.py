@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")]
 RUNS = {
     "esv": (["run-esv", "--n-max", "12"], 48),
     "lime": (["run-lime", "--workers", "2", "--instances", "3"], 8),

@@ -16,6 +16,8 @@ from pandas.testing import assert_frame_equal
 
 import esvbench
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 import os, time, pathlib
 

@@ -96,6 +96,7 @@ def test_sampled_lime_repeats_for_a_seed():
 scores = st.integers(1, 6).flatmap(lambda n: arrays(int, 2**n, elements=st.integers(-3, 3)))
 
 
+@pytest.mark.slow
 @given(scores, st.integers(1, 8))
 def test_patterns_equal_the_definition(table, limit):
     n = literal.players_of(table)
@@ -226,6 +227,7 @@ def lime_of_a_large_background(**options):
     return linear_lime(curved, data[0], data[1:], max_features=None, **options)
 
 
+@pytest.mark.slow
 def test_sampled_lime_stops_at_its_precision_and_its_intervals_hold():
     truth = lime_of_a_large_background(samples="all", budget=14_000_000).weights
     runs = [lime_of_a_large_background(seed=seed, precision=0.02) for seed in range(12)]

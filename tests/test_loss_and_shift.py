@@ -66,6 +66,7 @@ def assert_exact(result, table):
     assert_allclose(result.group_value(["a", "b", "e"]), literal.group_value(table, 0b10011), atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("background", [ROWS, OTHERS], ids=["own background", "other background"])
 @pytest.mark.parametrize("name", MODELS)
 def test_the_loss_is_that_of_brute_force(name, background):
@@ -80,6 +81,7 @@ def test_the_loss_is_that_of_brute_force(name, background):
     assert_allclose(on_a_budget.interactions.loc["a", "b"], literal.interaction(table, 0, 1), atol=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_the_shift_is_that_of_brute_force(name):
     model, labels = fitted(name)
@@ -92,6 +94,7 @@ def test_the_shift_is_that_of_brute_force(name):
     assert_within_errors(explain_shift(*arguments, target=target, budget=20_000), table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["boosted, two classes", "linear"])
 def test_standard_errors_cover_the_errors(name):
     """They may be larger, since the rows take turns where the errors assume independent draws."""
@@ -103,6 +106,7 @@ def test_standard_errors_cover_the_errors(name):
     assert 0.25 < np.sqrt((ratios**2).mean()) < 1.3
 
 
+@pytest.mark.slow
 def test_a_sample_that_misses_a_rare_class_is_refused_and_never_trusted():
     labels = NUMBERS.quantile(0.99) < NUMBERS
     model = LGBMClassifier(**SMALL).fit(DATA, labels)
@@ -122,6 +126,7 @@ def test_labels_of_other_rows_get_a_warning():
         explain_loss(fitted("linear")[0], DATA, NUMBERS.to_numpy()[::-1] - NUMBERS / 4)
 
 
+@pytest.mark.slow
 def test_an_estimate_stops_at_its_precision_whatever_the_workers():
     model, _ = fitted("neighbours")
     one, two = (explain_loss(model, DATA, NUMBERS, precision=0.1, workers=workers) for workers in (1, 2))
@@ -135,6 +140,7 @@ def test_the_prediction_is_scikit_learns_log_loss_even_for_certain_mistakes():
     assert explain_loss(model, DATA[:30], THREE).prediction == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_loss_of_ones_own():
     model, _ = fitted("boosted regressor")
     table = mean_table(lambda row, mixes: np.abs(model.predict(mixes) - NUMBERS[row]), ROWS, ROWS)
@@ -153,7 +159,7 @@ def test_labels_go_by_index_where_both_have_one():
     ("labels", "cause"),
     [
         (THREE.replace("z", "w"), "does not know the label 'w'"),
-        (THREE[5:], "index lacks the rows"),
+        (THREE[5:], "index of the labels lacks the rows"),
         (THREE.where(THREE.index != 3), "missing in 1 of the rows"),
         (THREE.tolist(), "a label for each of the 30 rows"),
         (pd.concat([THREE, THREE]), "repeats"),
@@ -179,6 +185,7 @@ def test_interactions_that_are_sampled_later_are_of_the_rows_as_they_were():
     assert result.interactions.equals(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("question", ["loss", "shift"])
 def test_they_are_saved_and_drawn_like_any_explanation(question, tmp_path):
     model, _ = fitted("boosted, two classes")
@@ -205,6 +212,7 @@ def test_a_saved_shift_names_no_rare_category_or_single_value(tmp_path):
     assert not any(f"{value:,}" in (tmp_path / "shift.json").read_text() for value in pay.pay)
 
 
+@pytest.mark.slow
 def test_the_commands_give_what_python_gives(cli):
     model, _ = fitted("boosted, two classes")
     joblib.dump(model, "model.joblib")

@@ -29,6 +29,7 @@ def tangled(data):
     return np.sin(data @ np.arange(1, data.shape[1] + 1)) + data[:, :3].prod(axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [explain_many, linear_lime_many, minimal_patterns_many])
 def test_rows_are_selected_by_mask_list_or_slice(method):
     results = method(classifier, FRAME, FRAME)
@@ -72,6 +73,7 @@ def test_changing_the_input_or_a_frame_changes_no_result(solver):
     assert_frame_equal(results.to_frame(), before)
 
 
+@pytest.mark.slow
 def test_memory_per_row_is_that_of_its_answers():
     data = np.random.default_rng(0).normal(size=(21, 17))
     explain_many(tangled, data[:2], data[20])

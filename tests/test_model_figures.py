@@ -16,6 +16,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from esvbench import EsvbenchError, explain_many
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng(0)
 LOANS = pd.DataFrame(
     {

@@ -61,6 +61,7 @@ def members(result, mask):
     return tuple(name for player, name in enumerate(result.features) if mask >> player & 1)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.lists(st.integers(0, 3), min_size=5, max_size=5), st.integers(1, 9), st.sampled_from([1, 3, 150]))
 def test_every_answer_is_that_of_the_game(labels, depth, count):
@@ -169,6 +170,7 @@ CATEGORICAL_MODELS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", CATEGORICAL_MODELS)
 def test_a_dict_or_a_series_gets_the_dtypes_that_the_model_takes(make):
     model, rows = make().fit(FRAME, PRICE), FRAME[:3].assign(size=[0.5, np.nan, 2])
@@ -209,6 +211,7 @@ def test_an_explainer_holds_no_row_of_data():
     assert pickle.loads(pickle.dumps(explainer))(FRAME[:2]).shapley.equals(explainer(FRAME[:2]).shapley)
 
 
+@pytest.mark.slow
 def test_results_say_their_value_function_and_scale(cli):
     model = HistGradientBoostingClassifier(max_iter=3).fit(DATA, SIGNAL > 0)
     for background, name, output in (
@@ -298,6 +301,7 @@ def test_the_notice_of_a_long_probability_offers_it():
         assert "--background none (path-dependent values of the raw score" in waiting.advice()
 
 
+@pytest.mark.slow
 def test_the_command_line_needs_only_the_row(cli):
     joblib.dump(FOREST, "model.joblib")
     pd.DataFrame(DATA[:1]).add_prefix("x").to_csv("row.csv", index=False)

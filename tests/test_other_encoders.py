@@ -14,7 +14,7 @@ from sklearn.utils import all_estimators
 from test_round_trip import check_same, run
 from test_unlisted_categories import AS_TEXT, CELLS, write
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 
 @pytest.mark.parametrize("options", [{}, AS_TEXT], ids=["default", "as text"])

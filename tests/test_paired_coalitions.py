@@ -39,6 +39,7 @@ def check_pieces(pieces, table, parity):
         assert_allclose(sum(piece.values_of(groups, contrast) for piece in pieces), expected, atol=1e-10)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.integers(4, 7), st.sampled_from([ODD, EVEN]), st.integers(0, 99))
 def test_a_surrogates_values_are_those_of_its_table(players, parity, seed):
@@ -76,6 +77,7 @@ def test_the_gradient_of_the_likelihood_is_right(monkeypatch, parity):
         covariance.tuned_covariance(Sides.of(sample.coalitions), np.sin(np.arange(30)), parity, np.arange(1, 9))
 
 
+@pytest.mark.slow
 @given(st.integers(6, 13), st.lists(st.integers(24, 5000), min_size=1, max_size=3), st.booleans())
 def test_no_pair_is_drawn_twice(players, counts, seeks_curve):
     asked = []
@@ -92,6 +94,7 @@ def test_no_pair_is_drawn_twice(players, counts, seeks_curve):
     assert_allclose(sample.values[0], vote(sample.coalitions))
 
 
+@pytest.mark.slow
 def test_pairs_drawn_near_a_threshold_still_stand_for_all():
     def vote(coalitions):
         return 1.0 * (coalitions @ np.arange(1, 19) > 100)[:, None]
@@ -131,16 +134,19 @@ def products(factors, present, absent):
     return games.Problem.of_game(game, values_of_products(factors, present, absent))
 
 
+@pytest.mark.slow
 def test_the_process_learns_which_players_interact():
     strengths = 0.8 * 0.8 ** np.arange(30)[None]
     problem = products(np.ones(1), 1 + strengths, 1 - strengths)
     assert relative_error(problem, 600) < 0.01 and relative_error(problem, 600, PAIRS) < 0.05
 
 
+@pytest.mark.slow
 def test_the_logistic_curve_learns_a_vote():
     assert relative_error(games.voting(list(range(1, 26)), 170), 1500) < 0.04
 
 
+@pytest.mark.slow
 def test_the_correction_removes_most_of_the_surrogates_bias():
     """The mean over seeds shows the bias. The surrogate alone is off by about 0.002."""
     weights = np.arange(14)
@@ -153,12 +159,14 @@ def test_the_correction_removes_most_of_the_surrogates_bias():
     assert np.linalg.norm(mean - truth) / np.linalg.norm(truth) < 0.0007
 
 
+@pytest.mark.slow
 def test_sign_products_recover_a_polynomial():
     is_member = np.random.default_rng(0).permuted(np.tile(np.arange(30), (25, 1)), axis=1) < 3
     problem = products(np.linspace(1, 2, 25), np.ones(is_member.shape), np.where(is_member, -0.5, 1))
     assert relative_error(problem, 2000) < 1e-3
 
 
+@pytest.mark.slow
 def test_terms_are_found_among_weak_players_of_a_wide_game():
     positions = np.random.default_rng(0).permutation(140)[:54].reshape(18, 3)
     is_member = (np.arange(140) == positions[..., None]).any(axis=1)
@@ -166,6 +174,7 @@ def test_terms_are_found_among_weak_players_of_a_wide_game():
     assert relative_error(problem, 10_000) < 0.005
 
 
+@pytest.mark.slow
 def test_rules_recover_rare_events():
     positions = np.random.default_rng(0).permuted(np.tile(np.arange(30), (5, 1)), axis=1)
     is_barred, is_needed = positions < 3, (positions >= 3) & (positions < 6)

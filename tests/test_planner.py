@@ -90,6 +90,7 @@ def test_a_linear_classifiers_raw_score_takes_the_linear_route(form, labels):
         assert_allclose(results.shapley.sum(axis=1) + results.base_values, results.predictions)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.booleans(), st.booleans())
 def test_the_linear_route_equals_the_table(seed, sparse, grouped):
     random = np.random.default_rng(seed)

@@ -121,6 +121,7 @@ def test_results_outlive_changes_to_the_users_arrays_and_can_be_pickled_and_save
         assert_allclose(same.interactions, expected, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_wide_sparse_rows_are_solved_among_their_own_features():
     data = scipy.sparse.random(60, 300, density=0.01, format="csr", random_state=0)
     model, dense = SVR(gamma=1.0).fit(data, TARGET[:60]), data.toarray()

@@ -7,7 +7,7 @@ from random_models.checks import check_case
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-QUICK_MODELS, STRESS_MODELS = 72, 5040
+QUICK_SEEDS, SLOW_SEEDS, STRESS_SEEDS = range(8), range(8, 72), range(72, 5112)
 
 
 def check_seed(seed, folder, record_property):
@@ -22,12 +22,18 @@ def check_seed(seed, folder, record_property):
     assert not outcome.surprises, f"Seed {seed}: {case}"
 
 
-@pytest.mark.parametrize("seed", range(QUICK_MODELS))
+@pytest.mark.parametrize("seed", QUICK_SEEDS)
 def test_every_route_gives_what_brute_force_gives(seed, tmp_path, record_property):
     check_seed(seed, tmp_path, record_property)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SLOW_SEEDS)
+def test_on_dozens_of_models(seed, tmp_path, record_property):
+    check_seed(seed, tmp_path, record_property)
+
+
 @pytest.mark.stress
-@pytest.mark.parametrize("seed", range(QUICK_MODELS, QUICK_MODELS + STRESS_MODELS))
+@pytest.mark.parametrize("seed", STRESS_SEEDS)
 def test_on_thousands_of_models(seed, tmp_path, record_property):
     check_seed(seed, tmp_path, record_property)

@@ -162,6 +162,7 @@ def test_ambiguity_is_never_guessed(read, content, hint, expected):
     assert read(content, None, **hint)["a"][0] == expected
 
 
+@pytest.mark.slow
 @given(st.lists(st.floats(allow_nan=False), min_size=1), st.sampled_from([(",", "."), (";", ","), ("\t", ",")]))
 def test_floats_come_back_to_the_last_bit(tmp_path_factory, values, marks):
     path = tmp_path_factory.getbasetemp() / "floats.csv"
@@ -216,6 +217,7 @@ def check_parsers_raise_only_their_own_errors(path, pieces):
 texts = st.tuples(st.sampled_from(["", "a,b\n", "coalition;value\n"]), st.lists(st.sampled_from(PIECES), max_size=25))
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(texts)
 def test_fuzzed_text(tmp_path_factory, text):
@@ -232,6 +234,7 @@ def test_fuzzed_text_at_length(tmp_path_factory, text):
 ODD_CELLS = ["", "x", " 7", "007", "a,b", "a;b", 'say "x"', "two\nlines", "two\r\nlines", "é"]
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(
     st.lists(st.tuples(st.sampled_from(ODD_CELLS), st.integers(0, 2), st.booleans()), min_size=1, max_size=8),
@@ -273,10 +276,12 @@ def test_a_quoted_cell_behind_a_space_is_one_cell(read):
     assert read('a, b\n1, "x, y"\n2, z\n', None).to_dict("list") == {"a": [1, 2], "b": ["x, y", "z"]}
 
 
+@pytest.mark.slow
 def test_a_row_may_be_longer_than_arrows_blocks(read):
     assert read(f"a,b\n1,y\n2,{'x' * 3_000_000}\n", ["a", "b"])["b"].str.len().tolist() == [1, 3_000_000]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("footnote", ["", "\nSource: the registry\n"])
 def test_a_file_of_several_blocks_comes_back_to_the_last_bit(read, footnote):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40_000, 4))).add_prefix("c").assign(n=7, kind="a")

@@ -35,6 +35,7 @@ def check_ends(results, predictions, background_predictions, solver, tolerance=1
     assert_allclose(results.base_values, np.mean(background_predictions), atol=tolerance)
 
 
+@pytest.mark.slow
 def test_a_default_xgboost_classifier_on_iris(cli):
     flowers, species = load_iris(return_X_y=True, as_frame=True)
     model = xgboost.XGBClassifier(n_jobs=1).fit(flowers, species)
@@ -150,6 +151,7 @@ def test_lightgbm_keeps_the_digits_of_whole_numbers_in_a_frame_when_it_was_train
     check_ends(explain_many(model, frame, frame), model.predict(frame), model.predict(frame), "trees")
 
 
+@pytest.mark.slow
 def test_large_category_codes_take_no_more_memory_than_lightgbms_own_sets():
     codes = RANDOM.choice(RANDOM.choice(300_000, 300, replace=False), 6000)
     model = lightgbm.LGBMRegressor(n_estimators=20, min_data_per_group=1, cat_smooth=1, **QUIET)

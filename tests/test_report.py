@@ -27,6 +27,7 @@ def words_of(path):
     return " ".join([page, *(base64.b64decode(data).decode() for data in re.findall(r'svg\+xml;base64,([^"]+)', page))])
 
 
+@pytest.mark.slow
 def test_it_takes_a_title_notes_and_class_names_and_gives_probabilities(tmp_path):
     options = {"title": "<Loans>", "notes": "First.\nSecond.", "class_names": ["repaid", "default"]}
     RESULTS.save(tmp_path / "a.html", sections=["examples", "terms"], **options)
@@ -38,6 +39,7 @@ def test_it_takes_a_title_notes_and_class_names_and_gives_probabilities(tmp_path
     assert not re.search("class 1|extended.value|proven.best|mean size", words, re.IGNORECASE)
 
 
+@pytest.mark.slow
 def test_no_figure_of_many_rows_names_a_single_persons_value(tmp_path):
     people = DATA[:60].assign(job=["Zebedee", *["clerk"] * 59], pay=1234.5 + np.arange(60))
     model = lambda rows: rows.pay * rows.debt * rows.age + 1e4 * rows.job.str.len()  # noqa: E731
@@ -66,6 +68,7 @@ def test_a_feature_has_the_same_value_in_every_figure():
     assert importance == groups == f"{RESULTS.importance().iloc[0]:.3g}"
 
 
+@pytest.mark.slow
 def test_the_command_takes_the_same_options(cli, tmp_path):
     MODEL.booster_.save_model("model.txt")
     DATA.to_parquet("data.parquet")

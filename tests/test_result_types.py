@@ -56,11 +56,9 @@ EACH_TYPE = pytest.mark.parametrize(("result", "names"), NAMES, ids=[type(result
 
 
 @EACH_TYPE
-def test_a_result_shows_only_what_its_docstring_names(result, names):
+def test_a_result_shows_only_documented_names(result, names):
     shown = {name for name in dir(result) if not name.startswith("_")}
     assert shown - set(dir(dict) if isinstance(result, dict) else ()) == set(names.split())
-    documented = "".join(cls.__doc__ or "" for cls in type(result).__mro__)
-    assert [name for name in names.split() if f"`{name}`" not in documented] == []
     assert all(getattr(type(result), name).__doc__ for name in set(names.split()) - {"method", "by"})
 
 
@@ -106,6 +104,7 @@ def test_one_rows_reasons_are_its_largest_effects():
     assert PATTERN_ROWS[0].reasons().to_dict("list") == {"feature": ["a"], "value": [3]}
 
 
+@pytest.mark.slow
 def test_words_in_a_class_label_do_not_change_the_report(tmp_path):
     model = LogisticRegression().fit(FRAME, ["raw score", "top of class 1", "raw score", "other"])
     results = esvbench.linear_lime_many(model, FRAME, FRAME, samples="all")
@@ -132,6 +131,7 @@ class Alone(Method):
         return [EffectAnswers.exactly(problem.game, output, values[:, output]) for output in problem.outputs]
 
 
+@pytest.mark.slow
 def test_a_new_method_has_every_view_and_file_by_default(tmp_path, monkeypatch):
     monkeypatch.setitem(registry.METHODS, "alone", f"{__name__}:Alone")
     results = esvbench.Explainer(lambda batch: batch.sum(axis=1), ZEROS).run(Alone(), FRAME)

@@ -51,6 +51,7 @@ def test_a_saved_result_comes_back_whole(kind, tmp_path):
         assert loaded.group_value(NAMES[:2]) == result.group_value(NAMES[:2])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize("kind", MAKERS)
 def test_names_stay_text_when_shown_or_drawn(kind):
@@ -63,6 +64,7 @@ def test_names_stay_text_when_shown_or_drawn(kind):
         assert not any("\x1b" in label.get_text() for label in axes.get_yticklabels())
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_files(tmp_path):
     results = [as_results(MAKERS[kind]()) for kind in ("exact", "lime", "patterns")]
     answers = list(map(Overview.of, results)), lambda suffix: export.lines(results, [suffix], Layout(), None).values()

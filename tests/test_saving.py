@@ -106,6 +106,7 @@ def test_real_values_come_back_without_the_backgrounds_categories(tmp_path):
     assert_frame_equal(loaded.feature_values, frame[:2].assign(name=pd.Categorical(["mine"] * 2)))
 
 
+@pytest.mark.slow
 def test_a_wide_version_1_file_still_gives_any_group(tmp_path):
     wide = esvbench.load(FORMATS / "v1" / "wide.json")
     assert (wide.group_value(range(5)), wide.group_value([0, 1, 7, 8, 9])) == pytest.approx((-12.8, -19.8))

@@ -21,6 +21,8 @@ from esvbench import explain, solve
 from esvbench.errors import WorkerError
 from esvbench.system.workers import Pool, workers_disagree
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -71,6 +71,7 @@ def assert_same(result, expected):
     assert list(map(type, result.feature_values)) == list(map(type, expected.feature_values))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("kind", MODELS)
 def test_later_rows_take_the_short_way_to_the_same_answer(kind, form, whole_ways):
@@ -137,6 +138,7 @@ def test_lists_of_another_shape_are_not_taken_for_the_same_form():
         explainer([[1.0, 2, 3, 4]])
 
 
+@pytest.mark.slow
 def test_each_row_explains_its_own_class_from_any_thread():
     model = RandomForestClassifier(2, random_state=0).fit(FLOATS, np.digitize(TARGET, [-2, 2]))  # With many ties.
     explainer, rows = Explainer(model, FLOATS[-9:]), (FLOATS[:60] + 0.3).to_dict("records")

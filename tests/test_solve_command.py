@@ -26,6 +26,7 @@ def test_every_csv_layout_gives_the_same_values(cli, layout):
     assert cli("solve", "game.csv", "--format", "json").json[0]["shapley"] == pytest.approx({"Ann": 2.25, "Bob": 3.25})
 
 
+@pytest.mark.slow
 def test_npy_and_shapiq_layouts_agree_and_save_all_groups(cli):
     table = np.random.default_rng(0).normal(size=2**17)
     order = np.argsort(np.bitwise_count(np.arange(table.size)), kind="stable")

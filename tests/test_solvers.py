@@ -48,6 +48,7 @@ def test_interactions_equal_the_definition(n):
     assert_allclose(interaction_values(table), np.reshape(expected, (n, n)), atol=1e-14)
 
 
+@pytest.mark.slow
 def test_blocked_sweep_equals_zeta(monkeypatch):
     monkeypatch.setattr(sweep, "_LARGEST_UNCUT", 0)
     table = random_table(19)
@@ -63,6 +64,7 @@ def test_a_block_waits_for_all_its_supersets(players, threads):
         assert block & bit or stage_of[block | bit] < stage_of[block]
 
 
+@pytest.mark.slow
 def test_results_are_identical_for_any_thread_count_and_in_place():
     table = random_table(22)
     groups, singles = group_values(table, threads=1), shapley_values(table, threads=1)
@@ -225,6 +227,7 @@ def test_a_wrong_number_of_arguments_is_named(solver, arguments):
         solver(*arguments)
 
 
+@pytest.mark.slow
 def test_concurrent_calls_are_safe():
     table = random_table(22)
     with ThreadPoolExecutor(4) as executor:

@@ -26,6 +26,7 @@ def called(model):
     return lambda batch: model.predict_proba(batch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "background"), [(2, 1), (2, 300), (3, 40), (2, 800)])
 def test_estimates_are_unbiased_and_their_intervals_hold(classes, background):
     model, data = boosted(7, classes), DATA[:, :7]
@@ -51,6 +52,7 @@ def test_a_wide_model_is_estimated_to_its_precision_with_no_calls_but_the_check(
     assert_allclose(results.base_values + results.shapley.sum(axis=1), results.predictions, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_row_is_the_same_alone_and_on_workers_and_rows_share_no_draws():
     model, rows = boosted(26), np.tile(DATA[0], (8, 1))
     rows[:, 0] += 1e-9 * np.arange(8)  # Too little for any tree to notice.
@@ -88,6 +90,7 @@ def test_lime_and_patterns_are_those_of_the_model(features, classes):
     assert found.patterns == expected.patterns and ours.model_rows == found.model_rows == 0
 
 
+@pytest.mark.slow
 def test_a_forests_tied_vote_goes_to_the_same_class_as_in_the_model():
     data = DATA[:300, :5]
     model = RandomForestClassifier(10, random_state=0).fit(data, SCORE[:300] > 0)
@@ -96,6 +99,7 @@ def test_a_forests_tied_vote_goes_to_the_same_class_as_in_the_model():
         assert ours.model_rows == 0 and sorted(ours.masks) == sorted(expected.masks)
 
 
+@pytest.mark.slow
 def test_float32_rounding_is_no_fault_where_all_the_outputs_are_alike():
     model = (
         pytest.importorskip("xgboost")

@@ -132,6 +132,7 @@ MAKERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", MAKERS)
 @settings(max_examples=8)
 @given(st.integers(1, 5), st.integers(1, 6), st.sampled_from([0, 2, 3]), st.integers(0, 1000))
@@ -404,6 +405,7 @@ def test_tables_and_pairs_agree_with_the_black_box_on_large_inputs(rows, backgro
     assert_allclose(results.interactions.iloc[-1], expected.interactions.to_numpy()[np.triu_indices(7, 1)], atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [64, 150])
 def test_deep_leaves_find_their_partners_in_every_word_of_rows(rows):
     data = np.random.default_rng(2).normal(size=(8000, 13))
@@ -448,6 +450,7 @@ def test_top_groups_of_a_narrow_model_are_the_best_of_every_size(features, direc
     assert_frame_equal(trees.top_groups(direction=direction), table.top_groups(direction=direction))
 
 
+@pytest.mark.slow
 def test_top_groups_of_a_wide_model_are_the_best_up_to_three_and_marked_beyond(tmp_path):
     result = explain(WIDE_MODEL.fit(WIDE, np.sin(WIDE).sum(axis=1)), WIDE[0], WIDE[1:9])
     top = result.top_groups(direction="up")

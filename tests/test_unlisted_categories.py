@@ -17,7 +17,7 @@ from test_round_trip import check_same, run
 
 from esvbench.files.tables.texts import PANDAS_NA_VALUES
 
-pytestmark = pytest.mark.filterwarnings("ignore", "always:.*is no category")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore", "always:.*is no category")]
 
 CELLS = {
     "codes": ["01234", "10115", "00007"],

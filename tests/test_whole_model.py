@@ -103,6 +103,7 @@ def test_a_wide_tree_model_is_searched_and_its_larger_groups_marked(features, mo
     assert_allclose(top["group_value"], [results.group_value(group).abs().mean() for group in top["features"]])
 
 
+@pytest.mark.slow
 def test_a_sample_of_rows_carries_its_own_error():
     results = explain_many(signal, NARROW, NARROW[-3:])
     whole, sample = results.top_groups(2), results.top_groups(2, max_rows=60)

@@ -13,6 +13,8 @@ from sklearn.ensemble import GradientBoostingClassifier
 
 from esvbench import EsvbenchError, explain, explain_many, linear_lime, linear_lime_many, minimal_patterns, solve
 
+pytestmark = pytest.mark.slow
+
 DATA = np.random.default_rng(0).normal(size=(12, 14))
 
 

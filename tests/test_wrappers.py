@@ -100,6 +100,7 @@ def test_a_wrong_calibration_or_a_wrong_sum_is_noticed(monkeypatch):
     assert "where the model gives" in check_values(model, DATA, by_its_label(model)).dropped_shortcuts["sum"]
 
 
+@pytest.mark.slow
 def test_a_wide_vote_of_three_kinds_has_its_members_groups():
     members = [("forest", RandomForestRegressor(3, max_depth=4)), ("linear", Ridge()), ("kernel", SVR())]
     model = VotingRegressor(members, weights=[1, 2, 5]).fit(WIDE, TARGET)
@@ -249,6 +250,7 @@ STEPS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("make_step", STEPS)
 def test_a_per_column_step_keeps_the_route_of_the_trees(make_step):

@@ -8,8 +8,9 @@ import click
 
 from esvbench.cli import options, plot
 
-# With these it takes under ten minutes on two cores, and naive still reaches the paper's n = 18.
-_TIMEOUT, _INSTANCES = 70.0, 50
+# With these it takes under ten minutes on two cores, and every claim has the cells that it needs.
+_TIMEOUT = 5.0
+_LIME = {"data": ["adult", "digits"], "instances": 16, "forest_calls": 500, "all_cells": False}
 
 
 @click.command("reproduce")
@@ -17,6 +18,7 @@ _TIMEOUT, _INSTANCES = 70.0, 50
 @click.option("--timeout", type=float, help=f"Seconds after which a cell is stopped.  [default: {_TIMEOUT:g}]")
 @options.lime_size
 @click.option("--models", metavar="LIST", help="Of perceptron and the far slower forest.  [default: both]")
+@click.option("--all-cells", is_flag=True, default=None, help="Also time the slow LIME cells that no claim needs.")
 @options.seed
 @options.run
 @click.pass_context
@@ -38,7 +40,7 @@ def command(context: click.Context, out: Path, resume: bool, config: Path | None
 
     esv = choose_settings("esv", out, resume, config, given, timeout=_TIMEOUT)
     groups = choose_settings("groups", out, resume, config, given)
-    lime = choose_settings("lime", out, resume, config, given, models=MODELS, instances=_INSTANCES)
+    lime = choose_settings("lime", out, resume, config, given, models=MODELS, **_LIME)
     with holding(out):
         # All start now, so that a later --resume finds them, and a refusal comes before the long wait.
         esv_run = start_run(out, "esv", asdict(esv), resume)

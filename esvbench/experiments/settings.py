@@ -75,8 +75,11 @@ class LimeSettings:
     samples: int = 4000
     limit: int = 4
     seed: int = 0
+    all_cells: bool = True  # Otherwise the slow cells on which no claim rests are left out.
 
     def __post_init__(self) -> None:
+        if not isinstance(self.all_cells, bool):
+            raise InputError(f"all-cells must be true or false, not {self.all_cells!r}.")
         self.data = _choices("data", self.data, list(DATA_FEATURES))
         self.models = _choices("models", self.models, MODELS)
         self.methods = _choices("methods", self.methods, METHODS)

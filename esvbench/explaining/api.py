@@ -60,7 +60,8 @@ def explain(
         row: A Series, a dict, a one-row DataFrame or sparse matrix, or a 1-D array.
         background: A DataFrame, array or sparse matrix whose rows supply the values of absent features.
             A tree ensemble needs none: it then gets path-dependent TreeSHAP values of its raw score.
-            The other arguments are those of `Explainer`.
+
+    The other arguments are those of `Explainer`.
 
     Returns:
         An `Explanation`, or a dict of them by class if `target` is a list.
@@ -110,7 +111,8 @@ def explain_many(
 
     Args:
         rows: A DataFrame, array or sparse matrix. The budget applies to each row.
-            The other arguments are those of `Explainer`.
+
+    The other arguments are those of `Explainer`.
 
     Returns:
         A `ShapleyResults`, or a dict of them by class if `target` is a list.
@@ -159,7 +161,9 @@ def linear_lime(
         samples: How many masks to draw, or "all" for the limit of infinitely many.
         max_features: The most features that get a weight, or None for all.
         precision: Each mask meets more background rows until every standard error is this share of the largest
-            weight. With no budget, it is 0.02. The other arguments are those of `explain`, or for a game of `solve`.
+            weight. With no budget, it is 0.02.
+
+    The other arguments are those of `explain`, or for a game of `solve`.
 
     Returns:
         A `LimeExplanation`, or a dict of them by class if `target` is a list.
@@ -202,7 +206,9 @@ def linear_lime_many(
     """A sparse linear fit around each of many predictions.
 
     Args:
-        rows: A DataFrame, array or sparse matrix. The other arguments are those of `linear_lime`.
+        rows: A DataFrame, array or sparse matrix.
+
+    The other arguments are those of `linear_lime`.
 
     Returns:
         A `LimeResults`, or a dict of them by class if `target` is a list.
@@ -244,7 +250,8 @@ def minimal_patterns(
     Args:
         limit: How many to search for, or None for all of them.
         threshold: The value at which a coalition wins, if the game has others than 0 and 1.
-            The other arguments are those of `explain`, or for a game of `solve`.
+
+    The other arguments are those of `explain`, or for a game of `solve`.
 
     Returns:
         A `PatternExplanation`.
@@ -279,7 +286,9 @@ def minimal_patterns_many(
     """Minimal patterns for the predicted class of each of many rows.
 
     Args:
-        rows: A DataFrame, array or sparse matrix. The other arguments are those of `minimal_patterns`.
+        rows: A DataFrame, array or sparse matrix.
+
+    The other arguments are those of `minimal_patterns`.
 
     Returns:
         A `PatternResults`.

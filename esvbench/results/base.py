@@ -27,12 +27,7 @@ Direction = Literal["up", "down"] | None
 
 
 class Result(Displayed):
-    """One row's explanation, by any method.
-
-    It tells what was explained (`row`, `features`, `feature_values`, `varies`, `output`, `target`, `prediction`), how
-    (`method`, `value_function`, `exact`, `model_rows`, `dropped_shortcuts`) and what was found (`effects`, `reasons`,
-    `to_frame`, `to_dict`). It can `plot` any of its `plot_kinds`, and `save` itself.
-    """
+    """One row's explanation, by any method."""
 
     def __init__(self, results: Results[Any], index: int) -> None:
         self._results = results
@@ -152,9 +147,8 @@ class Result(Displayed):
 class Results[R: Result](Displayed):
     """One result for each explained row, in order. A slice, a list of positions or a boolean mask selects rows.
 
-    It tells what was explained (`features`, `feature_values`, `targets`, `predictions`), how (`method`,
-    `value_function`, `dropped_shortcuts`) and what was found (`effects`, `importance`, `importance_std_error`,
-    `cohorts`, `reasons`, `to_frame`). It can `plot` any of its `plot_kinds`, and `save` itself.
+    Attributes:
+        method: The method's name, such as "shapley".
     """
 
     _row_class: ClassVar[type[Result]] = Result

@@ -14,10 +14,10 @@ class UnknownLabelError(InputError, KeyError):
 
 
 class Compared[T](Displayed, ForShap, dict[Any, T]):
-    """A dict of results by class or, if `by` names what the rows were divided by, by cohort.
+    """A dict with a result for each class, or for each cohort.
 
-    It also has `importance`, `importance_std_error` and `to_shap`. It can `plot` its one of `plot_kinds`, and `save`
-    itself.
+    Attributes:
+        by: For cohorts, the name of what the rows were divided by. For classes it is None.
     """
 
     def __init__(self, results: Any = (), by: str | None = None) -> None:

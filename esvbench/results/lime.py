@@ -9,11 +9,7 @@ from esvbench.solvers.answers import LimeAnswers
 
 
 class LimeExplanation(Result):
-    """A sparse linear fit around one row. It is `exact` for `samples="all"`.
-
-    Beside all that a `Result` has, it has `weights`, `std_error`, `intercept`, `r_squared`, `samples` and
-    `rows_per_sample`.
-    """
+    """A sparse linear fit around one row. It is `exact` for `samples="all"`."""
 
     _answers: LimeAnswers
 
@@ -53,7 +49,7 @@ class LimeExplanation(Result):
 
 
 class LimeResults(Results[LimeExplanation]):
-    """A `LimeExplanation` for each row. Beside all that `Results` have, it has `weights` and `std_error`."""
+    """A `LimeExplanation` for each row."""
 
     _row_class = LimeExplanation
 

@@ -22,14 +22,7 @@ from esvbench.system.signatures import public
 
 
 class ShapleyResults(Results[Explanation], ForShap):
-    """An `Explanation` for each row.
-
-    Beside all that `Results` have, it has these:
-
-    - For features: `shapley`, `std_error`, `base_values`, `solver` and `to_shap`.
-    - For interactions: `interactions`, `interaction_std_error`, `interaction_index` and `top_interactions`.
-    - For groups: `group_value`, `group_std_error` and `top_groups`.
-    """
+    """An `Explanation` for each row."""
 
     _row_class = Explanation
     _answers: ShapleyAnswers

@@ -22,8 +22,7 @@ class _Pattern(NamedTuple):
 class PatternExplanation(Result):
     """The minimal patterns of one row. It is not `exact` if the background had to be sampled.
 
-    Beside all that a `Result` has, it has `patterns`, `masks`, `scores`, `strict` and `finished`. A feature's effect
-    is the share of the patterns that hold it.
+    A feature's effect is the share of the patterns that hold it.
     """
 
     _answers: PatternAnswers
@@ -65,7 +64,7 @@ class PatternExplanation(Result):
 
 
 class PatternResults(Results[PatternExplanation]):
-    """A `PatternExplanation` for each row, with all that `Results` have."""
+    """A `PatternExplanation` for each row."""
 
     _row_class = PatternExplanation
 

@@ -13,6 +13,7 @@ from esvbench.adapters.output import LOG_ODDS, Kind, Output
 from esvbench.data.containers import Selection
 from esvbench.data.distributions import Movement
 from esvbench.data.players import Players
+from esvbench.data.row_index import in_order_of
 from esvbench.data.values import FeatureValues
 from esvbench.errors import InputError, RowIndexError
 from esvbench.solvers.answers import boxed
@@ -149,13 +150,7 @@ class Rows:
         return np.arange(count)[array.astype(np.intp)]
 
     def in_row_order(self, by_label: pd.Series) -> pd.Series:
-        if by_label.index.equals(self.labels):
-            return by_label
-        if not by_label.index.is_unique or not self.labels.isin(by_label.index).all():
-            raise InputError(
-                "The Series' index does not match the rows' labels; pass its `.to_numpy()` to go by position."
-            )
-        return by_label.loc[self.labels]
+        return in_order_of(self.labels, by_label, "the Series", "to go by position, pass its `.to_numpy()`")
 
 
 @dataclass(frozen=True)

@@ -24,15 +24,7 @@ _DIRECTIONS = ("prediction", "up", "down")
 
 
 class Explanation(Result, ForShap):
-    """The Shapley values, interactions and group values of one row or one game.
-
-    Beside all that a `Result` has, it has these:
-
-    - For features: `shapley`, `std_error`, `base_value`, `base_std_error`, `solver` and `to_shap`.
-    - For interactions: `interactions`, `interaction_std_error` and `interaction_index`.
-    - For one group: `group_value`, `group_std_error` and `extended_value`.
-    - For many groups: `top_groups`, `listed_groups`, `groups_of_size` and `every_group_value`.
-    """
+    """The Shapley values, interactions and group values of one row or one game."""
 
     _answers: ShapleyAnswers
 

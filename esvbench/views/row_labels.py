@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 import pyarrow as pa
 
+from esvbench.data.row_index import in_order_of
 from esvbench.errors import InputError
 from esvbench.results.rows import Rows
 
@@ -51,10 +52,9 @@ def kept_table(keep: Any, rows: Rows) -> pa.Table:
 def _by_index(frame: pd.DataFrame, labels: pd.Index) -> pd.DataFrame:
     """An array's rows are numbered from 0 too, so such labels match only the very same index."""
     are_positions = labels.equals(pd.RangeIndex(len(labels)))
-    fits = frame.index.equals(labels) if are_positions else labels.isin(frame.index).all()
-    if not (fits and frame.index.is_unique):
+    if not frame.index.is_unique or (are_positions and not frame.index.equals(labels)):
         raise InputError(f"The index of keep does not tell which row each cell belongs to; {_BY_POSITION}.")
-    return frame.loc[labels]
+    return in_order_of(labels, frame, "keep", _BY_POSITION)
 
 
 def _in_format(column: pa.ChunkedArray, suffix: str) -> Any:

@@ -46,15 +46,12 @@ class _Work(NamedTuple):
 
 def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
     """Measure and save the missing cells."""
-    choices = product(settings.data, settings.models, settings.methods, settings.modes)
-    all_series = [Series(*choice) for choice in choices]
-    cells = product(settings.workers, all_series)
-    pending = [(series, workers) for workers, series in cells if not run.has(*series, workers)]
+    addresses = sorted(client.nthreads()) if client else None
+    cores = len(addresses) if addresses else available_cores()
+    pending = [(series, workers) for series, workers in _cells(settings, cores) if not run.has(*series, workers)]
     if not pending:
         return
     yield "training the models", None
-    addresses = sorted(client.nthreads()) if client else None
-    cores = len(addresses) if addresses else available_cores()
     # A cluster's workers are not our children, so their time cannot be told from other work.
     watch = None if client else LoadWatch()
     # The serial baseline gets the same single BLAS thread as each worker.
@@ -76,6 +73,23 @@ def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
             run.add(series._asdict() | {"workers": workers, "oversubscribed": workers > cores} | outcome)
             if outcome["status"] == "mismatch":
                 raise EsvbenchError(f"{series.method} explanations differ in {series.mode} mode on {workers} workers.")
+
+
+def _cells(settings: LimeSettings, cores: int) -> list[tuple[Series, int]]:
+    """Each series with each number of workers. Those with the same workers stand together, since starting is slow."""
+    all_series = map(Series._make, product(settings.data, settings.models, settings.methods, settings.modes))
+    return [
+        (series, workers)
+        for workers, series in product(settings.workers, all_series)
+        if settings.all_cells or _is_essential(series, has_cores=workers <= cores)
+    ]
+
+
+def _is_essential(series: Series, has_cores: bool) -> bool:
+    """The paper's own table is always filled in. The wider data sets serve only its conjecture about MP-LIME."""
+    if series.data == "adult":
+        return has_cores or series.model == "perceptron"
+    return has_cores and (series.method, series.mode) == ("mp", "paper")
 
 
 def _prepare(series: Series, model: PaperModel, settings: LimeSettings) -> _Work:

@@ -72,7 +72,8 @@ def solve(
         budget: The most coalitions to evaluate. The answer is exact if that covers them all.
         cache: An SQLite file that keeps each finished call. It is refused if the game's code or data changes.
         noisy: Whether the function's answers are random. The result is then never exact.
-            The other arguments are those of `Explainer`.
+
+    The other arguments are those of `Explainer`.
 
     Returns:
         An `Explanation`, whose prediction is the value of all the players together.

@@ -43,7 +43,8 @@ def explain_loss(
         loss: "log_loss", which is the default for a classifier, or "squared_error". Or a function from an array of
             labels and an array of the model's outputs to the loss of each row.
         budget: The most mixed rows to evaluate in all. The answer is exact if that suffices.
-            The other arguments are those of `Explainer`.
+
+    The other arguments are those of `Explainer`.
 
     Returns:
         An `Explanation`. Its prediction is the mean loss, and its base value is the mean loss with no features.
@@ -87,7 +88,8 @@ def explain_shift(
         after: The later rows. They need not be as many, or of the same cases.
         target: The class whose output is explained. A model with more than two classes needs it.
         budget: The most mixed rows to evaluate in all. The answer is exact if that suffices.
-            The other arguments are those of `Explainer`.
+
+    The other arguments are those of `Explainer`.
 
     Returns:
         An `Explanation`. Its base value is the mean output before, and its prediction is the mean output after.

@@ -96,6 +96,11 @@ class ScoreGames(ABC):
         """The nanoseconds, roughly, that one row's `set_terms` take for each size from 1 to `largest`."""
 
     @property
+    def rows_at_once(self) -> int:
+        """How many rows' `set_terms` take about as long as those of one row."""
+        return 1
+
+    @property
     def most_tabulated(self) -> int:
         """The most players for which a row's table takes no more than seconds."""
         return LARGEST_RANKED

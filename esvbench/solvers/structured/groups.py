@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import batched, chain, repeat
 from math import comb, inf
 from typing import Self
 
@@ -25,10 +25,9 @@ from esvbench.system.threads import available_cores, in_order
 
 _SEARCHED_SIZE = 3
 _MOST_TABULATED_FOR_FILES = 17  # Past this, a table costs more than the search.
-_MOST_MOVES = 8 * LARGEST_RANKED
+_JOINING_AT_ONCE = 3
 _MOST_WORK = 3e9  # In nanoseconds.
 _MOST_LISTING_WORK, _ALWAYS_LISTED_ROWS = 3e8, 500
-_ROUNDING = 1e-9
 
 _latest = threading.local()
 
@@ -69,9 +68,7 @@ class StructuredGroups(Groups):
     def values(self, groups: np.ndarray) -> Measured:
         players, size = self._shared.games.players, groups.shape[1]
         if size <= _SEARCHED_SIZE and len(groups) > 1:
-            return Measured.exactly(
-                small_group_values(_row_game(self).joint_terms(players, size))[-1][group_indices(groups)]
-            )
+            return Measured.exactly(small_group_values(_joint_terms(self, size))[-1][group_indices(groups)])
         values = np.empty(len(groups))
         for index, group in enumerate(groups):
             values[index], _ = _row_game(self).value_and_neighbours(np.isin(np.arange(players), group))
@@ -131,7 +128,7 @@ class StructuredGroups(Groups):
         players, work = self._shared.games.players, self._shared.small_term_work
         sizes = range(1, min(largest, _SEARCHED_SIZE) + 1)
         affordable = [size for size in sizes if comb(players, size) <= MOST_GROUPS and work[size - 1] <= _MOST_WORK]
-        return small_group_values(_row_game(self).joint_terms(players, max(affordable, default=1)))
+        return small_group_values(_joint_terms(self, max(affordable, default=1)))
 
     def _searched(self, small_groups: list[np.ndarray], sign: int, largest: int) -> list[RankedGroup]:
         game, players = _row_game(self), self._shared.games.players
@@ -164,7 +161,9 @@ class StructuredGroups(Groups):
             )
             return row._stored(players[index], interactions)
 
-        return list(reported(in_order(saved, range(len(rows)), min(len(rows), available_cores())), len(rows)))
+        blocks = list(batched(range(len(rows)), rows[0]._shared.games.rows_at_once, strict=False))
+        by_block = in_order(lambda block: list(map(saved, block)), blocks, min(len(blocks), available_cores()))
+        return list(chain.from_iterable(reported(by_block, len(blocks))))
 
     def _stored(self, players: np.ndarray, interactions: Measured) -> StoredGroups:
         """It works out one table, or one list of the small groups, for all that is stored."""
@@ -193,6 +192,20 @@ def _row_game(groups: StructuredGroups) -> RowGame:
     return _latest.game
 
 
+def _joint_terms(groups: StructuredGroups, largest: int) -> list[np.ndarray]:
+    """Where a block of rows takes no longer than one, each thread keeps the terms of its latest block."""
+    games = groups._shared.games
+    if games.rows_at_once == 1:
+        return _row_game(groups).joint_terms(games.players, largest)
+    index = groups._row % games.rows_at_once
+    start = groups._row - index
+    if getattr(_latest, "block_games", None) is not games or _latest.block != (start, largest):
+        block, pool = games.take(slice(start, start + games.rows_at_once)), np.arange(games.players)
+        _latest.terms = [block.set_terms(pool, size, None) for size in range(1, largest + 1)]
+        _latest.block_games, _latest.block = games, (start, largest)
+    return [terms[index].copy() for terms in _latest.terms]
+
+
 def _terms(rows: Sequence[StructuredGroups], pool: np.ndarray, size: int, index: Index | None) -> np.ndarray:
     return _in_batches(rows, lambda games: games.set_terms(pool, size, index))
 
@@ -213,24 +226,23 @@ def _in_batches(rows: Sequence[StructuredGroups], solve: Callable[[ScoreGames], 
 
 
 def _larger_groups(game: RowGame, is_member: np.ndarray, sign: int, largest: int) -> list[RankedGroup]:
-    """A floating search from a group that is proven best.
+    """A greedy search from a group that is proven best. The best players join for as long as that helps.
 
-    The best player joins for as long as that helps. A member leaves whenever the rest beat all groups of their size.
+    One evaluation also gives the values with one player more and one fewer, so three players can join at a time.
     """
-    proven = int(is_member.sum())
-    found: dict[int, RankedGroup] = {}
-    for _ in range(_MOST_MOVES):
+    sizes = range(int(is_member.sum()) + 1, min(largest, LARGEST_RANKED) + 1)
+    found: list[RankedGroup] = []
+    while len(found) < len(sizes):
         value, changes = game.value_and_neighbours(is_member)
-        size = int(is_member.sum())
-        if size > proven and (size not in found or sign * value > sign * found[size].value):
-            found[size] = RankedGroup(np.flatnonzero(is_member).tolist(), value, 0.0, is_proven_best=False)
-        leaving = np.where(is_member, sign * changes, -np.inf)
-        joining = np.where(is_member, -np.inf, sign * changes)
-        smaller = found.get(size - 1)
-        if smaller and leaving.max() - sign * (smaller.value - value) > _ROUNDING * abs(value):
-            is_member[leaving.argmax()] = False
-        elif joining.max() > 0 and size < min(largest, LARGEST_RANKED):
-            is_member[joining.argmax()] = True
-        else:
+        by_gain = np.argsort(-sign * changes, kind="stable")
+        leaving = by_gain[is_member[by_gain]]
+        joining = by_gain[~is_member[by_gain] & (sign * changes[by_gain] > 0)]
+        group = set(np.flatnonzero(is_member).tolist())
+        for moved in (leaving[:1], joining[:0], joining[:1]):
+            members = sorted(group.symmetric_difference(moved.tolist()))
+            if len(members) == sizes.start + len(found) and len(members) in sizes:
+                found.append(RankedGroup(members, value + float(changes[moved].sum()), 0.0, is_proven_best=False))
+        if not joining.size:
             break
-    return list(found.values())
+        is_member[joining[:_JOINING_AT_ONCE]] = True
+    return found

@@ -14,6 +14,9 @@ from esvbench.solvers.structured.base import Kept, OnProgress, RowGame, ScoreGam
 from esvbench.solvers.trees.base import TreeShap
 from esvbench.solvers.trees.interventional.algorithm import InterventionalTreeShap
 from esvbench.solvers.trees.path_dependent.algorithm import PathDependentTreeShap
+from esvbench.system.simd import LONG_LANES
+
+_MOST_PLAYERS_IN_BLOCKS = 150
 
 # With no background, what an algorithm works out ahead serves every call for that score. The key is `is_small_job`.
 _path_dependent: WeakKeyDictionary[Score, dict[bool, TreeShap]] = WeakKeyDictionary()
@@ -69,6 +72,11 @@ class TreeScore(ScoreGames):
         steps = self.score.paths.steps
         leaves = np.bincount(np.minimum(steps["slots"][steps["value"] != 0], pool_size))
         return comb(np.arange(leaves.size), np.arange(1, largest + 1)[:, None]) @ leaves
+
+    @property
+    def rows_at_once(self) -> int:
+        """With no background the rows fill vectors. The terms of a wide game would take too much memory, though."""
+        return LONG_LANES if self.games.background is None and self.players <= _MOST_PLAYERS_IN_BLOCKS else 1
 
     def _tree_shap(self) -> TreeShap:
         """The algorithm for the games' value function."""

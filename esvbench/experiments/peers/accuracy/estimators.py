@@ -53,6 +53,14 @@ def _polyshap(model: Model, row: np.ndarray, background: np.ndarray, coalitions:
     return _shapiq("PolySHAP", model, row, background, coalitions, seed, **options)
 
 
+def _shapleig(model: Model, row: np.ndarray, background: np.ndarray, coalitions: int, seed: int) -> np.ndarray:
+    """With its schedule for hundreds of calls. By default it would fit again after each one."""
+    library("botorch")
+    return _shapiq(
+        "ShaplEIG", model, row, background, coalitions, seed, refit="decaying", warmstart=True, show_progress=False
+    )
+
+
 def _pairs(name: str, **options: Any) -> Callable[..., np.ndarray]:
     return partial(_shapiq, name, index="SII", max_order=2, **options)
 
@@ -62,6 +70,8 @@ ESTIMATORS: dict[str, dict[str, Callable[..., np.ndarray]]] = {
         "shap permutation": _shap_permutation,
         "shap kernel": _shap_kernel,
         "OddSHAP": partial(_shapiq, "OddSHAP"),
+        "RegressionMSR": partial(_shapiq, "RegressionMSR", index="SV"),
+        "ShaplEIG": _shapleig,
         "PolySHAP": _polyshap,
         "Leverage SHAP": partial(_shapiq, "LeverageSHAP"),
         "KernelSHAP": partial(_shapiq, "KernelSHAP", pairing_trick=True),

@@ -9,14 +9,16 @@ import numpy as np
 from esvbench.games.forest.paths import MOST_SLOTS, Paths, take_step
 from esvbench.solvers.structured.base import RowGame
 from esvbench.solvers.structured.subsets import sum_over_subsets
-from esvbench.solvers.trees.interventional.masks import WEIGHTS, DistinctMasks, count_distinct, size_of, value_in_cube
+from esvbench.solvers.trees.interventional.masks import WEIGHTS, DistinctMasks, count_distinct, size_of
 from esvbench.solvers.trees.interventional.terms import joint_weights
-from esvbench.system.jit import kernel, scratch_kernel
+from esvbench.system.jit import scratch_kernel
 from esvbench.system.memory import empty_table
 from esvbench.system.simd import popcount
 from esvbench.system.wide import first_lane
 
 _GUESSED_CUBES_PER_STEP, _GUESSED_MEMBERS, _MOST_GUESSED_CUBES = 6, 6, 1 << 22
+_JOINS, _LEAVES, _ABSENT = 0, 1, 2  # The kinds of move. The last is added for one of a cube's absent players.
+_PADDED_WEIGHTS = np.pad(WEIGHTS, 1)  # A move that no player can make reads the padding, and is not used.
 
 
 class Cubes(NamedTuple):
@@ -24,13 +26,14 @@ class Cubes(NamedTuple):
     starts: np.ndarray  # Where each cube's run of `members` starts, and where the last one ends.
     present_counts: np.ndarray  # The first so many of a run must be present, and the rest absent.
     members: np.ndarray
-    signatures: np.ndarray  # Each has the bit of every member's number modulo 64.
 
     @classmethod
     def of(cls, paths: Paths, cells: np.ndarray) -> Cubes:
         """In `cells`, the one explained row follows the background."""
         distinct = DistinctMasks.empty(cells.shape[1] - 1, paths.slots)
-        find = partial(_find_cubes, paths, cells, distinct, paths.masks(cells.shape[1]))
+        masks = paths.masks(cells.shape[1])
+        slot_players, partners = np.empty(len(masks), np.int32), np.empty(cells.shape[1], masks.dtype)
+        find = partial(_find_cubes, paths, cells, distinct, masks, slot_players, partners)
         room = min(_MOST_GUESSED_CUBES, _GUESSED_CUBES_PER_STEP * paths.steps.size)
         cubes = cls._empty(room, room * min(paths.slots, _GUESSED_MEMBERS))
         count, members = find(cubes)
@@ -38,29 +41,18 @@ class Cubes(NamedTuple):
             cubes = cls._empty(count, members)
             find(cubes)
         return cls(
-            cubes.values[:count],
-            cubes.starts[: count + 1],
-            cubes.present_counts[:count],
-            cubes.members[:members],
-            cubes.signatures[:count],
+            cubes.values[:count], cubes.starts[: count + 1], cubes.present_counts[:count], cubes.members[:members]
         )
 
     @classmethod
     def _empty(cls, count: int, members: int) -> Cubes:
         starts, present_counts = np.empty(count + 1, np.int64), np.empty(count, np.int64)
-        return cls(np.empty(count), starts, present_counts, np.empty(members, np.int32), np.empty(count, np.uint64))
-
-
-class _Neighbourhood(NamedTuple):
-    is_member: np.ndarray
-    value: float
-    changes: np.ndarray
+        return cls(np.empty(count), starts, present_counts, np.empty(members, np.int32))
 
 
 class CubeGame(RowGame):
     def __init__(self, cubes: Cubes) -> None:
         self._cubes = cubes
-        self._latest: _Neighbourhood | None = None
 
     def table(self, players: np.ndarray) -> np.ndarray:
         cubes = self._cubes._replace(members=players.searchsorted(self._cubes.members).astype(np.int32))
@@ -72,34 +64,29 @@ class CubeGame(RowGame):
         return table
 
     def value_and_neighbours(self, is_member: np.ndarray) -> tuple[float, np.ndarray]:
-        """A search moves one player at a time, and then only the cubes that have that player change."""
-        measure, latest = partial(_value_and_neighbours, self._cubes, WEIGHTS), self._latest
-        moved = np.flatnonzero(is_member != latest.is_member) if latest else np.zeros(0)
-        if latest and moved.size == 1:
-            chosen = np.flatnonzero((self._cubes.signatures & np.uint64(1 << int(moved[0]) % 64)).astype(bool))
-            (old_value, old_changes), (value, changes) = measure(latest.is_member, chosen), measure(is_member, chosen)
-            value, changes = latest.value + (value - old_value), latest.changes + (changes - old_changes)
-        else:
-            value, changes = measure(is_member, np.arange(self._cubes.values.size))
-        self._latest = _Neighbourhood(is_member.copy(), value, changes)
-        return value, changes
+        moves, changes = np.empty(4), np.zeros(is_member.size)
+        return _value_and_neighbours(self._cubes, is_member, _PADDED_WEIGHTS, moves, changes), changes
 
     def joint_terms(self, players: int, largest: int) -> list[np.ndarray]:
         singles, pairs, triples = (np.zeros(comb(players, size) if size <= largest else 0) for size in (1, 2, 3))
-        _add_joint_terms(
-            self._cubes, tuple(joint_weights(MOST_SLOTS, size) for size in (1, 2, 3)), singles, pairs, triples
-        )
+        weights = tuple(joint_weights(MOST_SLOTS, size) for size in (1, 2, 3))
+        _add_joint_terms(self._cubes, weights, singles, pairs, triples)
         return [singles, pairs, triples][:largest]
 
 
-@kernel
+@scratch_kernel
 def _find_cubes(
-    paths: Paths, cells: np.ndarray, distinct: DistinctMasks, masks: np.ndarray, cubes: Cubes
+    paths: Paths,
+    cells: np.ndarray,
+    distinct: DistinctMasks,
+    masks: np.ndarray,
+    slot_players: np.ndarray,
+    partners: np.ndarray,
+    cubes: Cubes,
 ) -> tuple[int, int]:
     """Returns how many cubes and members there are. It writes them for as long as they fit."""
-    values, starts, present_counts, members, signatures = cubes
+    values, starts, present_counts, members = cubes
     background_size = distinct.masks.size
-    slot_players = np.empty(len(masks), np.int32)
     count = end = starts[0] = 0
     for step in paths.steps:
         take_step(step, cells, paths.is_member, masks)
@@ -107,54 +94,55 @@ def _find_cubes(
         if step.value == 0:
             continue
         absent = np.uint64(masks[step.depth + 1, background_size])
-        for index in range(count_distinct(masks[step.depth + 1, :background_size], step.slots, distinct)):
+        partner_count = np.uint64(0)
+        for candidate in masks[step.depth + 1, :background_size]:
+            partners[partner_count] = candidate
+            partner_count += np.uint64(not candidate & absent)
+        for index in range(count_distinct(partners[:partner_count], step.slots, distinct)):
             present = distinct.masks[index]
-            if present & absent:
-                continue
             at, end, count = end, end + size_of(present | absent), count + 1
             if count > values.size or end > members.size:
                 continue
-            signature = np.uint64(0)
             for side in (present, absent):
                 mask = side
                 while mask:
                     members[at] = slot_players[first_lane(mask)]
-                    signature |= np.uint64(1) << np.uint64(members[at] & 63)
                     at += 1
                     mask &= mask - np.uint64(1)
             values[count - 1] = step.value * distinct.counts[index] / background_size
-            present_counts[count - 1], signatures[count - 1], starts[count] = size_of(present), signature, end
+            present_counts[count - 1], starts[count] = size_of(present), end
     return count, end
 
 
-@kernel
+@scratch_kernel
 def _value_and_neighbours(
-    cubes: Cubes, weights: np.ndarray, is_member: np.ndarray, chosen: np.ndarray
-) -> tuple[float, np.ndarray]:
-    values, starts, present_counts, members, _ = cubes
-    total, changes = 0.0, np.zeros(is_member.size)
-    if_moved = np.empty((2, 2))  # [whether the player is an absent one, whether it leaves]
-    for cube in chosen:
-        value = values[cube]
-        start, stop = np.uint64(starts[cube]), np.uint64(starts[cube + 1])
-        present = present_counts[cube]
-        absent = starts[cube + 1] - starts[cube] - present
-        middle = start + np.uint64(present)
-        of_present = of_absent = 0
+    cubes: Cubes, is_member: np.ndarray, weights: np.ndarray, moves: np.ndarray, changes: np.ndarray
+) -> float:
+    """`moves` is scratch space for what a move changes in a cube. Unsigned indices spare Numba a test of each."""
+    values, starts, present_counts, members = cubes
+    total, one = 0.0, np.uint64(1)
+    for cube in range(np.uint64(values.size)):
+        value, start, stop = values[cube], np.uint64(starts[cube]), np.uint64(starts[cube + one])
+        middle = start + np.uint64(present_counts[cube])
+        of_present = of_absent = np.uint64(0)
         for at in range(start, stop):
-            of_present += is_member[np.uint64(members[at])] & (at < middle)
-            of_absent += is_member[np.uint64(members[at])] & (at >= middle)
-        if min(of_present, of_absent) > 1:  # No single move makes it count.
-            continue
-        now = value_in_cube(weights, present, absent, of_present, of_absent)
-        total += value * now
-        for leaves in range(2):  # A move that no player can make reads a wrong weight, which is not used.
-            if_moved[0, leaves] = value_in_cube(weights, present, absent, of_present + 1 - 2 * leaves, of_absent)
-            if_moved[1, leaves] = value_in_cube(weights, present, absent, of_present, of_absent + 1 - 2 * leaves)
+            of_present += np.uint64(is_member[np.uint64(members[at])] & (at < middle))
+            of_absent += np.uint64(is_member[np.uint64(members[at])] & (at >= middle))
+        # This is `value_in_cube`, for the group and for each kind of move.
+        other_present, other_absent = middle - start - of_present + one, stop - middle - of_absent + one
+        if_present, if_absent = value * (of_present > 0), value * (of_absent > 0)
+        now = (if_present - if_absent) * weights[other_present, other_absent]
+        total += now
+        moves[_JOINS] = (value - if_absent) * weights[other_present - one, other_absent] - now
+        moves[_LEAVES] = (value * (of_present > 1) - if_absent) * weights[other_present + one, other_absent] - now
+        moves[_ABSENT + _JOINS] = (if_present - value) * weights[other_present, other_absent - one] - now
+        moves[_ABSENT + _LEAVES] = (if_present - value * (of_absent > 1)) * weights[
+            other_present, other_absent + one
+        ] - now
         for at in range(start, stop):
             player = np.uint64(members[at])
-            changes[player] += value * (if_moved[np.uint64(at >= middle), np.uint64(is_member[player])] - now)
-    return total, changes
+            changes[player] += moves[np.uint64(_ABSENT * (at >= middle) + _LEAVES * is_member[player])]
+    return total
 
 
 @scratch_kernel
@@ -162,7 +150,7 @@ def _add_joint_terms(
     cubes: Cubes, weights: tuple[np.ndarray, ...], singles: np.ndarray, pairs: np.ndarray, triples: np.ndarray
 ) -> None:
     """Adds what each set of one to three players is worth beyond its subsets. An empty array is skipped."""
-    values, starts, present_counts, members, _ = cubes
+    values, starts, present_counts, members = cubes
     for cube, value in enumerate(values):
         start, size = starts[cube], starts[cube + 1] - starts[cube]
         present = present_counts[cube]
@@ -187,7 +175,7 @@ def _add_joint_terms(
 def _tabulate(cubes: Cubes, players: int, as_terms: bool, table: np.ndarray) -> None:
     """Adds the cubes that are shorter as Möbius terms over their absent players, or else those that are shorter as
     plain values over the players that they ignore."""
-    values, starts, present_counts, members, _ = cubes
+    values, starts, present_counts, members = cubes
     for cube, value in enumerate(values):
         start, middle, stop = starts[cube], starts[cube] + present_counts[cube], starts[cube + 1]
         if (stop - middle <= players - (stop - start)) != as_terms:
