@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 from typing import NamedTuple
@@ -77,11 +76,6 @@ def close_figures():
     from matplotlib import pyplot
 
     pyplot.close("all")
-
-
-def pytest_collection_finish():
-    """The garbage collector need not go through all the imported libraries again and again."""
-    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

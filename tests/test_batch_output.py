@@ -174,6 +174,7 @@ def test_blocks_read_as_the_whole_file_does(seed, tmp_path, request):
         assert_frame_equal(in_blocks.background, whole.background)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
 def test_a_missing_value_far_down_does_not_need_the_whole_file(name, tmp_path, small_blocks, monkeypatch):
     table = pa.table({"count": [*range(999), None], "note": ["two\nlines"] * 1000})

@@ -83,6 +83,7 @@ def test_a_workbook_of_reasons_holds_no_formula(tmp_path):
     assert {cell.value for cell in cells} >= ESCAPED and "f" not in {cell.data_type for cell in cells}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("others", [0, 15])
 def test_harmless_names_do_not_join_into_a_formula(cli, tmp_path, others):
     names = ["-1", *(f"p{number}" for number in range(others)), "A1"]

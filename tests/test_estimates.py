@@ -217,6 +217,7 @@ def test_accuracy_has_no_cliff_as_the_background_grows():
     assert max(errors[1:]) < 2 * errors[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("features", "budget"), [(30, 2000), (600, 5000)])
 def test_pairs_cost_nothing_until_they_are_asked_for(monkeypatch, features, budget):
     with monkeypatch.context() as patched:

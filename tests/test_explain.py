@@ -127,6 +127,7 @@ def test_the_model_gets_the_names_order_and_dtypes_of_the_data(take):
         pd.testing.assert_series_equal(batch.dtypes, data.dtypes)
 
 
+@pytest.mark.slow
 def test_a_pipeline_gets_its_own_columns_from_a_wider_shuffled_frame(adult):
     model, frame = adult
     shuffled = frame.assign(label=1).iloc[:, ::-1]
@@ -256,6 +257,7 @@ def test_a_wide_model_is_exact_when_few_features_differ():
     )
 
 
+@pytest.mark.slow
 def test_a_linear_pipeline_is_exact_at_any_width_without_model_calls():
     frame = pd.DataFrame(normal(300, 150)).add_prefix("n").assign(kind=list("abc") * 100, same=1.0)
     encode = make_column_transformer((OneHotEncoder(drop="first"), ["kind"]), remainder=StandardScaler())

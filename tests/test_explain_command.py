@@ -49,6 +49,7 @@ def test_rows_count_from_zero(cli, rows, expected):
     assert [record["row"] for record in cli(*JOBLIB, "--row", rows, "--format", "json").json] == expected
 
 
+@pytest.mark.slow
 def test_methods_share_one_table(cli):
     (alone,) = cli(*JOBLIB, "--format", "json").json
     (every,) = cli(*JOBLIB, "--format", "json", "--method", "all", "--samples", "all", "--limit", "all").json
@@ -101,6 +102,7 @@ class Touches:
         return Path.touch, (Path("ran"),)
 
 
+@pytest.mark.slow
 def test_nothing_runs_without_trust(cli):
     Path("evil.py").write_text("open('ran', 'w')")
     for name in ("evil.pkl", "evil.skops", "evil.onnx"):

@@ -216,6 +216,7 @@ def racing(weight, barrier=None):
     return game
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noisy", [False, True])
 @pytest.mark.parametrize("weights", [(2, 2), (2, 3)])
 def test_two_jobs_that_start_on_one_new_cache_share_it_if_they_are_the_same_game(weights, noisy, tmp_path):

@@ -15,6 +15,7 @@ TARGET = (DATA[:, :19] * np.roll(DATA[:, :19], 1, axis=1) * np.sign(DATA[:, 1:20
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_background", [True, False])
 @pytest.mark.parametrize(
     "model", [LGBMRegressor(n_estimators=20, verbose=-1), RandomForestRegressor(1, random_state=0)]

@@ -77,6 +77,7 @@ def test_a_wide_forest_and_a_row_whose_table_was_dropped_give_it():
         assert result.interaction_index("SII")["x0", "x1"] == pytest.approx(result.interactions["x0"]["x1"])
 
 
+@pytest.mark.slow
 def test_a_large_vote_with_an_offset_loses_no_digits():
     index = solve(2.0**30 + (np.bitwise_count(np.arange(2**21)) > 10)).interaction_index("k-SII", 3)
     assert_allclose(index.iloc[21 : 21 + 210], 0, atol=1e-13)

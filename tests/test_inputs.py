@@ -64,6 +64,7 @@ def test_an_array_row_has_the_backgrounds_order():
         explain(MODEL, [3, 2, 1], ZEROS.assign(y=0)[list("cyba")])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last", [Ridge(), GradientBoostingRegressor(n_estimators=9)], ids=["linear", "trees"])
 def test_none_and_nan_are_kept_apart(last):
     frame = pd.DataFrame({"kind": pd.Series([None, np.nan, "a", None] * 5, dtype=object), "size": FRAME["a"]})
@@ -159,6 +160,7 @@ def test_mixing_behind_an_encoder_equals_encoding_the_mixes(choices, background_
     assert abs(ours - expected).max() == 0
 
 
+@pytest.mark.slow
 def test_a_pipelines_encoders_see_each_row_once_and_not_each_mix(adult, monkeypatch):
     (model, frame), encoded = adult, []
     transform = model[0].transform

@@ -179,6 +179,7 @@ def test_all_samples_equal_the_literal_fit_when_the_model_ignores_features():
     assert_allclose(np.r_[result.intercept, result.weights], expected, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [4, None])
 def test_patterns_work_past_64_features(limit):
     row = np.ones(100) if limit else np.isin(np.arange(100), [3, 70, 80, 99]) * 1.0

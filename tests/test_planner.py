@@ -107,6 +107,7 @@ def test_the_linear_route_equals_the_table(seed, sparse, grouped):
     assert (linear.shapley["x2"] == 0).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_the_linear_route_on_enough_rows_for_threads(order):
     data = np.random.default_rng(0).normal(size=(30_001, 100)).copy(order)
@@ -116,6 +117,7 @@ def test_the_linear_route_on_enough_rows_for_threads(order):
     assert_allclose(results.predictions, model.predict(data), atol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_wide_sparse_classifier_needs_no_pairs():
     data = scipy.sparse.random(60, 30_000, 0.003, "csr", random_state=0)
     model = LogisticRegression().fit(data, np.arange(60) % 2)

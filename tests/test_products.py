@@ -54,6 +54,7 @@ def test_another_kernel_is_called_and_named(model):
     assert result.solver == "table" and "the kernel" in result.dropped_shortcuts["products"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_matrix])
 def test_groups_and_indices_are_right_in_many_tiles_of_which_few_are_kept(monkeypatch, container):
     monkeypatch.setattr(products, "_TILE_CELLS", 3000)
@@ -85,6 +86,7 @@ def test_the_search_without_a_table_finds_the_best_small_groups(monkeypatch):
     assert found["features"].tolist()[:3] == expected.top_groups()["features"].tolist()[:3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
 @pytest.mark.parametrize("gamma", [1e-3, 1 / 60, 0.1, 5.0])
 def test_the_bound_spares_points_and_loses_no_digits(monkeypatch, kernel, gamma):

@@ -116,6 +116,7 @@ def test_a_split_on_categories_is_never_read_as_a_threshold():
     assert result.prediction == 0 and (result.solver, result.dropped_shortcuts) == ("trees", {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("towns", [["Genève", "Zürich"], ["Bern", "Genève", "Zürich", "Zoé"], ["Köln", "Ulm"]])
 def test_categories_that_are_not_ascii(cli, towns):
     frame = pd.DataFrame({"town": pd.Categorical([None, *towns] * 30), "size": 1.0})

@@ -49,6 +49,7 @@ def test_no_figure_of_many_rows_names_a_single_persons_value(tmp_path):
     assert "clerk" in words and "(in money)" in words and not re.search(r"Zebedee|>12\d\d\.5", words)
 
 
+@pytest.mark.slow
 def test_examples_can_be_left_out(tmp_path):
     RESULTS.save(tmp_path / "a.html", sections=["importance", "groups"])
     assert not re.search(r"Row \d|pay = ", words_of(tmp_path / "a.html"))
@@ -88,6 +89,7 @@ def test_a_beeswarm_tells_the_commonest_categories_and_groups_apart():
     assert f"money: debt = {DATA.debt[0]:.6g}, age = {DATA.age[0]:.6g}" in labels
 
 
+@pytest.mark.slow
 def test_shap_gets_all_classes_in_one_object():
     shap = pytest.importorskip("shap")
     model = LGBMClassifier(n_estimators=5, verbose=-1).fit(DATA, pd.qcut(SIGNAL, 3, labels=["low", "mid", "top"]))

@@ -77,6 +77,7 @@ def test_names_stay_text_in_files(tmp_path):
     assert len(pictures) == 5 and not any("<script" in text for text in [page, *pictures]) and "年齢" in pictures[0]
 
 
+@pytest.mark.slow
 def test_a_waterfall_shows_real_values_and_runs_from_base_to_prediction(adult):
     model, frame = adult
     result = esvbench.explain(model, frame.iloc[5], frame[:20])

@@ -112,6 +112,7 @@ def test_an_odd_value_gets_the_answer_of_the_function(odd):
     assert_same(explainer.explain(row | odd), esvbench.explain(model, row | odd, MIXED))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("background", [None, FLOATS])
 @pytest.mark.parametrize("as_form", [dict, lambda row: pd.Series(row, dtype=object), lambda row: pd.DataFrame([row])])
 def test_values_keep_the_types_that_the_function_gives_them(background, as_form):

@@ -39,6 +39,7 @@ def test_estimates_are_unbiased_and_their_intervals_hold(classes, background):
     assert runs[0][0].model_rows == 0 and runs[0].targets.tolist() == truth.targets.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("background", [30, 5000])
 def test_a_wide_model_is_estimated_to_its_precision_with_no_calls_but_the_check(monkeypatch, background):
     model, seen = boosted(26), []
@@ -81,6 +82,7 @@ def test_features_that_no_tree_tests_do_not_cost_the_exact_answer():
     assert result.exact and 0 < np.count_nonzero(result.shapley) <= 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("features", "classes"), [(6, 2), (6, 3), (26, 2)])
 def test_lime_and_patterns_are_those_of_the_model(features, classes):
     model, row, background = boosted(features, classes), DATA[0, :features], DATA[-5:, :features]

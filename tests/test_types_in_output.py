@@ -101,6 +101,7 @@ def test_dates_are_drawn_at_their_own_wall_clock_time(kind):
     assert np.sort(dots[:, 0])[1:].tolist() == pytest.approx(dates.date2num(DAYS[1:]), abs=0.16)  # Dots are jittered.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_a_column_of_any_type_is_shown_drawn_and_saved(tmp_path, kind):
     results = explained(COLUMNS[kind])

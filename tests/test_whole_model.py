@@ -89,6 +89,7 @@ def test_rows_of_different_solvers_and_saved_rows_are_summed_alike(tmp_path):
     assert_frame_equal(esvbench.load(tmp_path / "mixed.json").top_groups(), mixed.top_groups())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", [20, 40])
 def test_a_wide_tree_model_is_searched_and_its_larger_groups_marked(features, monkeypatch):
     monkeypatch.setattr(structured_groups, "_MOST_WORK", 0)
@@ -126,6 +127,7 @@ def test_the_error_of_a_mean_size_covers_the_bias_of_noise(size, seed):
     assert abs(value - size) < 2.6 * error and (size < 3.5 or error < 0.03)
 
 
+@pytest.mark.slow
 def test_the_errors_of_many_rows_average_out():
     rows = DATA[0, :12] + 1e-9 * np.arange(60)[:, None]
     estimates, truth = (

@@ -68,6 +68,7 @@ def test_a_calibrated_probability_takes_no_model_calls(method, cuts, member):
     check_route(model, DATA, "table", tolerance=1e-4)
 
 
+@pytest.mark.slow
 def test_the_raw_score_is_the_mean_before_calibration_with_or_without_a_background():
     model = CalibratedClassifierCV(make_pipeline(StandardScaler(), booster()), cv=3).fit(DATA, TARGET > 0)
     folds = [fold.estimator for fold in model.calibrated_classifiers_]
@@ -139,6 +140,7 @@ def test_a_bagging_of_members_without_probabilities_counts_their_votes():
     )
 
 
+@pytest.mark.slow
 def test_an_explainer_notices_that_a_member_was_fitted_again():
     model = CalibratedClassifierCV(booster(), cv=2).fit(DATA, TARGET > 0)
     for background in (DATA[:9], None):
@@ -182,6 +184,7 @@ def test_a_modified_huber_probability_is_worked_out(classes):
     check_route(model, DATA, "table", tolerance=1e-12)
 
 
+@pytest.mark.slow
 def test_a_wide_sparse_probability_counts_only_the_features_that_vary():
     data = scipy.sparse.random(60, 7000, density=0.003, format="csr", random_state=0)
     result = esvbench.explain(LogisticRegression().fit(data, TARGET[:60] > 0), data[0], data[1:4], precision=0.3)
@@ -262,6 +265,7 @@ def test_a_per_column_step_keeps_the_route_of_the_trees(make_step):
     check_route(model, FRAME, "trees")
 
 
+@pytest.mark.slow
 def test_an_encoder_that_joins_columns_is_not_read():
     step = step_of("category_encoders", "TargetEncoder", composite_cols=[tuple(TEXTS)])()
     model = make_pipeline(step, RandomForestClassifier(3)).fit(FRAME, TARGET > 0)
