@@ -10,6 +10,7 @@ import pytest
 
 from esvbench.experiments.lime import projection
 from esvbench.experiments.lime import run as lime
+from esvbench.experiments.lime.run import lime_cells
 from esvbench.experiments.peers.accuracy.summary import against_the_best, overall
 from esvbench.experiments.records import load_run
 from esvbench.experiments.settings import SECTIONS, LimeSettings, read_config
@@ -18,6 +19,7 @@ from esvbench.experiments.shapley import run as esv
 from esvbench.files.writing import holding
 from esvbench.solvers.groups.base import AdditiveGroups, Measured
 from esvbench.system.processes import private_worker
+from esvbench.system.threads import available_cores
 from esvbench.system.workers import Pool
 
 pytestmark = pytest.mark.slow
@@ -44,7 +46,9 @@ def test_reproduce_measures_checks_and_reports(cli):
     assert cells["algorithm"].unique().tolist() == ["sweep", "zeta", "naive-table", "naive"] and len(cells) == 12
     assert (cells["status"] == "ok").all() and (cells["repeats"] > 1).all() and (cells["max_difference"] < 1e-13).all()
     assert cells["network_share"].between(0, 1).all() and (cells["peak_bytes"] > 0).all()
-    cells = pd.read_csv("results/lime.csv").set_index(["method", "mode", "workers"])
+    by_data = dict(iter(pd.read_csv("results/lime.csv").set_index(["method", "mode", "workers"]).groupby("data")))
+    assert by_data["digits"].index.tolist() == [("mp", "paper", count) for count in (1, 2)[: available_cores()]]
+    cells = by_data["adult"]
     assert len(cells) == 8 and (cells["status"] == "ok").all()
     assert cells["model_rows"]["linear", "fast", 2] < cells["model_rows"]["linear", "paper", 2] == 200
     assert (cells["accuracy"] > 0.84).all() and (cells["instances"] == 2).all() and (cells["other_cores"] >= 0).all()
@@ -52,6 +56,17 @@ def test_reproduce_measures_checks_and_reports(cli):
     assert cells["groups"].tolist() == [4, 10, 14] * 2 and (cells["max_difference"] < 1e-12).all()
     page = Path("results/report.html").read_text("utf-8")
     assert page.index('<tr class="odd">') < page.index("<dt>zeta</dt>") < page.index("<img") and " µs<" in page
+
+
+@pytest.mark.parametrize("cores", [1, 2, 8])
+def test_reproduce_leaves_out_only_cells_that_no_claim_needs(cores):
+    settings = LimeSettings(data="adult,digits", models="perceptron,forest", all_cells=False)
+    cells = pd.DataFrame(series._asdict() | {"workers": count} for series, count in lime_cells(settings, cores))
+    most_workers = cells.groupby(["data", "model"])["workers"].max()
+    assert most_workers.pop(("adult", "perceptron")) == 8 and most_workers.tolist() == [cores] * 3
+    assert cells.query("data == 'digits'")[["method", "mode"]].drop_duplicates().to_numpy().tolist() == [
+        ["mp", "paper"]
+    ]
 
 
 def test_the_forest_explains_as_many_rows_as_its_calls_allow(cli):

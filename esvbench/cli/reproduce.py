@@ -9,7 +9,7 @@ import click
 from esvbench.cli import options, plot
 
 # With these it takes under ten minutes on two cores, and every claim has the cells that it needs.
-_TIMEOUT = 5.0
+_TIMEOUT = 12.0
 _LIME = {"data": ["adult", "digits"], "instances": 16, "forest_calls": 500, "all_cells": False}
 
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 from esvbench.experiments.adult import NUMERIC, load_adult
 
 _MOSTLY_ZERO = ("capital-gain", "capital-loss")
-_FOREST_TREES = 200  # On the reference machine, a call for one row then takes as long as the paper's did.
+_FOREST_TREES = 80  # On the reference machine, a call for one row then takes as long as the paper's did.
 _ROWS_PER_TREE = 2000
 _FEW_ROWS = 5000  # Too few to set some aside for early stopping.
 

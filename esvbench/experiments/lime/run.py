@@ -48,7 +48,7 @@ def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
     """Measure and save the missing cells."""
     addresses = sorted(client.nthreads()) if client else None
     cores = len(addresses) if addresses else available_cores()
-    pending = [(series, workers) for series, workers in _cells(settings, cores) if not run.has(*series, workers)]
+    pending = [(series, workers) for series, workers in lime_cells(settings, cores) if not run.has(*series, workers)]
     if not pending:
         return
     yield "training the models", None
@@ -75,7 +75,7 @@ def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
                 raise EsvbenchError(f"{series.method} explanations differ in {series.mode} mode on {workers} workers.")
 
 
-def _cells(settings: LimeSettings, cores: int) -> list[tuple[Series, int]]:
+def lime_cells(settings: LimeSettings, cores: int) -> list[tuple[Series, int]]:
     """Each series with each number of workers. Those with the same workers stand together, since starting is slow."""
     all_series = map(Series._make, product(settings.data, settings.models, settings.methods, settings.modes))
     return [
