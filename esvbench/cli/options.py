@@ -56,7 +56,7 @@ seed = click.option("--seed", type=int, help="Seed of everything random.  [defau
 n_max = click.option("--n-max", type=int, help="Most players.  [default: 23]")
 lime_size = together(
     click.option("--workers", metavar="N|LIST", help="8 means 1, 2, 4 and 8; a list means itself.  [default: 8]"),
-    click.option("--instances", type=int, help="Test rows to explain.  [default: 100; for reproduce, 16]"),
+    click.option("--instances", type=int, help="Test rows to explain.  [default: 100; for reproduce, 24]"),
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
 methods = together(

@@ -10,7 +10,13 @@ from esvbench.cli import options, plot
 
 # With these it takes under ten minutes on two cores, and every claim has the cells that it needs.
 _TIMEOUT = 12.0
-_LIME = {"data": ["adult", "digits"], "instances": 16, "forest_calls": 500, "all_cells": False}
+_LIME = {
+    "data": ["adult", "digits"],
+    "instances": 24,
+    "perceptron_calls": 16_000,
+    "forest_calls": 500,
+    "all_cells": False,
+}
 
 
 @click.command("reproduce")

@@ -18,6 +18,7 @@ from esvbench.cli import options
     type=int,
     help="Calls in a paper-mode cell of the forest; it explains at least one row.  [default: 1000]",
 )
+@click.option("--perceptron-calls", type=int, help="The same limit for the perceptron.  [default: none]")
 @click.option("--methods", metavar="LIST", help="Of linear and mp.  [default: both]")
 @click.option("--modes", metavar="LIST", help="Of paper and fast.  [default: both]")
 @click.option("--samples", type=int, help="Linear-LIME's N.  [default: 4000]")

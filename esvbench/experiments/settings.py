@@ -72,6 +72,7 @@ class LimeSettings:
     workers: Any = 8
     instances: int = 100
     forest_calls: int = 1000
+    perceptron_calls: int | None = None
     samples: int = 4000
     limit: int = 4
     seed: int = 0
@@ -91,6 +92,8 @@ class LimeSettings:
             self.workers = sorted(powers_of_two.union(self.workers))
         whole_number("instances", self.instances, most=_TEST_ROWS)
         whole_number("forest-calls", self.forest_calls)
+        if self.perceptron_calls is not None:
+            whole_number("perceptron-calls", self.perceptron_calls)
         whole_number("samples", self.samples, least=2)
         whole_number("limit", self.limit)
         whole_number("seed", self.seed, least=0, most=2**32 - 1)

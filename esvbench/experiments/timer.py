@@ -38,6 +38,11 @@ def with_peak_bytes(call: Callable[[], Any]) -> tuple[Any, int]:
         tracemalloc.stop()
 
 
+def least_repeats(seconds: float) -> int:
+    """For a call that takes about that long. Over a second, one run already averages out a noisy moment."""
+    return 3 if seconds < 1 else 1
+
+
 def repeat(calls: Sequence[Callable[[], Any]], seconds: float, least: int = 3) -> list[Timing]:
     """Time warm calls in turn, so that a noisy moment hits all of them alike."""
     loops = [1] * len(calls)

@@ -12,7 +12,7 @@ from esvbench.errors import EsvbenchError, TooLargeError
 from esvbench.experiments.load import LoadWatch
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import GroupsSettings
-from esvbench.experiments.timer import repeat
+from esvbench.experiments.timer import least_repeats, repeat, timed
 from esvbench.solvers.groups.listing import check_group_count
 from esvbench.system.threads import available_cores
 
@@ -76,12 +76,14 @@ def _checked_and_timed(cell: Cell, seed: int, watch: LoadWatch) -> dict[str, Any
         check_group_count(cell.n, cell.k)
     except TooLargeError as error:
         return {"status": "skipped", "note": str(error).partition(";")[0]}
-    if not (difference := _largest_difference(cell, seed)) <= TOLERANCE:
-        return {"status": "mismatch", "max_difference": difference}
     solve = partial(_values_by_size, cell, seed, cell.model == BLACK_BOX)
+    difference, seconds = timed(partial(_largest_difference, cell, seed))
+    if not difference <= TOLERANCE:
+        return {"status": "mismatch", "max_difference": difference}
     groups = sum(comb(cell.n, size) for size in range(1, cell.k + 1))
     facts = {"status": "ok", "groups": groups, "max_difference": difference}
-    return watch.measure(lambda: facts | repeat([solve], _REPEAT_SECONDS)[0]._asdict(), available_cores())
+    least = least_repeats(seconds)
+    return watch.measure(lambda: facts | repeat([solve], _REPEAT_SECONDS, least)[0]._asdict(), available_cores())
 
 
 def _largest_difference(cell: Cell, seed: int) -> float:

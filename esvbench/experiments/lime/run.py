@@ -97,8 +97,9 @@ def _prepare(series: Series, model: PaperModel, settings: LimeSettings) -> _Work
     first = fast(np.arange(1))
     calls = settings.samples if series.method == "linear" else first.model_rows
     count = len(model.test_rows)
-    if (series.model, series.mode) == ("forest", "paper"):
-        count = int(np.clip(settings.forest_calls // calls, 1, count))
+    most_calls = settings.forest_calls if series.model == "forest" else settings.perceptron_calls
+    if series.mode == "paper" and most_calls is not None:
+        count = int(np.clip(most_calls // calls, 1, count))
     outcome, seconds = timed(partial(fast, np.arange(count)))
     (call,) = repeat([partial(model.probabilities, 0, np.ones((1, model.players), bool))], _CALL_TIMING_SECONDS)
     guess = count * calls * call.seconds if series.mode == "paper" else seconds

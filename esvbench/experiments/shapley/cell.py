@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from esvbench import extended_shapley_values, group_values, shapley_values
-from esvbench.experiments.timer import Timing, repeat, timed, with_peak_bytes
+from esvbench.experiments.timer import Timing, least_repeats, repeat, timed, with_peak_bytes
 from esvbench.games.network import Network
 from esvbench.solvers.tables.naive import naive_on_network, naive_on_table
 from esvbench.solvers.tables.scales import to_group_scale
@@ -87,7 +87,9 @@ def finish(cell: Cell) -> dict[str, Any]:
     """Check the result of `run_once`, repeat the cell if it is short, and return its measures."""
     difference = _largest_difference(cell)
     solver, seconds = _first_run["solver"], _first_run["seconds"]
-    timing = repeat([solver], _REPEAT_SECONDS)[0] if seconds < _LONG_SECONDS else Timing.of([seconds])
+    timing = Timing.of([seconds])
+    if seconds < _LONG_SECONDS:
+        (timing,) = repeat([solver], _REPEAT_SECONDS, least_repeats(seconds))
     if cell.algorithm == "naive":  # It calls the network inside its sums.
         (sums,) = repeat([partial(naive_on_table, cell.network().tabulate())], seconds=0)
         share = max(0.0, 1 - sums.seconds / timing.seconds)
