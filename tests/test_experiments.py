@@ -4,12 +4,14 @@ import shutil
 import sys
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from esvbench.experiments.lime import projection
-from esvbench.experiments.lime import run as lime
+from esvbench.experiments import timer
+from esvbench.experiments.lime import projection, turns
 from esvbench.experiments.lime.run import lime_cells
 from esvbench.experiments.peers.accuracy.summary import against_the_best, overall
 from esvbench.experiments.records import load_run
@@ -134,10 +136,26 @@ def test_a_wrong_algorithm_fails_the_run(cli, monkeypatch):
 
 
 def test_differing_explanations_fail_the_run(cli, monkeypatch):
-    real = lime.explain_instances
-    monkeypatch.setattr(lime, "explain_instances", lambda *a: ([[0]], 1) if "paper" in a[3:5] else real(*a))
+    monkeypatch.setattr(turns, "in_paper_mode", lambda *_: ([[0]], 1))
     command = ("run-lime", "--workers", 1, "--instances", 1, "--methods", "mp", "--modes", "paper")
     assert cli(*command, "--models", "perceptron").refused("explanations differ")
+
+
+def test_pools_that_take_turns_meet_the_same_drift(monkeypatch):
+    """Each call takes longer than the one before, and the second pool takes half as long as the first."""
+    now, calls = [0.0], []
+
+    def predict(pool, _, coalitions):
+        calls.append(len(coalitions))
+        now[0] += (100 + len(calls)) * len(coalitions) / pool.size
+        return np.column_stack([coalitions.sum(axis=1)] * 2) * 1.0
+
+    monkeypatch.setattr(turns, "predict_one_by_one", predict)
+    monkeypatch.setattr(timer, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    pools = [projection.ProjectingPool(size, None) for size in (1, 2)]
+    serial, shared = turns.explain_in_turns(pools, 12, LimeSettings(), "linear", "paper", np.arange(1))
+    assert sum(calls) == 8000 and serial.result.model_rows == 4000 and serial.seconds + shared.seconds == now[0]
+    assert serial.seconds / shared.seconds == pytest.approx(2, rel=0.01)
 
 
 def test_a_full_disk_ends_the_run_and_keeps_its_cells(cli, monkeypatch):

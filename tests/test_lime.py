@@ -15,7 +15,7 @@ from sklearn.linear_model import lars_path
 from esvbench import EsvbenchError, linear_lime, minimal_patterns
 from esvbench.adapters.classes import HIGHEST_SCORE
 from esvbench.experiments.lime.games import FunctionGames
-from esvbench.experiments.lime.modes import explain_instances
+from esvbench.experiments.lime.modes import in_fast_mode
 from esvbench.experiments.settings import LimeSettings
 from esvbench.solvers.lime import draw_sample
 from esvbench.solvers.patterns.search import PatternSearch, run_stage, start_searches
@@ -161,7 +161,7 @@ def test_a_wide_search_finds_a_small_pattern_that_no_descent_leads_to():
 
 def test_the_experiment_keeps_the_published_stopping_rule():
     model = SimpleNamespace(players=5, probabilities=lambda _, coalitions: three_causes(1.0 * coalitions))
-    outcome = explain_instances(Pool(1, model), model, LimeSettings(limit=4), "mp", "fast", np.arange(1))
+    outcome = in_fast_mode(Pool(1, model), LimeSettings(limit=4), "mp", np.arange(1))
     assert len(outcome.explanations[0]) == 2
 
 

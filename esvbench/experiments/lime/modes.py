@@ -33,17 +33,21 @@ class Outcome(NamedTuple):
     model_rows: int
 
 
-def explain_instances(
-    pool: Pool, model: PaperModel, settings: LimeSettings, method: str, mode: str, instances: np.ndarray
+def in_paper_mode(
+    predict: Predict, players: int, settings: LimeSettings, method: str, instances: np.ndarray
 ) -> Outcome:
-    if mode == "paper":
-        predict = partial(_predict_one_by_one, pool)
-        tasks = np.array_split(instances, instances.size)
-        outcomes = [_explain(settings, method, mode, predict, model.players, task) for task in tasks]
-    else:
-        rounds = math.ceil(instances.size / (_INSTANCES_PER_TASK[method] * pool.size))
-        tasks = np.array_split(instances, min(instances.size, rounds * pool.size))
-        outcomes = list(pool.map(partial(_explain_in_batches, settings, method), tasks))
+    """`predict` spreads its calls over the workers, as `predict_one_by_one` does."""
+    tasks = np.array_split(instances, instances.size)
+    return _joined([_explain(settings, method, "paper", predict, players, task) for task in tasks])
+
+
+def in_fast_mode(pool: Pool, settings: LimeSettings, method: str, instances: np.ndarray) -> Outcome:
+    rounds = math.ceil(instances.size / (_INSTANCES_PER_TASK[method] * pool.size))
+    tasks = np.array_split(instances, min(instances.size, rounds * pool.size))
+    return _joined(list(pool.map(partial(_explain_in_batches, settings, method), tasks)))
+
+
+def _joined(outcomes: list[Outcome]) -> Outcome:
     explanations = [explanation for outcome in outcomes for explanation in outcome.explanations]
     return Outcome(explanations, sum(outcome.model_rows for outcome in outcomes))
 
@@ -83,7 +87,7 @@ def _published_patterns(games: Games, limit: int) -> list[list[int]]:
     return [search.found for search in searches]
 
 
-def _predict_one_by_one(pool: Pool, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+def predict_one_by_one(pool: Pool, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
     count = min(len(coalitions), pool.size * (_SLICES_PER_WORKER if len(coalitions) > 100 else 1))
     slices = [(instances[0], part) for part in np.array_split(coalitions, count)]
     return np.concatenate(list(pool.map(_call_each, slices)))

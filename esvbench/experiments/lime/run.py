@@ -4,6 +4,7 @@ import os
 import socket
 import statistics
 import time
+from contextlib import ExitStack
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -13,8 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from esvbench.errors import EsvbenchError, WorkerError
 from esvbench.experiments.lime.models import PaperModel, train_model
-from esvbench.experiments.lime.modes import Outcome, explain_instances
+from esvbench.experiments.lime.modes import Outcome, in_fast_mode
 from esvbench.experiments.lime.projection import ProjectingPool
+from esvbench.experiments.lime.turns import Timed, explain_in_turns
 from esvbench.experiments.load import LoadWatch
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import LimeSettings
@@ -23,7 +25,7 @@ from esvbench.system.threads import available_cores
 from esvbench.system.workers import Pool
 
 TOLERANCE = 1e-9
-_REPEAT_SECONDS = 1.0
+_REPEAT_SECONDS, _MOST_REPEATS = 1.0, 200
 _CALL_TIMING_SECONDS = 0.1
 _WARM_UP_SECONDS = 60
 
@@ -62,17 +64,39 @@ def run_lime(run: Run, settings: LimeSettings, client: Any = None) -> Steps:
         unfinished = {series for series, _ in pending}
         work = {series: _prepare(series, models[series.data, series.model], settings) for series in unfinished}
 
-        for index, (series, workers) in enumerate(pending):
-            guesses = [work[later].serial_seconds / min(count, cores) for later, count in pending[index:]]
-            yield f"{' '.join(series)} on {workers} workers", sum(guesses) + len(guesses) * _REPEAT_SECONDS
-            chosen_addresses = addresses[:workers] if addresses else None
-            with ProjectingPool(client or workers, work[series].model, chosen_addresses) as pool:
-                outcome = _warm_and_measure(pool, settings, series, work[series], watch)
-                if all(count != workers for _, count in pending[index + 1 :]):
-                    pool.stop_workers()
-            run.add(series._asdict() | {"workers": workers, "oversubscribed": workers > cores} | outcome)
-            if outcome["status"] == "mismatch":
-                raise EsvbenchError(f"{series.method} explanations differ in {series.mode} mode on {workers} workers.")
+        for index, (series, counts) in enumerate(steps := _in_steps(pending)):
+            guesses = [
+                work[later].serial_seconds / min(count, cores) for later, each in steps[index:] for count in each
+            ]
+            yield f"{' '.join(series)} on {counts[-1]} workers", sum(guesses) + len(guesses) * _REPEAT_SECONDS
+            with ExitStack() as stack:
+                pools = [
+                    stack.enter_context(
+                        ProjectingPool(client or count, work[series].model, addresses and addresses[:count])
+                    )
+                    for count in counts
+                ]
+                cells = _warm_and_measure(pools, settings, series, work[series], watch)
+                if all(counts[-1] not in later for _, later in steps[index + 1 :]):
+                    pools[-1].stop_workers()
+            for workers, cell in zip(counts, cells, strict=True):
+                run.add(series._asdict() | {"workers": workers, "oversubscribed": workers > cores} | cell)
+                if cell["status"] == "mismatch":
+                    raise EsvbenchError(
+                        f"{series.method} explanations differ in {series.mode} mode on {workers} workers."
+                    )
+
+
+def _in_steps(cells: list[tuple[Series, int]]) -> list[tuple[Series, list[int]]]:
+    """One worker takes turns with the next number of workers. Each larger number is timed by itself."""
+    steps: list[tuple[Series, list[int]]] = []
+    for series, workers in cells:
+        if (series, [1]) in steps:
+            steps.remove((series, [1]))
+            steps.append((series, [1, workers]))
+        else:
+            steps.append((series, [workers]))
+    return steps
 
 
 def lime_cells(settings: LimeSettings, cores: int) -> list[tuple[Series, int]]:
@@ -93,7 +117,7 @@ def _is_essential(series: Series, has_cores: bool) -> bool:
 
 
 def _prepare(series: Series, model: PaperModel, settings: LimeSettings) -> _Work:
-    fast = partial(explain_instances, Pool(1, model), model, settings, series.method, "fast")
+    fast = partial(in_fast_mode, Pool(1, model), settings, series.method)
     first = fast(np.arange(1))
     calls = settings.samples if series.method == "linear" else first.model_rows
     count = len(model.test_rows)
@@ -107,43 +131,49 @@ def _prepare(series: Series, model: PaperModel, settings: LimeSettings) -> _Work
 
 
 def _warm_and_measure(
-    pool: ProjectingPool, settings: LimeSettings, series: Series, work: _Work, watch: LoadWatch | None
-) -> dict[str, Any]:
+    pools: list[ProjectingPool], settings: LimeSettings, series: Series, work: _Work, watch: LoadWatch | None
+) -> list[dict[str, Any]]:
+    """Returns a cell for each pool."""
+
+    def measure() -> dict[str, Any]:
+        return {"status": "ok", "cells": _measure(pools, settings, series, work)}
+
     try:
-        warm_up(pool, settings, series.method)
-        measure = partial(_measure, pool, settings, series, work)
-        return watch.measure(measure, cores=pool.size) if watch else measure()
+        for pool in pools:
+            warm_up(pool, settings, series.method)
+        shared = watch.measure(measure, cores=pools[-1].size) if watch else measure()
     except WorkerError as error:
-        pool.stop_workers()
-        return {"status": "failed", "note": str(error)}
+        pools[-1].stop_workers()
+        return [{"status": "failed", "note": str(error)}] * len(pools)
+    cells = shared.pop("cells")
+    return [shared | cell for cell in cells]
 
 
-def _measure(pool: ProjectingPool, settings: LimeSettings, series: Series, work: _Work) -> dict[str, Any]:
-    count = len(work.expected)
-    projections = []
+def _measure(pools: list[ProjectingPool], settings: LimeSettings, series: Series, work: _Work) -> list[dict[str, Any]]:
+    instances = np.arange(len(work.expected))
+    explain = partial(explain_in_turns, pools, work.model.players, settings, series.method, series.mode, instances)
+    first, seconds = timed(explain)
+    rounds = [first]
+    if seconds < _REPEAT_SECONDS * len(pools):
+        rounds = [explain() for _ in range(int(np.clip(_REPEAT_SECONDS * len(pools) / seconds, 3, _MOST_REPEATS)))]
+    return [_cell(pool, series, work, samples) for pool, *samples in zip(pools, *rounds, strict=True)]
 
-    def explain_all() -> Outcome:
-        start = pool.projected_clock()
-        outcome = explain_instances(pool, work.model, settings, series.method, series.mode, np.arange(count))
-        projections.append(pool.projected_clock() - start)
-        return outcome
 
-    (explanations, rows), seconds = timed(explain_all)
-    timing = repeat([explain_all], _REPEAT_SECONDS)[0] if seconds < _REPEAT_SECONDS else Timing.of([seconds])
+def _cell(pool: Pool, series: Series, work: _Work, samples: list[Timed[Outcome]]) -> dict[str, Any]:
+    count, (explanations, rows) = len(work.expected), samples[0].result
+    timing = Timing.of([sample.seconds / count for sample in samples])
+    projected = statistics.median(sample.projected_seconds / count for sample in samples)
     if series.method == "mp":
         difference = float(explanations != work.expected)
     else:
         difference = float(np.abs(np.subtract(explanations, work.expected)).max())
-    return {
+    return timing._asdict() | {
         "status": "ok" if difference <= TOLERANCE else "mismatch",
-        "seconds": timing.seconds / count,
-        "spread": None if timing.spread is None else timing.spread / count,
-        "repeats": timing.repeats,
         "instances": count,
         "model_rows": rows / count,
         "call_seconds": work.call_seconds,
         "accuracy": work.model.accuracy,
-        "projected_seconds": None if pool.is_serial else statistics.median(projections) / count,
+        "projected_seconds": None if pool.is_serial else projected,
         "max_difference": difference,
     }
 
@@ -158,5 +188,5 @@ def warm_up(pool: Pool, settings: LimeSettings, method: str) -> None:
 
 def _warm_worker(settings: LimeSettings, method: str, model: PaperModel, _: int) -> tuple[str, int]:
     threadpool_limits(1)
-    explain_instances(Pool(1, model), model, settings, method, "fast", np.arange(1))
+    in_fast_mode(Pool(1, model), settings, method, np.arange(1))
     return socket.gethostname(), os.getpid()

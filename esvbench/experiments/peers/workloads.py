@@ -24,7 +24,7 @@ from esvbench import explain, explain_many, group_values, interaction_values, li
 from esvbench.adapters import adapt
 from esvbench.experiments.adult import NUMERIC, demo_model, load_adult
 from esvbench.experiments.lime.models import train_model
-from esvbench.experiments.lime.modes import explain_instances
+from esvbench.experiments.lime.modes import in_fast_mode
 from esvbench.experiments.lime.run import warm_up
 from esvbench.experiments.peers import libraries
 from esvbench.experiments.peers.accuracy.estimators import ESTIMATORS
@@ -271,9 +271,7 @@ def reading_beside_pandas(kind: str, megabytes: int) -> Comparison:
 def two_workers_beside_one(method: str, instances: int) -> Comparison:
     settings = LimeSettings(instances=instances)
     model = train_model("adult", "perceptron", seed=0, instances=instances)
-    work = partial(
-        explain_instances, model=model, settings=settings, method=method, mode="fast", instances=np.arange(instances)
-    )
+    work = partial(in_fast_mode, settings=settings, method=method, instances=np.arange(instances))
     pool = Pool(2, model)
 
     @contextmanager

@@ -1,0 +1,64 @@
+"""Timing the same explanations on several pools of workers, which take short turns.
+
+A machine's speed can drift by half within a minute, so a ratio is right only if both its times met the same drift.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from esvbench.experiments.lime.modes import Outcome, in_fast_mode, in_paper_mode, predict_one_by_one
+from esvbench.experiments.lime.projection import ProjectingPool
+from esvbench.experiments.settings import LimeSettings
+from esvbench.experiments.timer import timed
+
+_CALLS_IN_A_TURN = 125  # For each worker.
+
+
+class Timed[Result](NamedTuple):
+    result: Result
+    seconds: float
+    projected_seconds: float
+
+
+def explain_in_turns(
+    pools: Sequence[ProjectingPool], players: int, settings: LimeSettings, method: str, mode: str, instances: np.ndarray
+) -> list[Timed[Outcome]]:
+    """Returns what each pool found, and how long it took."""
+    if mode == "fast":
+        return [_timed_on(pool, partial(in_fast_mode, pool, settings, method, instances)) for pool in pools]
+    calls = _CallsInTurns(pools)
+    outcome, seconds = timed(partial(in_paper_mode, calls, players, settings, method, instances))
+    unshared = seconds - calls.seconds.sum()  # The sampling, the fit and the search, which any one pool needs in full.
+    return [
+        Timed(outcome, unshared + seconds, unshared + projected)
+        for seconds, projected in zip(calls.seconds, calls.projected_seconds, strict=True)
+    ]
+
+
+class _CallsInTurns:
+    """Every pool makes all of the model's calls, since one instance's calls can take too long for a turn."""
+
+    def __init__(self, pools: Sequence[ProjectingPool]) -> None:
+        self._pools = pools
+        self.seconds, self.projected_seconds = np.zeros((2, len(pools)))
+
+    def __call__(self, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+        turns = math.ceil(len(coalitions) / (_CALLS_IN_A_TURN * self._pools[-1].size)) if len(self._pools) > 1 else 1
+        return np.concatenate([self._take_turns(instances, part) for part in np.array_split(coalitions, turns)])
+
+    def _take_turns(self, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+        """Returns the answers of the last pool, which has the most workers."""
+        turns = [_timed_on(pool, partial(predict_one_by_one, pool, instances, coalitions)) for pool in self._pools]
+        self.seconds += [turn.seconds for turn in turns]
+        self.projected_seconds += [turn.projected_seconds for turn in turns]
+        return turns[-1].result
+
+
+def _timed_on(pool: ProjectingPool, call: Callable[[], Any]) -> Timed[Any]:
+    start = pool.projected_clock()
+    result, seconds = timed(call)
+    return Timed(result, seconds, pool.projected_clock() - start)
