@@ -18,9 +18,12 @@ reproduce: $(VENV)/installed
 	$(BIN)/esvbench reproduce
 
 # Each time, since a comparison counts only against the newest releases that this Python can install.
+# The one exception is that shapiq's estimators need an XGBoost whose trees they read rightly.
 bench: $(VENV)/installed
 	$(INSTALL) --upgrade --upgrade-strategy eager --editable ".[peers,tree-peers,shapleig]"
-	$(BIN)/esvbench run-peers
+	$(BIN)/esvbench run-peers --only speed --only cores --only features
+	$(INSTALL) --upgrade --no-deps --target $(VENV)/for-shapiq "xgboost<3.5"
+	PYTHONPATH=$(VENV)/for-shapiq $(BIN)/esvbench run-peers --only accuracy
 	$(BIN)/esvbench plot
 
 # `make bench-quick AGAINST=../esvbench-before` compares with another checkout. The test extra has XGBoost.

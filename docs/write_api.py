@@ -27,7 +27,7 @@ TOPICS = {
     "Games and tables": ["solve", "shapley_values", "group_values", "extended_shapley_values", "interaction_values"],
     "The result for one row": ["Result", "Explanation", "LimeExplanation", "PatternExplanation"],
     "The results for many rows": ["Results", "ShapleyResults", "LimeResults", "PatternResults", "Compared"],
-    "Files and errors": ["load", "EsvbenchError"],
+    "Files and errors": ["load", "EsvbenchError", "InputError", "ModelError", "TooLargeError", "WorkerError"],
 }
 LINE_LENGTH = 110
 
@@ -60,7 +60,7 @@ def entry(name: str, first_owners: dict[object, str]) -> str:
 def class_members(public: type, first_owners: dict[object, str]) -> list[str]:
     """What a class inherits from another public one is listed only there."""
     parents = [base for base in public.__mro__[1:] if base.__name__ in esvbench.__all__]
-    pieces = [f"It also has everything that {link(parent.__name__)} has." for parent in parents]
+    pieces = [f"It extends {link(parent.__name__)}." for parent in parents]
     members = {}
     for base in reversed(public.__mro__):
         if base.__module__.startswith("esvbench") and not any(issubclass(parent, base) for parent in parents):

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from esvbench.errors import EsvbenchError
+from esvbench.errors import EsvbenchError, InputError, ModelError, TooLargeError, WorkerError
 from esvbench.version import __version__
 
 if TYPE_CHECKING:
@@ -38,13 +38,17 @@ __all__ = [
     "EsvbenchError",
     "Explainer",
     "Explanation",
+    "InputError",
     "LimeExplanation",
     "LimeResults",
+    "ModelError",
     "PatternExplanation",
     "PatternResults",
     "Result",
     "Results",
     "ShapleyResults",
+    "TooLargeError",
+    "WorkerError",
     "__version__",
     "correlated_groups",
     "explain",

@@ -9,7 +9,7 @@ from types import ModuleType
 
 
 class EsvbenchError(Exception):
-    """Base of every error that a user can cause."""
+    """The base class of every error that you can cause."""
 
 
 class InputError(EsvbenchError, ValueError):

@@ -121,6 +121,11 @@ def test_kept_columns_follow_a_selection(keep, tmp_path):
     assert pd.read_parquet(tmp_path / "a.parquet")["id"].tolist() == ["00009", "00004"]
 
 
+def test_a_file_of_only_the_first_row_says_so(cli, files):
+    command = ("explain", *COMMAND[1:3], "--trust", "--out", "a.csv")
+    assert "only the first of the 300 rows" in cli(*command).err and "first" not in cli(*command, "--row", 0).err
+
+
 def test_a_groups_values_are_written_in_full(tmp_path):
     row = DATA[:1].assign(age=250000.75, prediction=2.0)
     explain_many(MODEL, row, DATA, groups=[["age", "prediction"]]).save(tmp_path / "a.csv", reasons=1)

@@ -45,7 +45,7 @@ def test_python_examples_run(page, cli):
 def test_command_examples_run(page, cli, adult):
     joblib.dump(adult[0], "model.joblib")
     adult[1][:12].to_csv("people.csv")
-    adult[1][12:40].assign(income=[">50K", "<=50K"] * 14).to_csv("labelled.csv")
+    adult[1][12:40].assign(income=[">50K", "<=50K"] * 14, id=range(28)).to_csv("labelled.csv")
     Path("game.csv").write_text("coalition,value\n,0\nAnn,1\nBob,2\nAnn+Bob,5\n")
     Path("votes.py").write_text("def council(coalitions):\n    return coalitions @ [4, 4, 4, 2, 2, 1] >= 12\n")
     for line in re.findall(r"^\$ esvbench (.*)", "".join(blocks(page, "console")), re.MULTILINE):

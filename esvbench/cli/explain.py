@@ -24,7 +24,7 @@ def _background(context: click.Context, option: click.Parameter, text: str | Non
 @click.command("explain")
 @click.argument("model", required=False)
 @click.argument("data", type=options.DATA_FILE, required=False)
-@click.option("--row", "--rows", "rows", default="0", show_default=True, help="From 0: 3, 0-9, 1,4-6 or all.")
+@click.option("--row", "--rows", "rows", help="From 0: 3, 0-9, 1,4-6 or all.  [default: 0]")
 @click.option(
     "--background",
     metavar="FILE|none",
@@ -54,7 +54,7 @@ def _background(context: click.Context, option: click.Parameter, text: str | Non
 def command(
     model: str | None,
     data: Path | None,
-    rows: str,
+    rows: str | None,
     background: Path | Literal["none"] | None,
     output_format: str,
     outs: tuple[Path, ...],
@@ -109,7 +109,7 @@ def command(
             settings = {name: given[name] for name in _EXPLAINER_OPTIONS}
             settings["target"] = "all" if given["targets"] == ("all",) else list(given["targets"]) or None
             settings |= grouping_options(given, inputs)
-            runs = _parse_rows(rows, len(inputs.table))
+            runs = _parse_rows("0" if rows is None else rows, len(inputs.table))
             work = Work(inputs, runs, methods, settings, sorted(suffixes), layout, workers=client or given["workers"])
             parts = stack.enter_context(
                 keeping_parts(outs[0] if outs else None, work.fingerprint, resume, options.tell)
@@ -120,6 +120,8 @@ def command(
         parts.is_delivered = True
         for out in outs:
             options.tell(f"Wrote {out}")
+        if outs and rows is None and len(inputs.table) > 1:
+            options.tell(f"That is only the first of the {len(inputs.table):,} rows; --row all explains them all.")
         if output_format == "json":
             lines.join(sys.stdout.buffer, ".json", parts.lines(".json"))
             sys.stdout.flush()

@@ -29,7 +29,7 @@ def is_frame(data: Any) -> bool:
 def as_container(data: Any, what: str) -> Container:
     """One row, or several, with two dimensions. `what` names them in an error."""
     if _is_table_of_plain_objects(data):
-        raise InputError(f"The {what} is a list of records or a dict of columns; pass `pandas.DataFrame` of it.")
+        raise InputError(f"The {what} is a list of records or a dict of columns; wrap it in `pandas.DataFrame(...)`.")
     if isinstance(data, dict):
         data = pd.Series(data, dtype=object)
     if isinstance(data, pd.Series):

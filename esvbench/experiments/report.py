@@ -38,7 +38,7 @@ _CHOICES = (
     "seeded normal weights. naive and zeta run on one thread, and zeta reads layer j-1 where the paper misprints j.",
     "Adult: we drop fnlwgt and education-num, and cut numbers at their quartiles. Capital gain and loss get a bin "
     "for 0 and three for the rest. The perceptron has one hidden layer of 100. An absent feature's block is zeros.",
-    "The forest has 200 trees on the same inputs. scikit-learn's cancer and digits data are cut at their quartiles "
+    "The forest has 80 trees on the same inputs. scikit-learn's cancer and digits data are cut at their quartiles "
     "too, and digits are told apart as odd and even.",
     "Linear-LIME follows Ribeiro et al.: a uniformly drawn number of features is dropped, the kernel's width is "
     "0.75 times the root of the feature count, and the Lasso path picks 10 features for a weighted refit.",
@@ -59,6 +59,8 @@ def write_report(folder: Path) -> list[Section]:
             sections = summarise(run)
             table = _REPORTS[run.name].table(run, plain_seconds)
             figure = _REPORTS[run.name].figure(run)
+            if _was_disturbed(run):
+                figure.suptitle("Other work disturbed some of these measurements; the table marks them.", fontsize=10)
             if paper := _PAPERS.get(run.name):
                 verdicts.append(verdict_section(paper.TITLE, paper.claims(run.frame)))
                 terms |= paper.TERMS
@@ -80,9 +82,13 @@ def summarise(run: Run) -> list[Section]:
     """A run's tables, with its method and machine."""
     first, *others = _REPORTS[run.name].sections(run)
     notes = list(first.notes)
-    if any(cell.get("busy") for cell in run.cells):
+    if _was_disturbed(run):
         notes.append(_BUSY)
     machine = run.about["machine"]
     versions = ", ".join(f"{library} {version}" for library, version in run.about["versions"].items())
     where = f"Measured on {machine['processor']}, {machine['cores']} cores, {machine['memory_gib']} GiB; {versions}."
     return [first._replace(notes=[*notes, where]), *others]
+
+
+def _was_disturbed(run: Run) -> bool:
+    return any(cell.get("busy") for cell in run.cells)

@@ -160,8 +160,8 @@ def linear_lime(
     Args:
         samples: How many masks to draw, or "all" for the limit of infinitely many.
         max_features: The most features that get a weight, or None for all.
-        precision: Each mask meets more background rows until every standard error is this share of the largest
-            weight. With no budget, it is 0.02.
+        precision: Each mask is tried with more background rows, until every standard error is within this share of
+            the largest weight. With no budget, it is 0.02.
 
     The other arguments are those of `explain`, or for a game of `solve`.
 

@@ -31,7 +31,10 @@ class Request:
         if self.precision is not None and not (isinstance(self.precision, numbers.Real) and 0 < self.precision < 1):
             raise InputError(f"precision must be a share between 0 and 1, such as 0.01, not {self.precision!r}.")
         if not isinstance(self.model_output, str) or self.model_output not in MODEL_OUTPUTS:
-            raise InputError(f"Unknown model_output {self.model_output!r}; choose from {listing(MODEL_OUTPUTS)}.")
+            raise InputError(
+                f"Unknown model_output {self.model_output!r}; choose from {listing(MODEL_OUTPUTS)}. "
+                "The default is a classifier's probability, or a regressor's prediction."
+            )
         if self._lists_targets and not len(self.target):
             raise InputError("The list of targets is empty.")
 

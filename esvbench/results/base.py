@@ -222,12 +222,15 @@ class Results[R: Result](Displayed):
 
     @public
     def importance_std_error(self) -> pd.Series:
-        """Returns the standard errors of `importance`, which allow for the size that noise adds to absolute values."""
+        """Returns the standard errors of `importance`, which allow for noise making absolute values larger."""
         return self._importances()["std_error"]
 
     @public
     def cohorts(self, by: Any) -> Compared[Self]:
-        """Divides the rows by a feature, or by one label for each row. Many numbers are cut at their quartiles."""
+        """Divides the rows by a feature, or by one label for each row.
+
+        Numbers with more than 8 different values are cut at their quartiles.
+        """
         cohorts = {label: self[rows] for label, rows in rows_by_cohort(self._rows, by).items()}
         name = by if isinstance(by, str) else getattr(by, "name", None)
         return Compared(cohorts, str(name or "cohort"))

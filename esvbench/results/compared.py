@@ -27,6 +27,10 @@ class Compared[T](Displayed, ForShap, dict[Any, T]):
     def __missing__(self, label: Any) -> NoReturn:
         raise UnknownLabelError(f"There is no result for {label!r}; choose from {listing(self)}.")
 
+    def __getattr__(self, name: str) -> NoReturn:
+        advice = f"choose one of its results first, by one of the labels {listing(self, 4)}"
+        raise AttributeError(f"This is a dict of results, which has no attribute {name!r}; {advice}.")
+
     @public
     def importance(self) -> pd.DataFrame:
         """Returns features x classes or cohorts of mean absolute effects, most important first."""

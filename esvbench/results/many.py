@@ -10,7 +10,7 @@ from esvbench.data.players import find_features
 from esvbench.results.base import Results, effect_sums
 from esvbench.results.displayed import ForShap, showing_progress
 from esvbench.results.indices import named_index
-from esvbench.results.shapley import Explanation, groups_frame
+from esvbench.results.shapley import Explanation, groups_frame, warn_if_not_covered
 from esvbench.results.study import GroupStudy
 from esvbench.solvers.answers import ShapleyAnswers
 from esvbench.solvers.groups import many
@@ -88,10 +88,14 @@ class ShapleyResults(Results[Explanation], ForShap):
     def top_groups(self, max_size: int | None = None, *, max_rows: int | None = None) -> pd.DataFrame:
         """Returns the group of each size with the largest mean absolute value, unless a smaller one does as well.
 
+        The columns are those of `Explanation.top_groups`. Rows that were estimated, or that have many features and
+        were loaded from a file, cover only groups of up to `max_group_size`.
+
         Args:
             max_size: The largest size to consider.
             max_rows: Use only this many evenly spaced rows. `std_error` then allows for that.
         """
+        warn_if_not_covered(max_size, many.reach_of(self._answers, 0).known)
         with showing_progress("Comparing groups"):
             return groups_frame(self.features, self._study(max_rows).top_groups(max_size))
 

@@ -1,5 +1,6 @@
 """One row's Shapley values, interactions and group values."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -67,7 +68,8 @@ class Explanation(Result, ForShap):
     def interaction_index(self, index: str = "k-SII", order: int | None = None) -> pd.Series:
         """Returns an exact result's "k-SII", "SII", "FSII", "STII", "Banzhaf" or "Moebius", by tuple of names.
 
-        `order` is the size of the largest sets: 2 by default, and for "Moebius" that of all the features.
+        `order` is the size of the largest sets: 2 by default, and for "Moebius" that of all the features. Each tuple
+        has the features' own order, so one entry is `values[("Ann", "Bob")]` or `values[("Ann",)]`.
         """
         chosen = Index.named(index, order, len(self.features))
         values, sets = named_index(self._answers.take(slice(self._index, self._index + 1)), self.features, chosen)
@@ -94,11 +96,16 @@ class Explanation(Result, ForShap):
     ) -> pd.DataFrame:
         """Returns the best group of each size. A size is left out unless it beats every smaller one.
 
+        The columns are `size`, `features`, `group_value`, `extended_value`, `std_error` and `proven_best`. The last is
+        false if a search found the group, so that a better one of its size may exist.
+
         Args:
             max_size: The largest size to consider.
             direction: "prediction" seeks the groups that push the way the prediction lies from the base
                 value; "up" and "down" seek those that raise or lower the output most.
         """
+        if not self.exact:
+            warn_if_not_covered(max_size, self._groups.known_size)
         return groups_frame(self.features, ranked_groups(self, max_size, direction))
 
     @public
@@ -154,6 +161,13 @@ class Explanation(Result, ForShap):
 
     def _by_pair(self, matrix: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(matrix, self._rows.feature_index, self._rows.feature_index)
+
+
+def warn_if_not_covered(max_size: int | None, covered: float) -> None:
+    """A size that is missing from the top groups would otherwise mean that no such group does better."""
+    if max_size is not None and whole_number("max_size", max_size) > covered:
+        advice = f"explain again with max_group_size={max_size}"
+        warnings.warn(f"This result covers only groups of up to {covered} features; {advice}.", stacklevel=4)
 
 
 def interactions_among(result: Explanation, players: np.ndarray) -> Measured:

@@ -70,7 +70,8 @@ def _table(cells: pd.DataFrame, time_format: TimeFormat) -> pd.DataFrame:
 
 def sections(run: Run) -> list[Section]:
     settings, cores = run.about["settings"], run.about["facts"]["cores"]
-    notes = [f"Times per instance, with N = {settings['samples']} and L = {settings['limit']}."]
+    sizes = f"N = {settings['samples']} samples for Linear-LIME, and L = {settings['limit']} patterns for MP-LIME"
+    notes = [f"Times per instance, with {sizes}."]
     if run.frame["oversubscribed"].any():
         notes += [f"* More workers than the {cores} cores available.", _PROJECTION]
     notes.append(f"Published times are from other hardware: {LIME_SOURCE}.")

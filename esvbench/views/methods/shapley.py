@@ -31,6 +31,8 @@ def _sections(result: Explanation) -> list[Section]:
     way = "raise" if result.prediction >= result.base_value else "lower"
     subject = result.output if mean_of(result) else "output"
     note = f"The features that {way} the {subject} most together{'' if result.exact else ' (estimate)'}."
+    if "extended_value" in groups:
+        note += " group_value is in the output's units, and extended_value is on the Shapley paper's scale."
     notes = [*means.findings(result, mean), status] if (mean := mean_of(result)) else [f"{base}. {status}"]
     return [
         row_section(result, notes, feature_lines(result)),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from itertools import combinations
 from typing import Any
 
@@ -65,12 +65,32 @@ def _pairs(name: str, **options: Any) -> Callable[..., np.ndarray]:
     return partial(_shapiq, name, index="SII", max_order=2, **options)
 
 
+def _with_xgboost(estimator: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """shapiq 1.8 misreads the trees of XGBoost 3.5. Its errors are then hundreds of times too large, and flatter us."""
+
+    def estimate(*arguments: Any) -> np.ndarray:
+        if not _shapiq_reads_xgboost():
+            raise NotInstalled("a release of XGBoost that shapiq reads rightly")
+        return estimator(*arguments)
+
+    return estimate
+
+
+@cache
+def _shapiq_reads_xgboost() -> bool:
+    rows = np.random.default_rng(0).integers(2, size=(100, 3)).astype(float)
+    model = library("xgboost").XGBRegressor(n_estimators=5).fit(rows, rows @ [1, 2, 3])
+    values = library("shapiq").TreeExplainer(model, max_order=1, index="SV").explain(rows[0])
+    expected = model.get_booster().predict(library("xgboost").DMatrix(rows[:1]), pred_contribs=True)[0, :-1]
+    return np.allclose([values[(player,)] for player in range(3)], expected, atol=1e-4)
+
+
 ESTIMATORS: dict[str, dict[str, Callable[..., np.ndarray]]] = {
     SHAPLEY: {
         "shap permutation": _shap_permutation,
         "shap kernel": _shap_kernel,
         "OddSHAP": partial(_shapiq, "OddSHAP"),
-        "RegressionMSR": partial(_shapiq, "RegressionMSR", index="SV"),
+        "RegressionMSR": _with_xgboost(partial(_shapiq, "RegressionMSR", index="SV")),
         "ShaplEIG": _shapleig,
         "PolySHAP": _polyshap,
         "Leverage SHAP": partial(_shapiq, "LeverageSHAP"),
@@ -84,8 +104,8 @@ ESTIMATORS: dict[str, dict[str, Callable[..., np.ndarray]]] = {
         "SVARM-IQ": _pairs("SVARMIQ"),
         "SHAP-IQ": _pairs("SHAPIQ"),
         "permutation SII": _pairs("PermutationSamplingSII"),
-        "ProxySHAP": _pairs("ProxySHAP"),
-        "ProxySHAP, adjusted": _pairs("ProxySHAP", adjustment=True),
+        "ProxySHAP": _with_xgboost(_pairs("ProxySHAP")),
+        "ProxySHAP, adjusted": _with_xgboost(_pairs("ProxySHAP", adjustment=True)),
         "ProxySPEX": _pairs("ProxySPEX", hpo=False),
     },
 }

@@ -22,6 +22,7 @@ _BACKGROUND_SAMPLES = (100, 1000)  # Of a larger background, another library get
 _SEEDS, _FEWEST_SEEDS = 10, 2
 _OUR_SECONDS, _THEIR_SECONDS = 4.0, 0.5  # After these, a cell starts no further seed.
 _MOST_PAIRS_TIMES_CALLS = 2_500_000  # Past this, SVARM-IQ takes minutes.
+_MOST_PLAYERS_FOR_SHAPLEIG = 20
 _TAKES_HOURS = {("voting, 51 players", 10_000, "ProxySPEX")}  # It cross-validates a fit of 8,400 terms.
 _TOO_SLOW = {"status": "skipped", "note": "it is too slow at this size"}
 
@@ -34,14 +35,15 @@ def run_accuracy(run: Run, names: Collection[str], quick: bool) -> Steps:
             with libraries.quietly():
                 problem = game.build()
             for calls in _QUICK_CALLS if quick else _CALLS:
-                yield from _run_at_budget(run, game, problem, calls * min(len(problem.background), _ROWS_PER_CALL))
+                budget = calls * min(len(problem.background), _ROWS_PER_CALL)
+                yield from _run_at_budget(run, game, problem, budget, quick)
 
 
-def _run_at_budget(run: Run, game: BenchmarkGame, problem: Problem, budget: int) -> Steps:
+def _run_at_budget(run: Run, game: BenchmarkGame, problem: Problem, budget: int, quick: bool) -> Steps:
     our_cells = cache(partial(_measure_ours, problem, budget))  # One estimate of ours gives every quantity.
 
     def measure(quantity: str, library: str) -> dict[str, Any]:
-        if (game.description, budget, library) in _TAKES_HOURS:
+        if (game.description, budget, library) in _TAKES_HOURS or (quick and library == "ShaplEIG"):
             return _TOO_SLOW
         return our_cells()[quantity] if library == OURS else _measure_theirs(problem, budget, quantity, library)
 
@@ -90,10 +92,16 @@ def _measure_ours(problem: Problem, budget: int) -> dict[str, dict[str, Any]]:
     return cells
 
 
+def _is_too_slow(name: str, players: int, calls: int) -> bool:
+    if name == "ShaplEIG":  # It takes minutes for each seed even within these limits.
+        return calls > min(_CALLS) or players > _MOST_PLAYERS_FOR_SHAPLEIG
+    return name == "SVARM-IQ" and comb(players, 2) * calls > _MOST_PAIRS_TIMES_CALLS
+
+
 def _measure_theirs(problem: Problem, budget: int, quantity: str, name: str) -> dict[str, Any]:
     players = problem.row.size
     sizes = sorted({min(len(problem.background), size) for size in _BACKGROUND_SAMPLES})
-    if name == "SVARM-IQ" and comb(players, 2) * budget // sizes[0] > _MOST_PAIRS_TIMES_CALLS:
+    if _is_too_slow(name, players, calls=budget // sizes[0]):
         return _TOO_SLOW
 
     def estimate(size: int, model: Any, seed: int) -> np.ndarray:
