@@ -96,7 +96,8 @@ def function_game(players: int, budget: int | None = None) -> Call:
 
 
 def _explaining_trees(model: Any, rows: int, background_rows: int = 100) -> Callable[[], Any]:
-    return partial(esvbench.explain_many, model, _frame(rows, seed=1), _frame(background_rows, seed=2), progress=False)
+    background = _frame(background_rows, seed=2) if background_rows else None
+    return partial(esvbench.explain_many, model, _frame(rows, seed=1), background, progress=False)
 
 
 def trees_one_row() -> Call:
@@ -107,11 +108,6 @@ def trees_one_row() -> Call:
 def trees(rows: int, background_rows: int = 100, is_classifier: bool = False) -> Call:
     explain = _explaining_trees(_boosted_trees(is_classifier), rows, background_rows)
     return lambda: explain().shapley
-
-
-def trees_without_background() -> Call:
-    model, rows = _boosted_trees(), _frame(2000, seed=1)
-    return lambda: esvbench.explain_many(model, rows, progress=False).shapley
 
 
 def grown_forest() -> Call:
@@ -126,19 +122,19 @@ def tree_pairs() -> Call:
     return lambda: explain().interactions
 
 
-def tree_top_groups() -> Call:
-    explain = _explaining_trees(_boosted_trees(), rows=50)
+def tree_top_groups(rows: int, background_rows: int = 100) -> Call:
+    explain = _explaining_trees(_boosted_trees(), rows, background_rows)
     return lambda: explain().top_groups()
 
 
-def loss(background_rows: int | None) -> Call:
-    model, rows = _boosted_trees(is_classifier=True), _frame(2000, seed=1)
+def loss(count: int, background_rows: int | None = None) -> Call:
+    model, rows = _boosted_trees(is_classifier=True), _frame(count, seed=1)
     labels, background = _target(rows.to_numpy()) > 0, _frame(background_rows, seed=2) if background_rows else None
     return lambda: esvbench.explain_loss(model, rows, labels, background, progress=False).shapley
 
 
-def shift() -> Call:
-    model, before, after = _boosted_trees(is_classifier=True), _frame(100_000, seed=1), _frame(100_000, seed=2)
+def shift(count: int) -> Call:
+    model, before, after = _boosted_trees(is_classifier=True), _frame(count, seed=1), _frame(count, seed=2)
     after[["x3", "x6"]] += 0.5
     return lambda: esvbench.explain_shift(model, before, after, progress=False).shapley
 
@@ -169,8 +165,8 @@ def linear_sparse() -> Call:
     return lambda: esvbench.explain_many(model, rows, background, model_output="raw").shapley
 
 
-def prepared_trees() -> Call:
-    explainer = esvbench.Explainer(_boosted_trees(), _frame(100, seed=2))
+def prepared_trees(has_background: bool) -> Call:
+    explainer = esvbench.Explainer(_boosted_trees(), _frame(100, seed=2) if has_background else None)
     row = _frame(1, seed=1)
     return lambda: explainer.explain(row)
 
@@ -202,9 +198,25 @@ def two_workers() -> Call:
     return lambda: esvbench.explain_many(model, data[:40], data[40:], workers=2, progress=False).shapley
 
 
-def saving() -> Call:
-    results = _explaining_trees(_boosted_trees(), rows=20)()
-    return partial(results.save, "saved.json")
+def saving(rows: int = 20, background_rows: int = 100, name: str = "saved.json", **options: Any) -> Call:
+    results = _explaining_trees(_boosted_trees(), rows, background_rows)()
+    return partial(results.save, name, **options)
+
+
+def figure(kind: str) -> Call:
+    from matplotlib.figure import Figure
+
+    results = _explaining_trees(_boosted_trees(), rows=2000)()
+    return lambda: results.plot(kind, ax=Figure().add_subplot()).figure.savefig("figure.png")
+
+
+def torch_network() -> Call:
+    import torch
+
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(30, 100), torch.nn.ReLU(), torch.nn.Linear(100, 1))
+    rows, background = _frame(10, seed=1), _frame(100, seed=2)
+    return lambda: esvbench.explain_many(model, rows, background, progress=False).shapley
 
 
 def loading() -> Call:
@@ -246,10 +258,12 @@ def csv_of_text() -> Call:
     return _reading_csv(model, people.sample(200_000, replace=True, random_state=0))
 
 
-def command_line() -> Call:
+def command_line(arguments: str) -> Call:
     _boosted_trees().save_model("model.json")
-    _frame(500, seed=1).to_csv("rows.csv", index=False)
-    command = [sys.executable, "-m", "esvbench", "explain", "model.json", "rows.csv", "--row", "all", "--out", "a.csv"]
+    rows = _frame(500, seed=1)
+    rows.assign(y=_target(rows.to_numpy())).to_csv("rows.csv", index=False)
+    (_frame(500, seed=2) + 0.2).to_csv("later.csv", index=False)
+    command = [sys.executable, "-m", "esvbench", *arguments.split()]
     return partial(subprocess.run, command, check=True, capture_output=True)
 
 
@@ -303,16 +317,25 @@ WORKLOADS = {
     "trees-1-row": Workload("1 row of 300 trees, 100 background rows", trees_one_row),
     "trees-2000-rows": Workload("2,000 rows of those trees", partial(trees, rows=2000)),
     "trees-background": Workload("the same, 10,000 background rows", partial(trees, rows=2000, background_rows=10_000)),
-    "trees-no-background": Workload("the same, with no background", trees_without_background),
+    "trees-no-background": Workload("the same, with no background", partial(trees, rows=2000, background_rows=0)),
+    "trees-no-background-1-row": Workload("1 row, with no background", partial(trees, rows=1, background_rows=0)),
     "trees-grown": Workload("2,000 rows of 3 fully grown trees", grown_forest),
     "trees-pairs": Workload("pair interactions of 1,000 rows of 300 trees", tree_pairs),
-    "trees-top-groups": Workload("top groups of 50 rows of 300 trees", tree_top_groups),
+    "trees-top-groups": Workload("top groups of 50 rows of 300 trees", partial(tree_top_groups, rows=50)),
+    "trees-top-groups-2000": Workload("top groups of 2,000 rows", partial(tree_top_groups, rows=2000)),
+    "trees-top-groups-no-background": Workload(
+        "the same, with no background", partial(tree_top_groups, rows=2000, background_rows=0)
+    ),
     "trees-probabilities": Workload(
         "probabilities of 20 rows of 300 trees", partial(trees, rows=20, is_classifier=True)
     ),
-    "loss": Workload("the mean log loss of 2,000 rows of 300 trees", partial(loss, background_rows=None)),
-    "loss-background": Workload("the same, against 2,000 other rows", partial(loss, background_rows=2000)),
-    "shift": Workload("the shift in their probability between two sets of 100,000 rows", shift),
+    "loss": Workload("the mean log loss of 2,000 rows of 300 trees", partial(loss, count=2000)),
+    "loss-50-rows": Workload("the same, of 50 rows", partial(loss, count=50)),
+    "loss-background": Workload(
+        "that of 2,000 rows, against 2,000 others", partial(loss, count=2000, background_rows=2000)
+    ),
+    "shift": Workload("the shift in their probability between two sets of 100,000 rows", partial(shift, count=100_000)),
+    "shift-100-rows": Workload("the same, between two sets of 100 rows", partial(shift, count=100)),
     "correlated": Workload("correlated_groups of 300 columns, a fifth of them text", correlated_groups),
     "linear-1-row": Workload("1 row of a linear model of 200 features", linear_one_row),
     "linear-100-rows": Workload("100 rows of that model", partial(linear, rows=100)),
@@ -329,7 +352,9 @@ WORKLOADS = {
     "route-calibrated": _route_workload("the same, calibrated in 5 folds", _calibrated, 10),
     "route-calibrated-raw": _route_workload("its mean log-odds", _calibrated, 2000, model_output="raw"),
     "route-called": _route_workload("a perceptron", partial(MLPClassifier, max_iter=20, random_state=0), 10),
-    "prepared-trees": Workload("1 row of 300 trees, from an Explainer", prepared_trees),
+    "torch": Workload("10 rows of a PyTorch network of 30 features", torch_network),
+    "prepared-trees": Workload("1 row of 300 trees, from an Explainer", partial(prepared_trees, has_background=True)),
+    "prepared-no-background": Workload("the same, with no background", partial(prepared_trees, has_background=False)),
     "prepared-linear": Workload("1 row of a linear model, from an Explainer", prepared_linear),
     "pipeline": Workload("3 rows of an Adult pipeline, 100 background rows", pipeline),
     "black-box-table": Workload("a perceptron of 12 features, exactly", partial(black_box, "explain", features=12)),
@@ -342,10 +367,36 @@ WORKLOADS = {
     "workers": Workload("40 rows of a perceptron, on 2 workers", two_workers),
     "save": Workload("save 20 rows of 300 trees as JSON", saving),
     "load": Workload("load that file", loading),
+    "save-no-background": Workload(
+        "save 200 rows that have no background as JSON", partial(saving, 200, background_rows=0)
+    ),
+    "save-reasons": Workload(
+        "save 4 reasons for each of 100,000 rows as CSV", partial(saving, 100_000, name="a.csv", reasons=4)
+    ),
+    **{
+        f"figure-{kind}": Workload(f"the {kind} figure of 2,000 rows of 300 trees", partial(figure, kind))
+        for kind in ("beeswarm", "dependence", "hierarchy")
+    },
     "report": Workload("the report of 50 rows of 300 trees", report),
     "nightly-python": Workload("200,000 rows of 300 trees", partial(nightly, through_command=False)),
     "nightly-command": Workload("the same, from Parquet to wide Parquet", partial(nightly, through_command=True)),
     "csv-numbers": Workload("read 20 MB of numbers, and explain a row", csv_of_numbers),
     "csv-text": Workload("read 20 MB of the Adult data, and explain a row", csv_of_text),
-    "command-line": Workload("esvbench explain, from its start to a CSV of 500 rows", command_line),
+    "command-line": Workload(
+        "esvbench explain, from its start to a CSV of 500 rows",
+        partial(command_line, "explain model.json rows.csv --row all --out a.csv"),
+    ),
+    "command-1-row": Workload(
+        "the same, for 1 row with no background", partial(command_line, "explain model.json rows.csv --background none")
+    ),
+    "command-report": Workload(
+        "the same, to a report of 500 rows", partial(command_line, "explain model.json rows.csv --row all --out a.html")
+    ),
+    "command-loss": Workload(
+        "esvbench explain-loss of 500 rows", partial(command_line, "explain-loss model.json rows.csv --label y")
+    ),
+    "command-shift": Workload(
+        "esvbench explain-shift between two sets of 500 rows",
+        partial(command_line, "explain-shift model.json rows.csv later.csv"),
+    ),
 }
