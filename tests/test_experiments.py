@@ -153,7 +153,7 @@ def test_pools_that_take_turns_meet_the_same_drift(monkeypatch):
     monkeypatch.setattr(turns, "predict_one_by_one", predict)
     monkeypatch.setattr(timer, "time", SimpleNamespace(perf_counter=lambda: now[0]))
     pools = [projection.ProjectingPool(size, None) for size in (1, 2)]
-    serial, shared = turns.explain_in_turns(pools, 12, LimeSettings(), "linear", "paper", np.arange(1))
+    serial, shared = turns.explain_in_turns(pools, 12, LimeSettings(), "linear", "paper", np.arange(1), call_seconds=1)
     assert sum(calls) == 8000 and serial.result.model_rows == 4000 and serial.seconds + shared.seconds == now[0]
     assert serial.seconds / shared.seconds == pytest.approx(2, rel=0.01)
 

@@ -13,7 +13,7 @@ _TIMEOUT = 12.0
 _LIME = {
     "data": ["adult", "digits"],
     "instances": 24,
-    "perceptron_calls": 16_000,
+    "perceptron_calls": 24_000,
     "forest_calls": 500,
     "all_cells": False,
 }

@@ -151,7 +151,9 @@ def _warm_and_measure(
 
 def _measure(pools: list[ProjectingPool], settings: LimeSettings, series: Series, work: _Work) -> list[dict[str, Any]]:
     instances = np.arange(len(work.expected))
-    explain = partial(explain_in_turns, pools, work.model.players, settings, series.method, series.mode, instances)
+    explain = partial(
+        explain_in_turns, pools, work.model.players, settings, series.method, series.mode, instances, work.call_seconds
+    )
     first, seconds = timed(explain)
     rounds = [first]
     if seconds < _REPEAT_SECONDS * len(pools):

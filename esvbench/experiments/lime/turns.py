@@ -15,7 +15,8 @@ from esvbench.experiments.lime.projection import ProjectingPool
 from esvbench.experiments.settings import LimeSettings
 from esvbench.experiments.timer import timed
 
-_CALLS_IN_A_TURN = 125  # For each worker.
+# Each worker's share of a turn. With less, handing out the calls would weigh more than it does without turns.
+_SECONDS_IN_A_TURN, _FEWEST_CALLS_IN_A_TURN = 0.25, 125
 
 
 class Timed[Result](NamedTuple):
@@ -25,12 +26,18 @@ class Timed[Result](NamedTuple):
 
 
 def explain_in_turns(
-    pools: Sequence[ProjectingPool], players: int, settings: LimeSettings, method: str, mode: str, instances: np.ndarray
+    pools: Sequence[ProjectingPool],
+    players: int,
+    settings: LimeSettings,
+    method: str,
+    mode: str,
+    instances: np.ndarray,
+    call_seconds: float,
 ) -> list[Timed[Outcome]]:
     """Returns what each pool found, and how long it took."""
     if mode == "fast":
         return [_timed_on(pool, partial(in_fast_mode, pool, settings, method, instances)) for pool in pools]
-    calls = _CallsInTurns(pools)
+    calls = _CallsInTurns(pools, max(_FEWEST_CALLS_IN_A_TURN, _SECONDS_IN_A_TURN / call_seconds) * pools[-1].size)
     outcome, seconds = timed(partial(in_paper_mode, calls, players, settings, method, instances))
     unshared = seconds - calls.seconds.sum()  # The sampling, the fit and the search, which any one pool needs in full.
     return [
@@ -42,12 +49,12 @@ def explain_in_turns(
 class _CallsInTurns:
     """Every pool makes all of the model's calls, since one instance's calls can take too long for a turn."""
 
-    def __init__(self, pools: Sequence[ProjectingPool]) -> None:
-        self._pools = pools
+    def __init__(self, pools: Sequence[ProjectingPool], calls_in_a_turn: float) -> None:
+        self._pools, self._calls_in_a_turn = pools, calls_in_a_turn
         self.seconds, self.projected_seconds = np.zeros((2, len(pools)))
 
     def __call__(self, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
-        turns = math.ceil(len(coalitions) / (_CALLS_IN_A_TURN * self._pools[-1].size)) if len(self._pools) > 1 else 1
+        turns = math.ceil(len(coalitions) / self._calls_in_a_turn) if len(self._pools) > 1 else 1
         return np.concatenate([self._take_turns(instances, part) for part in np.array_split(coalitions, turns)])
 
     def _take_turns(self, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def _answer(action: str, name: str) -> dict[str, Any]:
         call = _warm_call(name)
         return {"status": "ok", "seconds": _take_turn(call) if action == "time" else None}
     except Exception as error:
-        lacks_library = isinstance(error, ModuleNotFoundError) and error.name == "xgboost"
+        lacks_library = isinstance(error, ModuleNotFoundError) and error.name in ("xgboost", "torch")
         return {"status": "not installed" if lacks_library else "failed", "note": f"{type(error).__name__}: {error}"}
 
 
