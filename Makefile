@@ -7,7 +7,8 @@ RANDOM_MODELS := -m pytest -n 2 -m "stress or not stress" tests/test_random_mode
 # Set this to nothing where PyTorch's own index cannot be reached. Its default build also runs on the CPU.
 CPU_TORCH ?= --torch-backend cpu
 
-# Python then compiles only the modules that are imported, which saves over a minute.
+# Python then compiles only the modules that are imported, which saves over a minute. It must keep them, though.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 # Two processes already fill two cores, and the libraries' own threads would only contend.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
