@@ -15,7 +15,7 @@ def command(out: Path) -> None:
     \b
     Examples:
       esvbench plot
-      esvbench plot --out results/reference/amd-epyc-2-cores
+      esvbench plot --out results/reference/intel-xeon-2-cores
     """
     from esvbench.experiments.report import write_report
 
