@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from esvbench.errors import EsvbenchError
 from esvbench.experiments import timer
 from esvbench.experiments.lime import projection, turns
 from esvbench.experiments.lime.run import lime_cells
@@ -156,6 +157,13 @@ def test_pools_that_take_turns_meet_the_same_drift(monkeypatch):
     serial, shared = turns.explain_in_turns(pools, 12, LimeSettings(), "linear", "paper", np.arange(1), call_seconds=1)
     assert sum(calls) == 8000 and serial.result.model_rows == 4000 and serial.seconds + shared.seconds == now[0]
     assert serial.seconds / shared.seconds == pytest.approx(2, rel=0.01)
+
+
+def test_pools_that_take_turns_must_give_the_same_answers(monkeypatch):
+    monkeypatch.setattr(turns, "predict_one_by_one", lambda pool, _, masks: np.full((len(masks), 2), pool.size / 4))
+    pools = [projection.ProjectingPool(size, None) for size in (1, 2)]
+    with pytest.raises(EsvbenchError, match="answers differ between 1 and 2 workers"):
+        turns.explain_in_turns(pools, 12, LimeSettings(), "linear", "paper", np.arange(1), call_seconds=1)
 
 
 def test_a_full_disk_ends_the_run_and_keeps_its_cells(cli, monkeypatch):

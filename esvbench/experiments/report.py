@@ -38,7 +38,7 @@ _CHOICES = (
     "seeded normal weights. naive and zeta run on one thread, and zeta reads layer j-1 where the paper misprints j.",
     "Adult: we drop fnlwgt and education-num, and cut numbers at their quartiles. Capital gain and loss get a bin "
     "for 0 and three for the rest. The perceptron has one hidden layer of 100. An absent feature's block is zeros.",
-    "The forest has 80 trees on the same inputs. scikit-learn's cancer and digits data are cut at their quartiles "
+    "The forest has the same inputs. scikit-learn's cancer and digits data are cut at their quartiles "
     "too, and digits are told apart as odd and even.",
     "Linear-LIME follows Ribeiro et al.: a uniformly drawn number of features is dropped, the kernel's width is "
     "0.75 times the root of the feature count, and the Lasso path picks 10 features for a weighted refit.",

@@ -16,7 +16,7 @@ from esvbench.errors import EsvbenchError, WorkerError
 from esvbench.experiments.lime.models import PaperModel, train_model
 from esvbench.experiments.lime.modes import Outcome, in_fast_mode
 from esvbench.experiments.lime.projection import ProjectingPool
-from esvbench.experiments.lime.turns import Timed, explain_in_turns
+from esvbench.experiments.lime.turns import TOLERANCE, Timed, explain_in_turns
 from esvbench.experiments.load import LoadWatch
 from esvbench.experiments.records import Run, Steps
 from esvbench.experiments.settings import LimeSettings
@@ -24,7 +24,6 @@ from esvbench.experiments.timer import Timing, repeat, timed
 from esvbench.system.threads import available_cores
 from esvbench.system.workers import Pool
 
-TOLERANCE = 1e-9
 _REPEAT_SECONDS, _MOST_REPEATS = 1.0, 200
 _CALL_TIMING_SECONDS = 0.1
 _WARM_UP_SECONDS = 60

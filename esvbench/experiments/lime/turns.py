@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from esvbench.errors import EsvbenchError
 from esvbench.experiments.lime.modes import Outcome, in_fast_mode, in_paper_mode, predict_one_by_one
 from esvbench.experiments.lime.projection import ProjectingPool
 from esvbench.experiments.settings import LimeSettings
 from esvbench.experiments.timer import timed
 
+TOLERANCE = 1e-9
 # Each worker's share of a turn. With less, handing out the calls would weigh more than it does without turns.
 _SECONDS_IN_A_TURN, _FEWEST_CALLS_IN_A_TURN = 0.25, 125
 
@@ -38,8 +40,8 @@ def explain_in_turns(
     if mode == "fast":
         return [_timed_on(pool, partial(in_fast_mode, pool, settings, method, instances)) for pool in pools]
     calls = _CallsInTurns(pools, max(_FEWEST_CALLS_IN_A_TURN, _SECONDS_IN_A_TURN / call_seconds) * pools[-1].size)
-    outcome, seconds = timed(partial(in_paper_mode, calls, players, settings, method, instances))
-    unshared = seconds - calls.seconds.sum()  # The sampling, the fit and the search, which any one pool needs in full.
+    outcome, total = timed(partial(in_paper_mode, calls, players, settings, method, instances))
+    unshared = total - calls.seconds.sum()  # The sampling, the fit and the search, which any one pool needs in full.
     return [
         Timed(outcome, unshared + seconds, unshared + projected)
         for seconds, projected in zip(calls.seconds, calls.projected_seconds, strict=True)
@@ -58,8 +60,10 @@ class _CallsInTurns:
         return np.concatenate([self._take_turns(instances, part) for part in np.array_split(coalitions, turns)])
 
     def _take_turns(self, instances: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
-        """Returns the answers of the last pool, which has the most workers."""
+        """One explanation stands for all the pools, so their answers must agree."""
         turns = [_timed_on(pool, partial(predict_one_by_one, pool, instances, coalitions)) for pool in self._pools]
+        if not all(np.allclose(turn.result, turns[-1].result, rtol=0, atol=TOLERANCE) for turn in turns):
+            raise EsvbenchError(f"The model's answers differ between 1 and {self._pools[-1].size} workers.")
         self.seconds += [turn.seconds for turn in turns]
         self.projected_seconds += [turn.projected_seconds for turn in turns]
         return turns[-1].result
