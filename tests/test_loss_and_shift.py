@@ -97,13 +97,34 @@ def test_the_shift_is_that_of_brute_force(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["boosted, two classes", "linear"])
 def test_standard_errors_cover_the_errors(name):
-    """They may be larger, since the rows take turns where the errors assume independent draws."""
+    """They may be larger, since each allows for one event that no permutation has met."""
     model, labels = fitted(name)
     truth = literal.shapley(mean_table(loss_of(model, labels), ROWS, OTHERS))
     arguments = (model, DATA.iloc[ROWS], labels, DATA.iloc[OTHERS])
     results = [explain_loss(*arguments, budget=8000, seed=seed) for seed in range(25)]
     ratios = np.array([(result.shapley - truth) / result.std_error for result in results])
     assert 0.25 < np.sqrt((ratios**2).mean()) < 1.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["neighbours", "boosted, two classes", "logistic"])
+def test_the_errors_of_a_shift_leave_out_what_the_background_rows_add(name):
+    """Each comes up many times here, so the standard errors must be neither too small nor too large."""
+    model, labels = fitted(name)
+    output = model.predict if labels is NUMBERS else lambda mixes: model.predict_proba(mixes)[:, 1]
+    table = mean_table(lambda row, mixes: output(mixes), ROWS, OTHERS)
+    options = {"target": None if labels is NUMBERS else model.classes_[1], "budget": 5000, "precision": None}
+    results = [explain_shift(model, DATA.iloc[OTHERS], DATA.iloc[ROWS], seed=seed, **options) for seed in range(40)]
+
+    errors = np.array([result.shapley - literal.shapley(table) for result in results])
+    std_errors = np.array([result.std_error for result in results])
+    noisiest = errors.std(axis=0).argmax()
+    assert 0.6 < np.sqrt(np.mean((errors / std_errors)[:, noisiest] ** 2)) < 1.3
+    assert (np.abs(errors) <= 1.96 * std_errors).mean() > 0.92
+
+    truth = literal.group_value(table, 0b10011)
+    ratios = [(result.group_value(list("abe")) - truth) / result.group_std_error(list("abe")) for result in results]
+    assert 0.6 < np.sqrt(np.mean(np.square(ratios))) < 1.3
 
 
 @pytest.mark.slow

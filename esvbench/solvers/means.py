@@ -12,7 +12,7 @@ from esvbench.games.means import Cells, MeanGame, Permutations, Steps
 from esvbench.games.mixture import positions_in
 from esvbench.solvers.answers import ShapleyAnswers, boxed
 from esvbench.solvers.base import Task
-from esvbench.solvers.estimates.permutations.design import StratifiedDesign
+from esvbench.solvers.estimates.permutations.crossed import design_of_pairs
 from esvbench.solvers.estimates.permutations.estimate import PermutationEstimate
 from esvbench.solvers.estimates.permutations.sampler import PermutationSample, marginal_contributions, shuffled
 from esvbench.solvers.estimates.solver import EstimateSolver
@@ -74,13 +74,14 @@ class _AnyGroup(PermutationEstimate):
 
 
 def by_permutations(problem: MeanProblem, task: Task) -> ShapleyAnswers:
-    """Each explained row is a stratum. The rows and the background rows each come up in turn, in a random order."""
+    """The rows and the background rows each come up in turn, in a random order."""
     players, data = problem.varies.size, problem.game.model.data
     check_group_count(int(problem.varies.sum()), max(2, task.max_group_size))
     rows_per_permutation = 2 * (players + 1)
     most = max(1, task.sample_rows // rows_per_permutation)
     random = np.random.default_rng(task.seed)
     chunks: list[PermutationSample] = []
+    sampled_background = np.zeros(0, int)
     taken, more = 0, most if task.precision is None else min(most, _FIRST_PERMUTATIONS)
     rows, background_rows = _InTurn(data.row_count, random), _InTurn(data.background_size, random)
     expected = float(most)
@@ -97,7 +98,8 @@ def by_permutations(problem: MeanProblem, task: Task) -> ShapleyAnswers:
             taken += len(run.rows)
             task.on_progress(taken / expected)
         chunks = [PermutationSample._make(map(np.concatenate, zip(*chunks, strict=True)))]
-        design = StratifiedDesign.of(chunks[0].components, np.ones(data.row_count), np.arange(data.row_count), True)
+        sampled_background = np.concatenate([sampled_background, *(run.background_rows for run in runs)])
+        design = design_of_pairs(chunks[0].components, data.row_count, sampled_background, data.background_size)
         estimate = _AnyGroup(chunks[0], problem.empty_value, design, problem.varies, task.max_group_size)
         singles = estimate.singles(players)
         is_typical = _is_typical(chunks[0].empty_values, problem)

@@ -44,7 +44,7 @@ class StratifiedDesign:
 
     def mean_and_error(self, samples: np.ndarray) -> Measured:
         """Takes permutations x quantities. The error is widened so that 1.96 of it is a 95% interval."""
-        means = self._means(samples)
+        means = self.stratum_means(samples)
         overall = np.einsum("s,sq->q", self.shares, means)
         if not self.is_complete or len(samples) == 1:
             return Measured(overall, np.full(overall.shape, np.inf))
@@ -64,14 +64,14 @@ class StratifiedDesign:
         widening = _WIDENING[np.minimum((2 * dominant).round().astype(int), min(freedom, _WIDENING.size)) - 1]
         return Measured(overall, np.sqrt(variance) * widening)
 
-    def _means(self, samples: np.ndarray) -> np.ndarray:
+    def stratum_means(self, samples: np.ndarray) -> np.ndarray:
         return _stratum_means(np.ascontiguousarray(samples), self.strata, self.sizes)
 
     def centred(self, samples: np.ndarray) -> np.ndarray:
         """Subtracts from each sample the mean of the others in its stratum or, if some are alone, of all others."""
         if self.sizes.min() == 1:
-            return (samples - samples.mean(axis=0)) * len(samples) / max(1, len(samples) - 1)
-        return (samples - self._means(samples)[self.strata]) * (self.sizes / (self.sizes - 1))[self.strata, None]
+            return less_the_others(samples)
+        return (samples - self.stratum_means(samples)[self.strata]) * (self.sizes / (self.sizes - 1))[self.strata, None]
 
     def in_chunks(self, samples_of: Callable[[np.ndarray], np.ndarray], groups: np.ndarray) -> Measured:
         """Measures many groups, a chunk at a time. `samples_of` gives permutations x groups for a chunk."""
@@ -85,6 +85,11 @@ class StratifiedDesign:
         starts = range(0, len(groups), step)
         run_stages(measure, [starts], max(1, min(available_cores(), len(starts) // 2)))
         return Measured(values, errors)
+
+
+def less_the_others(samples: np.ndarray) -> np.ndarray:
+    """Subtracts from each sample the mean of all the others."""
+    return (samples - samples.mean(axis=0)) * len(samples) / max(1, len(samples) - 1)
 
 
 @kernel
