@@ -84,7 +84,8 @@ def leading(ranking: np.ndarray, most: int) -> list[np.ndarray]:
 
 
 def set_title(axes: Any, title: str) -> None:
-    axes.set_title("\n".join(short(title.split("\n"), 70)), fontsize=11, **as_text())
+    # With no `y`, every draw would measure all the tick labels to place the title.
+    axes.set_title("\n".join(short(title.split("\n"), 70)), y=1, fontsize=11, **as_text())
 
 
 def save_png(figure: Any, path: Path) -> None:

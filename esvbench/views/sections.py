@@ -111,6 +111,9 @@ def _image_address(figure: Any) -> str:
     # Text stays text, so the browser's fonts cover every script.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "esvbench"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
+        if layout := figure.get_layout_engine():  # If left to `savefig`, the layout would cost a whole extra draw.
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(stream, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
 
