@@ -32,10 +32,6 @@ def shown(cell: dict[str, Any], time_format: TimeFormat) -> str:
     return time_format(cell["seconds"]) + (f" {BUSY_MARK}" if cell.get("busy") else "")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}s" if count > 1 else f"{count} {noun}"
-
-
 def panels(count: int, width: float, height: float, columns: int = 3) -> tuple[Any, list[Any]]:
     """A figure and its axes. The height is that of a row."""
     from matplotlib.figure import Figure

@@ -19,6 +19,7 @@ from esvbench.files.documents import reading
 from esvbench.files.writing import write_csv, write_text
 from esvbench.views.canvas import save_png
 from esvbench.views.sections import Section, html, markdown
+from esvbench.views.words import counted
 
 # By a run's name, the module that has its `table`, `sections` and `figure`.
 _REPORTS: dict[str, Any] = {
@@ -86,7 +87,8 @@ def summarise(run: Run) -> list[Section]:
         notes.append(_BUSY)
     machine = run.about["machine"]
     versions = ", ".join(f"{library} {version}" for library, version in run.about["versions"].items())
-    where = f"Measured on {machine['processor']}, {machine['cores']} cores, {machine['memory_gib']} GiB; {versions}."
+    cores = counted(machine["cores"], "core")
+    where = f"Measured on {machine['processor']}, {cores}, {machine['memory_gib']} GiB; {versions}."
     return [first._replace(notes=[*notes, where]), *others]
 
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from esvbench.experiments.presenting import OUR_COLOUR, PUBLISHED_STYLE, TimeFormat, counted, duration, panels, shown
+from esvbench.experiments.presenting import OUR_COLOUR, PUBLISHED_STYLE, TimeFormat, duration, panels, shown
 from esvbench.experiments.published import LIME_NAMES, LIME_SECONDS, LIME_SOURCE
 from esvbench.experiments.records import Run, measured
 from esvbench.experiments.settings import DATA_FEATURES, MODELS
 from esvbench.views.canvas import NEUTRAL, RAISES
 from esvbench.views.sections import Section
+from esvbench.views.words import counted
 
 _MODE_COLOURS = {"paper": RAISES, "fast": OUR_COLOUR}
 _PROJECTION_TOLERANCE = 0.15

@@ -5,10 +5,11 @@ from typing import Any
 import pandas as pd
 
 from esvbench.experiments import published
-from esvbench.experiments.presenting import OUR_COLOUR, PUBLISHED_STYLE, TimeFormat, counted, duration, panels, shown
+from esvbench.experiments.presenting import OUR_COLOUR, PUBLISHED_STYLE, TimeFormat, duration, panels, shown
 from esvbench.experiments.records import Run, measured
 from esvbench.views.canvas import LOWERS, RAISES
 from esvbench.views.sections import Section
+from esvbench.views.words import counted
 
 _COLOURS = {"naive": RAISES, "naive-table": "#e09f3e", "zeta": LOWERS, "sweep": OUR_COLOUR}
 _APART = (
