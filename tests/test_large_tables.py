@@ -66,6 +66,7 @@ def test_a_compression_bomb_is_refused_under_a_memory_cap(tmp_path, suffix):
     code = (
         "import sys, psutil, pathlib; from esvbench.files.games import read_game; "
         "from esvbench.files.tables.parquet import read_parquet; me = psutil.Process(); "
+        "import pyarrow; pyarrow.allocate_buffer(1); "  # Its allocator first reserves a gigabyte of addresses.
         "me.rlimit(psutil.RLIMIT_AS, (me.memory_info().vms + 2**30,) * 2); "
         f"{reader}(pathlib.Path(sys.argv[1]), None)"
     )
