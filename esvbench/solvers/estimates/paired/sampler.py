@@ -12,9 +12,8 @@ from esvbench.system.jit import inline, kernel
 from esvbench.system.threads import one_blas_thread
 
 _PILOT_SHARE = 0.35
-_CURVE_STAGES = (0.5, 0.7, 1.0)  # Shares of the pairs. The curve is fitted again before each.
-_STEADY_SHARE = 0.3  # What a size gets if it seems to hold no surprise, against 1 for an average one.
-_FLAT_SHARE = 0.1  # The same for a pair where the curve is flat. With less, a wrong curve is noticed too seldom.
+_CURVE_STAGES = (0.5, 1.0)  # Shares of the pairs. The curve is fitted again before each.
+_STEADY_SHARE = 0.3  # What a size or a pair gets if it seems to hold no surprise, against 1 for an average one.
 _CANDIDATES_PER_PAIR = 12
 _MOST_CANDIDATES = 100_000
 _MOST_STUDIED = 4000
@@ -32,7 +31,7 @@ class _Draw(NamedTuple):
         weights = self.by_size[coalitions.sum(axis=1)]
         if self.curve is None:
             return weights
-        return weights * (self.curve.uncertainty(coalitions) / self.usual_uncertainty + _FLAT_SHARE)
+        return weights * (self.curve.uncertainty(coalitions) / self.usual_uncertainty + _STEADY_SHARE)
 
 
 class PairSampler:
