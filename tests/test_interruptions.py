@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")]
-PATIENCE = 300
+PATIENCE = 120
 
 
 class Experiment(NamedTuple):
@@ -121,23 +121,24 @@ def test_a_killed_worker_fails_one_step_and_resume_repairs_it(tmp_path, name):
 
 @pytest.mark.stress
 @pytest.mark.parametrize("name", RUNS)
-def test_kills_at_random_moments_lose_nothing(tmp_path, name):
-    (arguments, cells, _), chance = RUNS[name], random.Random(0)
+def test_25_kills_at_random_moments_lose_nothing(tmp_path, name):
+    (arguments, cells, _), chance, kills = RUNS[name], random.Random(0), 0
     start = time.monotonic()
     finished(tmp_path, name)
     whole_run = time.monotonic() - start
 
-    for attempt in range(5):
-        folder, kept = tmp_path / str(attempt), []
+    while kills < 25:
+        folder, kept = tmp_path / uuid.uuid4().hex, []
         folder.mkdir()
-        for _ in range(5):
+        for _ in range(10):
             with Running(folder, name, arguments) as run:
                 with suppress(subprocess.TimeoutExpired):
                     assert run.process.wait(chance.uniform(0.02, 0.6) * whole_run) == 0, run.log.read_text()
                     break
                 seen, stop = run.calm_lines(), chance.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
                 (os.killpg if stop == signal.SIGINT else os.kill)(run.process.pid, stop)
-                run.process.wait(10)
+                kills += 1
+                run.process.wait(2)
                 run.wait_for(lambda run=run: not run.family())
             assert seen[: len(kept)] == kept and run.calm_lines()[: len(seen)] == seen
             assert stop != signal.SIGINT or "Traceback" not in run.log.read_text(), run.log.read_text()
