@@ -77,7 +77,7 @@ def check_case(case, random, folder):
     first_rows = rows_of(case.data, case.rows[:FULLY_CHECKED_ROWS])
 
     def note(results, solver, *reasons):
-        if drawn.solver == "sum" and solver != "sum":  # A kernel machine has no stand-in.
+        if drawn.solver in ("sum", "products") and solver != drawn.solver:  # A kernel machine has no stand-in.
             reasons = (*reasons, "no trees or linear terms")
         outcomes.append(_outcome(results, solver, [reason for reason in reasons if reason]))
         return results
