@@ -329,7 +329,8 @@ def sklearn_linear_model(random, data, signal, categorical, must_be_estimator):
 
 def black_box_model(random, data, signal, categorical, must_be_estimator):
     network = neural_network.MLPRegressor(hidden_layer_sizes=5, max_iter=3, random_state=0)
-    model = pick(random, [network, neighbors.KNeighborsRegressor(40)])
+    # By brute force, a tie between neighbours is broken differently from batch to batch, and we refuse such a model.
+    model = pick(random, [network, neighbors.KNeighborsRegressor(40, algorithm="kd_tree")])
     model.fit(data, labels_for(random, signal, "positive"))
     return Drawn(model, model.predict, solver="table")
 

@@ -87,6 +87,8 @@ def _own_contributions(case, model, rows):
     if case.library == "xgboost":
         values = _xgboost_contributions(model, rows) if "multi_strategy" not in options else None
     elif case.library == "lightgbm":
+        if options.get("linear_tree"):  # It refuses even where no tree has a split, which we can then read.
+            return None
         values = model.predict(rows, pred_contrib=True)
         values = scipy.sparse.hstack(values) if isinstance(values, list) else values
         values = values.toarray() if scipy.sparse.issparse(values) else values
