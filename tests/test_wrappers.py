@@ -3,6 +3,7 @@
 import importlib
 import pickle
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,12 +23,14 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
 
 import esvbench
+from esvbench.adapters import adapt
 from esvbench.adapters.sklearn import calibration
 from esvbench.solvers.structured import summed
 
@@ -167,6 +170,13 @@ def test_a_step_that_combines_columns_is_named_with_a_call_that_works():
 def test_a_member_that_cannot_be_read_is_named():
     model = VotingClassifier([("a", booster()), ("b", GaussianNB())], voting="soft").fit(DATA, TARGET > 0)
     assert "GaussianNB" in check_values(model, DATA, by_its_label(model)).dropped_shortcuts["members"]
+
+
+def test_a_wrapper_trained_on_an_array_has_no_names_that_lightgbm_made_up():
+    member = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1)
+    voting = VotingClassifier([("a", GaussianNB()), ("b", member)]).fit(DATA, TARGET > 0)
+    multilabel = MultiOutputClassifier(member).fit(DATA, DATA > 0)
+    assert [adapt(model).columns().names for model in (voting, multilabel)] == [None, None]
 
 
 @pytest.mark.parametrize("classes", [[0], [-1, 1]])

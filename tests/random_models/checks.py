@@ -36,6 +36,9 @@ class Truth:
         is_float32 |= "float32" in str(getattr(case.data, "dtypes", getattr(case.data, "dtype", ""))).lower()
         is_float32 |= "xgboost" in str(case.drawn.options.get("of")) or "TableVectorizer" in str(case.drawn.model)
         self.tolerance = (1e-5 if is_float32 else 1e-9) * np.abs(everything).max() + 1e-12
+        if "DotProduct" in str(case.drawn.options.get("kernel")):  # On a large column, its own sums lose digits.
+            alone = np.vstack([self._scores(rows_of(case.data, [row])) for row in case.rows])
+            self.tolerance += 10 * np.abs(alone - self.row_scores).max()
 
     def column(self, result):
         return 0 if result.target is None else int(result.target)

@@ -82,8 +82,9 @@ class EstimatorAdapter(Adapter):
         if first is not self.model and (known := adapters.adapt(first).columns()) != ModelColumns():
             return known
         names, width = getattr(self.model, "feature_names_in_", None), getattr(self.model, "n_features_in_", None)
-        if inner := members(self.model):
-            return adapters.adapt(inner[0]).columns() if names is None else ModelColumns(list(names), width)
+        inner = members(self.model)
+        if inner and (names is None or any(_made_up_by(member, names) for member in inner)):
+            return adapters.adapt(inner[0]).columns()
         if names is not None:
             return ModelColumns([str(name) for name in names], width)
         return ModelColumns(None, width, trained_on_array=bool(stock_name(self.model)) and width is not None)
@@ -259,6 +260,12 @@ def _transform(steps: list[Any], batch: Any) -> Any:
 
 def _logarithm(function: Function, batch: Any) -> Any:
     return np.log(function(batch))
+
+
+def _made_up_by(member: Any, names: Any) -> bool:
+    """LightGBM 4.6 makes up names for an array's columns, and a wrapper takes them over as if they were real."""
+    has_them = np.array_equal(getattr(member, "feature_names_in_", []), names)
+    return has_them and adapters.adapt(member).columns().names is None
 
 
 def _after_steps(steps: list[Any], function: Function, batch: Any) -> Any:

@@ -21,7 +21,8 @@ _SAME_ANSWERS = {"StackingClassifier": "final_estimator_", "RFE": "estimator_", 
 _SAME_INPUT = {
     **dict.fromkeys(("VotingClassifier", "VotingRegressor", "StackingClassifier", "StackingRegressor"), "estimators_"),
     **dict.fromkeys(("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier"), "estimators_"),
-    **dict.fromkeys(("MultiOutputRegressor", "AdaBoostClassifier", "AdaBoostRegressor"), "estimators_"),
+    **dict.fromkeys(("MultiOutputClassifier", "MultiOutputRegressor"), "estimators_"),
+    **dict.fromkeys(("AdaBoostClassifier", "AdaBoostRegressor"), "estimators_"),
     "TransformedTargetRegressor": "regressor_",
     "RANSACRegressor": "estimator_",
 }
