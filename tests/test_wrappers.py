@@ -16,6 +16,7 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesRegressor,
+    GradientBoostingClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
     VotingClassifier,
@@ -170,6 +171,16 @@ def test_a_step_that_combines_columns_is_named_with_a_call_that_works():
 def test_a_member_that_cannot_be_read_is_named():
     model = VotingClassifier([("a", booster()), ("b", GaussianNB())], voting="soft").fit(DATA, TARGET > 0)
     assert "GaussianNB" in check_values(model, DATA, by_its_label(model)).dropped_shortcuts["members"]
+
+
+@pytest.mark.parametrize("member", [GradientBoostingClassifier(n_estimators=2), SVC(kernel="linear")])
+def test_a_member_on_the_fence_votes_as_its_own_predict_does(member):
+    rows, labels = np.array([[-1.0], [-1], [0], [0], [1], [1]]), [0, 0, 0, 1, 1, 1]
+    model = VotingClassifier([("a", member)]).fit(rows, labels)
+    assert model.estimators_[0].decision_function(rows)[2] == 0
+    result = esvbench.explain(model, rows[2], rows, target=1)
+    assert (result.prediction, result.dropped_shortcuts) == (model.predict(rows)[2], {})
+    assert result.base_value == pytest.approx(model.predict(rows).mean())
 
 
 def test_a_wrapper_trained_on_an_array_has_no_names_that_lightgbm_made_up():

@@ -101,6 +101,8 @@ def _draw(random, name):
     drawn.save = drawn.save or partial(models.saved_by_joblib, drawn.model)
     for scores in filter(None, (drawn.scores, drawn.raw_scores)):
         assert np.abs(scores(data)).max() < 1e12  # Training can diverge.
+    if drawn.class_scores and drawn.raw_scores:  # If all are mere rounding, they need not point to the model's class.
+        assert not 0 < np.abs(drawn.raw_scores(data)).max() < 1e-6
     if container == "polars":  # XGBoost refuses a batch in which a categorical column has only nulls.
         for column in table.categorical:
             drawn.scores(data.sort(column)[:1])

@@ -6,6 +6,7 @@ from esvbench.adapters.classes import HIGHEST_SCORE, ClassRule
 from esvbench.adapters.sklearn.wrappers import decider, stock_name, unwrap
 
 _LIBSVM = ("SVC", "NuSVC")
+_TIE_TO_THE_SECOND = (*_LIBSVM, "GradientBoostingClassifier")  # Of two classes. The others give it to the first.
 _DEFAULT_CUTOFFS = {"predict_proba": 0.5, "decision_function": 0.0}
 
 
@@ -37,7 +38,11 @@ def stock_rule(core: Any, method: str) -> ClassRule | None:
         decides = method == "decision_function" or not hasattr(core, "decision_function")
     else:
         decides = True
-    return HIGHEST_SCORE if decides else None
+    if not decides:
+        return None
+    if name in _TIE_TO_THE_SECOND and len(core.classes_) == 2 and method in _DEFAULT_CUTOFFS:
+        return ClassRule(column=1, cutoff=_DEFAULT_CUTOFFS[method])
+    return HIGHEST_SCORE
 
 
 def scores_pairs(model: Any) -> bool:
